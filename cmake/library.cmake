@@ -1,0 +1,30 @@
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER library_sources EXCLUDE REGEX "/src/cli/")
+
+# A file named for an instruction set is compiled for it, and called only after a run-time check.
+set(avx2_flags -mavx2 -mfma -mf16c -mbmi -mbmi2 -mpopcnt)
+set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
+foreach(isa avx2 avx512)
+  set(isa_sources ${library_sources})
+  list(FILTER isa_sources INCLUDE REGEX "[/_]${isa}\\.c$")
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    set_source_files_properties(${isa_sources} PROPERTIES COMPILE_OPTIONS "${${isa}_flags}")
+  else()
+    list(REMOVE_ITEM library_sources ${isa_sources})
+  endif()
+endforeach()
+
+add_library(vecbench_objects OBJECT ${library_sources})
+target_include_directories(vecbench_objects PUBLIC include src)
+target_compile_definitions(vecbench_objects PUBLIC VB_VERSION="${PROJECT_VERSION}")
+target_link_libraries(vecbench_objects PUBLIC vecbench_dependencies)
+
+# The command and the tests link this one, which keeps the internal symbols.
+add_library(vecbench_internal STATIC)
+target_link_libraries(vecbench_internal PUBLIC vecbench_objects)
+
+add_library(vecbench_shared SHARED)
+target_link_libraries(vecbench_shared PRIVATE vecbench_objects)
+target_include_directories(vecbench_shared INTERFACE include)
+set_target_properties(vecbench_shared PROPERTIES
+  OUTPUT_NAME vecbench VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})

@@ -1,0 +1,92 @@
+/* The engine interface, which is also the plug-in ABI. Anything searchable is an engine, and one
+ * loop measures them all. docs/engines.md has a complete example. */
+#ifndef VECBENCH_ENGINE_H
+#define VECBENCH_ENGINE_H
+
+#include "vecbench/matrix.h"
+#include "vecbench/option.h"
+
+#define VB_ENGINE_ABI 1
+
+enum vb_engine_flag {
+    VB_ENGINE_FILTERS = 1,     /* honours vb_search.filter */
+    VB_ENGINE_ANY_SETTING = 2, /* takes settings beyond its table, and checks them itself */
+};
+
+struct vb_setting {
+    const char *name, *value;
+};
+
+struct vb_engine_params {
+    const void *values;             /* the engine's own struct, filled in from its option table */
+    const struct vb_setting *extra; /* settings beyond the table, in the order given */
+    size_t extra_count;
+};
+
+struct vb_engine_setup {
+    enum vb_metric metric;
+    size_t dim;
+    enum vb_dtype dtype; /* of the base and the queries */
+    unsigned build_threads;
+    unsigned engine_threads; /* inside one search call */
+    uint64_t seed;
+};
+
+/* One call's work. The engine fills queries->rows * k ids, nearest first, padded with -1. */
+struct vb_search {
+    const struct vb_matrix *queries; /* dense */
+    size_t k;
+    const uint8_t *filter; /* NULL, or see vb_filter_passes */
+    int64_t *ids;
+};
+
+/* What a built index says of itself, for the record. Strings live as long as the index. */
+struct vb_index_facts {
+    bool exact;               /* recall under 1.0, beyond rounding, is then a wrong answer */
+    uint64_t bytes;           /* all that the index needs in order to search; 0 if unknown */
+    const char *scanned;      /* the element type that a search reads: "float32", "int8" */
+    const char *version;      /* of the library behind the engine, or NULL */
+    const char *instructions; /* the vector instructions in use: "avx512", "scalar", or NULL */
+};
+
+struct vb_engine {
+    uint32_t abi; /* VB_ENGINE_ABI */
+    uint32_t flags;
+    const char *name, *summary;
+    unsigned metrics; /* 1 << metric, for each that it serves */
+    unsigned dtypes;  /* 1 << dtype, for each that it takes; others arrive as float32 */
+    const struct vb_option *options;
+    size_t params_size;
+
+    /* Checks the parameters and returns an empty index, quickly. `params` is valid for the call
+     * only. */
+    void *(*create)(const struct vb_engine_setup *setup, const struct vb_engine_params *params,
+                    struct vb_error *error);
+
+    /* Ids are row positions. The rows are dense and outlive the index, so it may borrow them. */
+    bool (*build)(void *index, const struct vb_matrix *base, struct vb_error *error);
+
+    /* Optional. Applies new search-time parameters while no search is running. */
+    bool (*tune)(void *index, const struct vb_engine_params *params, struct vb_error *error);
+
+    /* Optional. A client holds one thread's scratch space or connection, and is opened on that
+     * thread. Without these two, `search` gets the index itself. */
+    void *(*open_client)(void *index, struct vb_error *error);
+    void (*close_client)(void *client);
+
+    /* Called from several threads at once, each with its own client. */
+    bool (*search)(void *client, const struct vb_search *search, struct vb_error *error);
+
+    /* Optional. `load` stands in for `build`; its `base` is NULL if only the file is at hand. */
+    bool (*save)(void *index, const char *path, struct vb_error *error);
+    bool (*load)(void *index, const char *path, const struct vb_matrix *base,
+                 struct vb_error *error);
+
+    void (*describe)(void *index, struct vb_index_facts *facts);
+    void (*destroy)(void *index);
+};
+
+/* The one symbol that a plug-in exports: its engines, ending with NULL. */
+VB_API const struct vb_engine *const *vb_plugin_engines(void);
+
+#endif

@@ -1,0 +1,50 @@
+/* Exact nearest neighbours, and recall against them. docs/truth.md defines both. */
+#ifndef VECBENCH_TRUTH_H
+#define VECBENCH_TRUTH_H
+
+#include "vecbench/matrix.h"
+
+struct vb_truth_spec {
+    enum vb_metric metric;
+    size_t k;
+    unsigned threads;      /* 0: every CPU that the process may use */
+    const uint8_t *filter; /* NULL: every row passes */
+};
+
+/* Ranks by float64 distance (integers exactly) and gives ties to the lowest id. Base and queries
+ * may differ in element type. Allocates `truth`: release it with vb_neighbors_free. */
+VB_API bool vb_truth(const struct vb_matrix *base, const struct vb_matrix *queries,
+                     const struct vb_truth_spec *spec, struct vb_neighbors *truth,
+                     struct vb_error *error);
+
+struct vb_recall_spec {
+    size_t k;        /* true neighbours that count */
+    size_t answer_k; /* answers that count; 0 means k */
+
+    /* With the vectors, an answer as near as the k-th true neighbour is a hit. NULL: by id. */
+    const struct vb_matrix *base, *queries;
+    enum vb_metric metric;
+    enum vb_dtype arithmetic; /* the engine's floating-point type, for `rounding_misses` */
+    const uint8_t *filter;    /* an answer that fails it is never a hit */
+
+    double *per_query; /* NULL, or room for each query's recall (NaN where it has no truth) */
+};
+
+struct vb_recall {
+    double recall;       /* mean over the queries that have truth; NaN if none has */
+    double recall_by_id; /* the same, with no credit for ties */
+    uint64_t queries;
+    uint64_t empty_queries;   /* no row passed their filter */
+    uint64_t misses;          /* true neighbours neither found nor matched by a tie */
+    uint64_t rounding_misses; /* those of them explained by rounding in `arithmetic` */
+    uint64_t repeated_ids;
+    uint64_t invalid_ids;  /* below -1, or past the base */
+    uint64_t filtered_ids; /* answers that fail the filter */
+};
+
+/* Scores row i of `answers` against row i of `truth`, which may have more rows. */
+VB_API bool vb_recall(const struct vb_neighbors *answers, const struct vb_neighbors *truth,
+                      const struct vb_recall_spec *spec, struct vb_recall *recall,
+                      struct vb_error *error);
+
+#endif

@@ -1,0 +1,9 @@
+/* The whole public API of libvecbench. */
+#ifndef VECBENCH_VECBENCH_H
+#define VECBENCH_VECBENCH_H
+
+#include "vecbench/engine.h"
+#include "vecbench/files.h"
+#include "vecbench/truth.h"
+
+#endif

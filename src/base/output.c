@@ -1,0 +1,122 @@
+#include "base/output.h"
+
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+/* Lock-free, because a signal handler reads it. An output that finds no slot still works. */
+static _Atomic(char *) pending[64];
+
+static void replace_pending(char *old, char *new)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(pending); i++) {
+        char *expected = old;
+        if (atomic_compare_exchange_strong(&pending[i], &expected, new))
+            return;
+    }
+}
+
+void vb_output_remove_pending(void)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(pending); i++) {
+        char *path = atomic_load(&pending[i]);
+        if (path)
+            unlink(path);
+    }
+}
+
+static void release(struct vb_output *output)
+{
+    if (output->temporary)
+        replace_pending(output->temporary, NULL);
+    g_free(output->path);
+    g_free(output->temporary);
+    g_free(output->target);
+    *output = (struct vb_output){0};
+}
+
+bool vb_output_open(struct vb_output *output, const char *path, struct vb_error *error)
+{
+    struct stat old;
+    bool exists = stat(path, &old) == 0;
+    *output = (struct vb_output){.path = g_strdup(path), .fd = -1};
+    if (exists && !S_ISREG(old.st_mode)) {
+        output->fd = open(path, O_WRONLY | O_CLOEXEC);
+    } else if (!exists || access(path, W_OK) == 0) {
+        char *resolved = realpath(path, NULL);
+        output->target = g_strdup(resolved ? resolved : path);
+        free(resolved);
+        g_autofree char *folder = g_path_get_dirname(output->target);
+        output->temporary = g_build_filename(folder, ".vecbench-XXXXXX.part", NULL);
+        output->fd = g_mkstemp_full(output->temporary, O_RDWR | O_CLOEXEC, 0666);
+    }
+    if (output->fd < 0) {
+        (void)VB_FAIL_ERRNO(error, path, "write");
+        release(output);
+        return false;
+    }
+    if (output->temporary) {
+        replace_pending(NULL, output->temporary);
+        if (exists)
+            fchmod(output->fd, old.st_mode & 0777);
+    }
+    return true;
+}
+
+bool vb_output_write(struct vb_output *output, const void *bytes, size_t size,
+                     struct vb_error *error)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written = write(output->fd, (const char *)bytes + done, size - done);
+        if (written < 0 && errno != EINTR)
+            return VB_FAIL_ERRNO(error, output->path, "write");
+        done += (size_t)MAX(written, 0);
+    }
+    return true;
+}
+
+bool vb_output_commit(struct vb_output *output, struct vb_error *error)
+{
+    /* The new bytes must be on disk before the old ones go, or a power cut could lose both. */
+    bool replaces = output->temporary && access(output->target, F_OK) == 0;
+    bool ok = !replaces || fdatasync(output->fd) == 0;
+    ok = close(output->fd) == 0 && ok;
+    ok = ok && (!output->temporary || rename(output->temporary, output->target) == 0);
+    if (!ok) {
+        (void)VB_FAIL_ERRNO(error, output->path, "write");
+        if (output->temporary)
+            unlink(output->temporary);
+    }
+    release(output);
+    return ok;
+}
+
+void vb_output_discard(struct vb_output *output)
+{
+    if (!output->path)
+        return;
+    close(output->fd);
+    if (output->temporary)
+        unlink(output->temporary);
+    release(output);
+}
+
+bool vb_output_save(const char *path, const void *bytes, size_t size, struct vb_error *error)
+{
+    VB_AUTO_OUTPUT output = {0};
+    return vb_output_open(&output, path, error) && vb_output_write(&output, bytes, size, error) &&
+           vb_output_commit(&output, error);
+}
+
+bool vb_output_check_distinct(const char *output, const char *input, struct vb_error *error)
+{
+    struct stat a, b;
+    if (stat(output, &a) == 0 && stat(input, &b) == 0 && a.st_dev == b.st_dev &&
+        a.st_ino == b.st_ino)
+        return VB_BAD_USAGE(error, "%s: the output is also an input (%s)", output, input);
+    return true;
+}
