@@ -18,7 +18,7 @@ static const struct {
     [VB_OPTION_LIST] = {"TEXT", NULL},
 };
 
-static bool same_name(const char *a, const char *b)
+bool vb_same_name(const char *a, const char *b)
 {
     for (; *a && *b; a++, b++)
         if (*a != *b && !(strchr("-_", *a) && strchr("-_", *b)))
@@ -29,7 +29,7 @@ static bool same_name(const char *a, const char *b)
 const struct vb_option *vb_option_find(const struct vb_option *table, const char *name)
 {
     for (; table && table->name; table++)
-        if (same_name(table->name, name))
+        if (vb_same_name(table->name, name))
             return table;
     return NULL;
 }

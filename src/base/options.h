@@ -5,7 +5,10 @@
 #include "vecbench/error.h"
 #include "vecbench/option.h"
 
-/* '-' and '_' in a name are the same letter. NULL if there is no such row. */
+/* '-' and '_' in a name are the same letter. */
+bool vb_same_name(const char *a, const char *b);
+
+/* NULL if there is no such row. */
 const struct vb_option *vb_option_find(const struct vb_option *table, const char *name);
 
 /* The same, with an error that suggests the nearest name. `what` is "key", "parameter"... */
