@@ -7,6 +7,7 @@
 #include "vecbench/option.h"
 
 #define VB_ENGINE_ABI 1
+#define VB_HOST_WORDS 16
 
 enum vb_engine_flag {
     VB_ENGINE_FILTERS = 1,     /* honours vb_search.filter */
@@ -15,6 +16,7 @@ enum vb_engine_flag {
 
 struct vb_setting {
     const char *name, *value;
+    bool search_time; /* given with --search: it reaches `tune`, and neither `create` nor a build */
 };
 
 struct vb_engine_params {
@@ -47,6 +49,12 @@ struct vb_index_facts {
     const char *scanned;      /* the element type that a search reads: "float32", "int8" */
     const char *version;      /* of the library behind the engine, or NULL */
     const char *instructions; /* the vector instructions in use: "avx512", "scalar", or NULL */
+    const char *revision;     /* the library's git revision, or NULL */
+
+    /* The whole-number search parameter that buys recall with time ("ef", "nprobe"), and the value
+     * past which it buys no more (0: the row count). NULL: the first such row of the table. */
+    const char *effort;
+    uint64_t effort_max;
 };
 
 struct vb_engine {
@@ -84,7 +92,18 @@ struct vb_engine {
 
     void (*describe)(void *index, struct vb_index_facts *facts);
     void (*destroy)(void *index);
+
+    /* Instead of all the callbacks above, for an engine that lives in another runtime. Fills in the
+     * command (fewer than VB_HOST_WORDS words, static or borrowed from `params`) of a program that
+     * loads libvecbench and calls vb_child_main with the real callbacks. */
+    bool (*host)(const struct vb_engine_params *params, const char **words, struct vb_error *error);
 };
+
+/* The whole life of a measuring child process: reads its job from file descriptor 3, answers on 4
+ * and reads the prepared queries from 5. `engine` stands in for the one that the job names, and
+ * gets the same settings, parsed by its own table; NULL looks the name up. Returns the exit
+ * status. */
+VB_API int vb_child_main(const struct vb_engine *engine);
 
 /* The one symbol that a plug-in exports: its engines, ending with NULL. */
 VB_API const struct vb_engine *const *vb_plugin_engines(void);

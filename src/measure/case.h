@@ -1,0 +1,55 @@
+/* A case: one engine, with its settings, on one dataset under one load. */
+#ifndef VB_MEASURE_CASE_H
+#define VB_MEASURE_CASE_H
+
+#include "engines/index.h"
+
+/* Zero it, call vb_options_set_defaults with vb_case_options, and set `base` and `query`. All
+ * text is borrowed. A zero in a row with no default means "not given". */
+struct vb_case {
+    const char *base, *query; /* files */
+    uint64_t rows;            /* of the base, from its start */
+    int dtype;                /* 0: as stored; otherwise 1 + enum vb_dtype */
+    int metric;
+    const char *truth;
+    const char *filter, *attributes, *query_tags;
+
+    const char *engine;
+    struct vb_text_list set, search; /* NAME=VALUE */
+    int layer;
+    uint64_t build_threads, engine_threads, seed;
+
+    uint64_t k, batch, threads;
+    double rate, p99_limit;
+    int arrivals;
+    double recall;
+    const char *tune;
+
+    uint64_t queries, rounds;
+    double time, timeout;
+    const char *cpus, *numa;
+    const char *cache;
+    bool keep_index;
+};
+
+/* Every field but `base` and `query`: the flags of `bench`, and the keys of an experiment. */
+extern const struct vb_option vb_case_options[];
+
+/* All that can be checked without reading the data: the engine, its settings, the CPUs, and how
+ * the options go together. VB_ERROR_UNSUPPORTED is no mistake of the user's: a trial turns it into
+ * the case's status. */
+bool vb_case_check(const struct vb_case *spec, struct vb_error *error);
+
+/* The case's settings, parsed by the table of `engine`. */
+bool vb_case_settings(const struct vb_case *spec, const struct vb_engine *engine,
+                      struct vb_settings *settings, struct vb_error *error);
+
+/* Equal for cases that can share one index and one process, and so one trial. Reads no data.
+ * Release with g_free. */
+char *vb_case_group(const struct vb_case *spec);
+
+/* Every field that has a value, by its option's name, and back. `spec` borrows from `json`. */
+json_t *vb_case_to_json(const struct vb_case *spec);
+bool vb_case_from_json(struct vb_case *spec, json_t *json, struct vb_error *error);
+
+#endif

@@ -1,0 +1,50 @@
+/* The measuring loop: one round of timed calls, from one or more client threads. It neither warms
+ * up nor scores. */
+#ifndef VB_MEASURE_LOOP_H
+#define VB_MEASURE_LOOP_H
+
+#include "engines/index.h"
+
+enum vb_arrivals {
+    VB_ARRIVALS_EVEN,
+    VB_ARRIVALS_POISSON,
+};
+
+/* Query i of a round is row (first + i) % queries->rows. Clients take `batch` of them at a time
+ * from one cursor, so only the round's last call can be short. */
+struct vb_load {
+    const struct vb_matrix *queries; /* dense, in the index's element type */
+    uint64_t first;
+    uint64_t count; /* queries in the round: passes * queries->rows, for whole passes */
+    size_t k, batch;
+    unsigned threads;
+
+    /* NULL, or cpus_per_thread (0 means 1) CPUs for each client; a negative one is unpinned. */
+    const int *cpus;
+    unsigned cpus_per_thread;
+
+    const uint8_t *filter; /* NULL: none */
+    size_t filter_stride;  /* bytes from one row's filter to the next (batch 1); 0: one for all */
+
+    double rate; /* queries a second; 0: each client calls again as soon as it has its answer */
+    enum vb_arrivals arrivals;
+    uint64_t seed;
+};
+
+struct vb_round {
+    uint64_t calls;
+    uint64_t *latency_ns; /* of each call, in order; at a fixed rate, from when it was due */
+    uint64_t *service_ns; /* from when it was really made; NULL unless the rate is fixed */
+    struct vb_neighbors answers; /* row i is query i's, for the first pass over the rows */
+    double seconds;              /* from the clients' common start to the last answer */
+    double cpu_seconds;          /* of the whole process, in that time */
+};
+
+#define VB_AUTO_ROUND __attribute__((cleanup(vb_round_free))) struct vb_round
+
+/* Fails at the first call that fails. */
+bool vb_loop_run(const struct vb_index *index, const struct vb_load *load, struct vb_round *round,
+                 struct vb_error *error);
+void vb_round_free(struct vb_round *round);
+
+#endif

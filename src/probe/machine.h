@@ -1,0 +1,17 @@
+/* What a result depends on besides its parameters: the hardware, the system and this build. */
+#ifndef VB_PROBE_MACHINE_H
+#define VB_PROBE_MACHINE_H
+
+#include <jansson.h>
+#include <stdint.h>
+
+/* {"cpu", "cpus", "cores", "numa_nodes", "memory_bytes", "instructions", "os", ...} */
+json_t *vb_machine_describe(void);
+
+/* {"version", "revision", "compiler", "libraries": {name: version}} */
+json_t *vb_software_describe(void);
+
+/* What this process could allocate now without swapping, within its control group's limit. */
+uint64_t vb_memory_available(void);
+
+#endif
