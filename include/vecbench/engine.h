@@ -32,6 +32,7 @@ struct vb_engine_setup {
     unsigned build_threads;
     unsigned engine_threads; /* inside one search call */
     uint64_t seed;
+    const char *isa; /* the widest instructions allowed: "scalar", "avx2" or "avx512" */
 };
 
 /* One call's work. The engine fills queries->rows * k ids, nearest first, padded with -1. */
@@ -99,10 +100,9 @@ struct vb_engine {
     bool (*host)(const struct vb_engine_params *params, const char **words, struct vb_error *error);
 };
 
-/* The whole life of a measuring child process: reads its job from file descriptor 3, answers on 4
- * and reads the prepared queries from 5. `engine` stands in for the one that the job names, and
- * gets the same settings, parsed by its own table; NULL looks the name up. Returns the exit
- * status. */
+/* The whole life of a measuring child process: reads its job from file descriptor 3 and answers on
+ * 4. `engine` stands in for the one that the job names, and gets the same settings, parsed by its
+ * own table; NULL looks the name up. Returns the exit status. */
 VB_API int vb_child_main(const struct vb_engine *engine);
 
 /* The one symbol that a plug-in exports: its engines, ending with NULL. */

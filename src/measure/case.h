@@ -2,6 +2,7 @@
 #ifndef VB_MEASURE_CASE_H
 #define VB_MEASURE_CASE_H
 
+#include "data/filter.h"
 #include "engines/index.h"
 
 /* Zero it, call vb_options_set_defaults with vb_case_options, and set `base` and `query`. All
@@ -10,9 +11,10 @@ struct vb_case {
     const char *base, *query; /* files */
     uint64_t rows;            /* of the base, from its start */
     int dtype;                /* 0: as stored; otherwise 1 + enum vb_dtype */
+    bool normalize;
     int metric;
     const char *truth;
-    const char *filter, *attributes, *query_tags;
+    struct vb_filter_spec filter;
 
     const char *engine;
     struct vb_text_list set, search; /* NAME=VALUE */
@@ -36,7 +38,7 @@ struct vb_case {
 extern const struct vb_option vb_case_options[];
 
 /* All that can be checked without reading the data: the engine, its settings, the CPUs, and how
- * the options go together. VB_ERROR_UNSUPPORTED is no mistake of the user's: a trial turns it into
+ * the options go together. VB_ERROR_UNSUPPORTED is no mistake of the user's: vb_pass_run turns it into
  * the case's status. */
 bool vb_case_check(const struct vb_case *spec, struct vb_error *error);
 
@@ -44,7 +46,7 @@ bool vb_case_check(const struct vb_case *spec, struct vb_error *error);
 bool vb_case_settings(const struct vb_case *spec, const struct vb_engine *engine,
                       struct vb_settings *settings, struct vb_error *error);
 
-/* Equal for cases that can share one index and one process, and so one trial. Reads no data.
+/* Equal for cases that can share one index, and so one process. Reads no data.
  * Release with g_free. */
 char *vb_case_group(const struct vb_case *spec);
 

@@ -3,6 +3,7 @@
 #ifndef VB_MEASURE_LOOP_H
 #define VB_MEASURE_LOOP_H
 
+#include "data/filter.h"
 #include "engines/index.h"
 
 enum vb_arrivals {
@@ -23,8 +24,7 @@ struct vb_load {
     const int *cpus;
     unsigned cpus_per_thread;
 
-    const uint8_t *filter; /* NULL: none */
-    size_t filter_stride;  /* bytes from one row's filter to the next (batch 1); 0: one for all */
+    const struct vb_filter *filter; /* NULL, or expanded; one for each query needs a batch of 1 */
 
     double rate; /* queries a second; 0: each client calls again as soon as it has its answer */
     enum vb_arrivals arrivals;

@@ -8,8 +8,11 @@
 /* {"cpu", "cpus", "cores", "numa_nodes", "memory_bytes", "instructions", "os", ...} */
 json_t *vb_machine_describe(void);
 
-/* {"version", "revision", "compiler", "libraries": {name: version}} */
-json_t *vb_software_describe(void);
+/* One line, such as "AMD EPYC 9R45, 2 CPUs". Release with g_free. */
+char *vb_machine_summary(void);
+
+/* {"vecbench": {"version", "revision", "compiler"}, "machine", "libraries"}, as in a run record. */
+json_t *vb_provenance(void);
 
 /* What this process could allocate now without swapping, within its control group's limit. */
 uint64_t vb_memory_available(void);
