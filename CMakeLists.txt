@@ -16,6 +16,7 @@ target_link_libraries(vecbench PRIVATE vecbench_internal)
 
 install(TARGETS vecbench vecbench_shared)
 install(DIRECTORY include/vecbench TYPE INCLUDE)
+include(cmake/suite.cmake)
 
 if(VECBENCH_TESTS)
   enable_testing()

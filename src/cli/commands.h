@@ -1,4 +1,4 @@
-/* Every command, in the order of `vecbench --help`. X(name) is vb_command_name, in name.c. */
+/* Every command, in the order of `vecbench --help`. X(name) stands for vb_command_name. */
 #ifndef VB_CLI_COMMANDS_H
 #define VB_CLI_COMMANDS_H
 
@@ -9,6 +9,7 @@
     /* getting started */ \
     \
     /* data */ \
+    X(data_info) X(data_convert) X(data_sample) X(data_generate) \
     \
     /* truth */ \
     \
@@ -19,6 +20,7 @@
     /* operators */ \
     \
     /* drop-in programs */ \
+    X(suite_subset) X(suite_randset) \
     \
     X(version)
 /* clang-format on */

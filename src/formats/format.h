@@ -1,0 +1,89 @@
+/* What a file format is: two functions that turn a header into a layout and back. The reader and
+ * the writer do the rest. names.c holds the table of suffixes. */
+#ifndef VB_FORMATS_FORMAT_H
+#define VB_FORMATS_FORMAT_H
+
+#include <glib.h>
+
+#include "formats/names.h"
+#include "formats/stream.h"
+#include "vecbench/matrix.h"
+
+enum {
+    VB_MAX_DIM = 1 << 24
+};
+
+/* Where a file keeps its values. */
+struct vb_layout {
+    uint64_t rows; /* VB_UNKNOWN: as many as the file holds */
+    uint64_t dim;
+    enum vb_dtype dtype;
+    uint64_t offset; /* of the first row */
+    size_t prefix;   /* bytes before each row's values: vecs repeats the dimension there */
+    bool big_endian, column_major;
+    bool embedded;      /* other data may follow the rows */
+    bool has_distances; /* the rows are ids, and the file has their distances too */
+    bool is_truth;      /* the rows are ids, as far as the file says */
+};
+
+static inline size_t vb_layout_stride(const struct vb_layout *layout)
+{
+    return layout->prefix + layout->dim * vb_dtype_size(layout->dtype);
+}
+
+struct vb_reader;
+struct vb_writer;
+
+struct vb_format {
+    const char *name;
+
+    /* Fills in reader->layout, which starts with the suffix's dtype. */
+    bool (*read_header)(struct vb_reader *reader, struct vb_error *error);
+
+    /* Writes what comes before the rows of writer->layout, and may adjust it. */
+    bool (*write_header)(struct vb_writer *writer, struct vb_error *error);
+};
+
+extern const struct vb_format vb_format_vecs, vb_format_bin, vb_format_npy, vb_format_idx,
+    vb_format_hdf5;
+
+struct vb_suffix {
+    const char *text;
+    const struct vb_format *format;
+    enum vb_dtype dtype;
+    bool typed; /* the suffix decides the dtype */
+};
+
+struct vb_file_name {
+    char *path;
+    char *dataset; /* NULL unless the name gives one, or a format has picked it */
+    const struct vb_suffix *suffix;
+    enum vb_content content;
+    bool gzip;
+};
+
+bool vb_file_name_parse(struct vb_file_name *file, const char *name, enum vb_content content,
+                        bool for_writing, struct vb_error *error);
+void vb_file_name_free(struct vb_file_name *file);
+
+#define VB_AUTO_FILE_NAME __attribute__((cleanup(vb_file_name_free))) struct vb_file_name
+
+/* The dtype of a kind ('f', 'i' or 'u', as in NumPy) and size, if there is one, and back. */
+bool vb_dtype_from_kind(char kind, size_t size, enum vb_dtype *dtype);
+
+static inline char vb_dtype_kind(enum vb_dtype dtype)
+{
+    return vb_dtype_name(dtype)[0];
+}
+
+/* Sets rows and dim from an array's extents: one axis is one row, and axes after the second are
+ * flattened into the rows. */
+void vb_layout_set_shape(struct vb_layout *layout, const uint64_t *extents, size_t axes);
+
+/* A buffer of whole rows, as bytes at the layout's stride, that stays in the CPU's cache. */
+bool vb_layout_alloc_block(const struct vb_layout *layout, struct vb_matrix *block,
+                           struct vb_error *error);
+
+void vb_swap_bytes(void *values, uint64_t count, enum vb_dtype dtype);
+
+#endif

@@ -1,0 +1,21 @@
+/* What the rest of src/formats needs from HDF5, beyond vb_format_hdf5. */
+#ifndef VB_FORMATS_HDF5_H
+#define VB_FORMATS_HDF5_H
+
+#include "formats/rows.h"
+
+/* Reads dense rows, in the layout's dtype, from a reader that has a `dataset`. */
+bool vb_hdf5_read(const struct vb_reader *reader, uint64_t first, uint64_t rows, void *values,
+                  struct vb_error *error);
+void vb_hdf5_close(struct vb_dataset *dataset);
+
+/* The dataset that holds the distances for a dataset of ids: `distances` for `neighbors`, `dists`
+ * for FLANN's `indices`, and otherwise `<ids>_distances`. Release it with g_free. */
+char *vb_hdf5_distances_name(const char *ids);
+
+/* A string attribute of the root, or NULL. Release it with g_free. */
+char *vb_hdf5_get_attribute(const char *path, const char *attribute);
+bool vb_hdf5_set_attribute(struct vb_writer *writer, const char *attribute, const char *value,
+                           struct vb_error *error);
+
+#endif

@@ -1,0 +1,26 @@
+/* Checks of file names, to be made before any work is done. */
+#ifndef VB_FORMATS_NAMES_H
+#define VB_FORMATS_NAMES_H
+
+#include "vecbench/error.h"
+
+/* What a file is read or written as. In HDF5 it picks the dataset when the name gives none. */
+enum vb_content {
+    VB_CONTENT_BASE,      /* equals VB_ROLE_BASE */
+    VB_CONTENT_QUERIES,   /* equals VB_ROLE_QUERIES */
+    VB_CONTENT_NEIGHBORS, /* truth or answers */
+    VB_CONTENT_ANY,       /* the base, or else whatever the file holds */
+};
+
+/* The path in `name`, without HDF5's `:dataset`. Release it with g_free. */
+char *vb_file_path(const char *name);
+
+/* Fails if both names lead to one file, whatever datasets they name. */
+bool vb_file_check_distinct(const char *output, const char *input, struct vb_error *error);
+
+/* Fails unless `output` names a format fit for `content`, can be written, and is none of `inputs`,
+ * which ends with NULL or is NULL. */
+bool vb_file_check_output(const char *output, enum vb_content content, const char *const *inputs,
+                          struct vb_error *error);
+
+#endif

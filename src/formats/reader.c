@@ -1,0 +1,334 @@
+#include <inttypes.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "formats/hdf5.h"
+#include "formats/rows.h"
+
+/* The bytes that the header promises. False if they are beyond any file. */
+static bool promised_size(const struct vb_layout *layout, uint64_t rows, uint64_t *size)
+{
+    return !__builtin_mul_overflow(rows, vb_layout_stride(layout), size) &&
+           !__builtin_add_overflow(*size, layout->offset, size) && *size <= INT64_MAX;
+}
+
+static bool refuse_size(const struct vb_reader *reader, uint64_t size, struct vb_error *error)
+{
+    const struct vb_layout *layout = &reader->layout;
+    size_t stride = vb_layout_stride(layout);
+    uint64_t whole_rows = (size - MIN(size, layout->offset)) / stride;
+    if (layout->prefix)
+        return VB_FAIL(error, "%s: row %" PRIu64 " is truncated: it has %" PRIu64 " of %zu bytes",
+                       reader->name, whole_rows, size % stride, stride);
+    g_autofree char *place = whole_rows < layout->rows && !layout->column_major
+                                 ? g_strdup_printf(": it is truncated at row %" PRIu64, whole_rows)
+                                 : NULL;
+    return VB_FAIL(error,
+                   "%s: the header says %" PRIu64 " rows of %" PRIu64
+                   " %s values, which take %" PRIu64 " bytes, but the file has %" PRIu64 "%s",
+                   reader->name, layout->rows, layout->dim, vb_dtype_name(layout->dtype),
+                   layout->offset + layout->rows * stride, size, place ? place : "");
+}
+
+/* `records` holds `size` bytes of a vecs file, from the start of row `first_row`. */
+static bool check_prefixes(const struct vb_reader *reader, const char *records, size_t size,
+                           uint64_t first_row, struct vb_error *error)
+{
+    size_t stride = vb_layout_stride(&reader->layout);
+    int32_t dim = 0;
+    for (size_t at = 0; reader->layout.prefix && at + sizeof dim <= size; at += stride) {
+        memcpy(&dim, records + at, sizeof dim);
+        if (dim != (int32_t)reader->dim)
+            return VB_FAIL(error, "%s: row %" PRIu64 " has %d dimensions, expected %zu",
+                           reader->name, first_row + at / stride, dim, reader->dim);
+    }
+    return true;
+}
+
+static bool check_shape(const struct vb_reader *reader, struct vb_error *error)
+{
+    const struct vb_layout *layout = &reader->layout;
+    uint64_t size = 0;
+    if (layout->dim > VB_MAX_DIM || (layout->rows && !layout->dim))
+        return VB_FAIL(error, "%s: the header says %" PRIu64 " dimensions, expected 1 to %d",
+                       reader->name, layout->dim, VB_MAX_DIM);
+    if (layout->rows != VB_UNKNOWN && !promised_size(layout, layout->rows, &size))
+        return VB_FAIL(error, "%s: the header says %" PRIu64 " rows, more than a file can hold",
+                       reader->name, layout->rows);
+    return true;
+}
+
+/* Sets reader->rows from the header and the size, which must agree on the rows to be read. */
+static bool settle_rows(struct vb_reader *reader, struct vb_error *error)
+{
+    const struct vb_layout *layout = &reader->layout;
+    uint64_t size = reader->dataset ? VB_UNKNOWN : reader->source.size;
+    size_t stride = vb_layout_stride(layout);
+    if (layout->rows == VB_UNKNOWN) {
+        /* An odd size has two causes, a ragged row and a cut: reading will tell which. */
+        bool whole = size != VB_UNKNOWN && (size % stride == 0 || size / stride >= reader->limit);
+        reader->rows = whole ? MIN(size / stride, reader->limit) : VB_UNKNOWN;
+        return whole || size == VB_UNKNOWN || vb_reader_count(reader, error);
+    }
+    if (!stride && size != VB_UNKNOWN && size > layout->offset && !layout->embedded)
+        return VB_FAIL(error, "%s: the header says 0 rows, but data follows it", reader->name);
+    reader->rows = MIN(layout->rows, reader->limit);
+    uint64_t needed =
+        layout->offset + (layout->column_major ? layout->rows : reader->rows) * stride;
+    uint64_t promised = layout->offset + layout->rows * stride;
+    return size == VB_UNKNOWN || (size >= needed && (size <= promised || layout->embedded)) ||
+           refuse_size(reader, size, error);
+}
+
+static bool open_rows(struct vb_reader *reader, struct vb_error *error)
+{
+    struct vb_layout *layout = &reader->layout;
+    layout->dtype = reader->file.suffix->dtype;
+    if (!reader->file.suffix->format->read_header(reader, error) || !check_shape(reader, error))
+        return false;
+    reader->dim = layout->dim;
+    reader->dtype = layout->dtype;
+    return vb_source_seek(&reader->source, layout->offset, error) && settle_rows(reader, error);
+}
+
+bool vb_reader_open(struct vb_reader *reader, const char *name, enum vb_content content,
+                    uint64_t max_rows, struct vb_error *error)
+{
+    *reader = (struct vb_reader){.name = name, .limit = max_rows ? max_rows : VB_UNKNOWN};
+    if (!vb_file_name_parse(&reader->file, name, content, false, error) ||
+        !vb_source_open(&reader->source, reader->file.path, reader->file.gzip, error))
+        return false;
+    if (open_rows(reader, error))
+        return true;
+    if (!reader->file.gzip && memcmp(reader->source.head, "\x1f\x8b\x08", 3) == 0)
+        return VB_FAIL(error, "%s: is gzip data, but its name does not end with .gz", name);
+    return false;
+}
+
+void vb_reader_close(struct vb_reader *reader)
+{
+    if (reader->dataset)
+        vb_hdf5_close(reader->dataset);
+    vb_source_close(&reader->source);
+    vb_file_name_free(&reader->file);
+    vb_matrix_free(&reader->buffer);
+    vb_matrix_free(&reader->columns);
+    *reader = (struct vb_reader){0};
+}
+
+static struct vb_matrix view_records(const struct vb_reader *reader, void *records, uint64_t rows)
+{
+    return (struct vb_matrix){.data = (char *)records + reader->layout.prefix,
+                              .rows = rows,
+                              .dim = reader->dim,
+                              .stride = vb_layout_stride(&reader->layout),
+                              .dtype = reader->dtype,
+                              .name = reader->name};
+}
+
+/* After a stream's last row: its end is where gzip keeps the checksum, and nothing may follow. */
+static bool check_end(struct vb_reader *reader, struct vb_error *error)
+{
+    struct vb_source *source = &reader->source;
+    uint64_t end = source->position;
+    return source->size != VB_UNKNOWN ||
+           (vb_source_seek(source, VB_UNKNOWN, error) &&
+            (source->position == end || refuse_size(reader, source->position, error)));
+}
+
+/* Reads rows as the file has them. Lowers `*rows` at the end of a file of unknown length. */
+static bool read_records(struct vb_reader *reader, void *records, uint64_t *rows,
+                         struct vb_error *error)
+{
+    size_t stride = vb_layout_stride(&reader->layout), size = *rows * stride, got = 0;
+    if (!vb_source_read(&reader->source, records, size, &got, error)) {
+        size_t length = strlen(error->message);
+        snprintf(error->message + length, sizeof error->message - length, " near row %" PRIu64,
+                 reader->position + got / stride);
+        return false;
+    }
+    if (!check_prefixes(reader, records, got, reader->position, error))
+        return false;
+    if (got < size && (got % stride || reader->rows != VB_UNKNOWN))
+        return refuse_size(reader, reader->source.position, error);
+    *rows = got / stride;
+    if (got < size)
+        reader->rows = reader->position + *rows;
+    return reader->position + *rows != reader->layout.rows || check_end(reader, error);
+}
+
+/* Maps the first `rows` rows of a plain file. */
+static bool map_records(const struct vb_reader *reader, uint64_t rows, struct vb_matrix *matrix,
+                        struct vb_error *error)
+{
+    size_t page = sysconf(_SC_PAGESIZE), lead = reader->layout.offset % page;
+    size_t size = lead + rows * vb_layout_stride(&reader->layout);
+    /* One call maps pages far faster than faults do, but a file that does not stay in memory would
+     * be read twice. */
+    bool stays = size / page < (size_t)sysconf(_SC_PHYS_PAGES) / 4;
+    char *mapping = mmap(NULL, size, PROT_READ, MAP_SHARED | (stays ? MAP_POPULATE : 0),
+                         reader->source.fd, (off_t)(reader->layout.offset - lead));
+    if (mapping == MAP_FAILED)
+        return VB_FAIL_ERRNO(error, reader->name, "map");
+    *matrix = view_records(reader, mapping + lead, rows);
+    matrix->mapping = mapping;
+    matrix->mapping_size = size;
+    return true;
+}
+
+/* A row of a Fortran array is spread over the whole file, so a stream is unpacked into memory. */
+static bool load_columns(struct vb_reader *reader, struct vb_error *error)
+{
+    uint64_t rows = reader->layout.rows;
+    if (vb_source_is_plain(&reader->source))
+        return map_records(reader, rows, &reader->columns, error);
+    uint64_t position = reader->position;
+    reader->position = 0;
+    bool ok = vb_matrix_alloc(&reader->columns, rows, reader->dim, reader->dtype, error) &&
+              read_records(reader, reader->columns.data, &rows, error);
+    reader->position = position;
+    return ok;
+}
+
+static inline void gather_columns(const struct vb_reader *reader, char *values, uint64_t rows,
+                                  size_t size)
+{
+    const uint64_t tile = 32;
+    const char *columns = (char *)reader->columns.data + reader->position * size;
+    for (uint64_t first = 0; first < rows; first += tile)
+        for (size_t column = 0; column < reader->dim; column++)
+            for (uint64_t row = first; row < MIN(rows, first + tile); row++)
+                memcpy(values + (row * reader->dim + column) * size,
+                       columns + (column * reader->layout.rows + row) * size, size);
+}
+
+static bool read_columns(struct vb_reader *reader, void *values, uint64_t rows,
+                         struct vb_error *error)
+{
+    if (!reader->columns.data && !load_columns(reader, error))
+        return false;
+    size_t size = vb_dtype_size(reader->dtype);
+    if (size == sizeof(float)) /* a constant size makes each copy one instruction */
+        gather_columns(reader, values, rows, sizeof(float));
+    else
+        gather_columns(reader, values, rows, size);
+    return true;
+}
+
+/* Reads up to `*rows` rows, at the layout's stride and in this machine's byte order. */
+static bool read_rows(struct vb_reader *reader, void *records, uint64_t *rows,
+                      struct vb_error *error)
+{
+    *rows = MIN(*rows, MIN(reader->rows, reader->limit) - reader->position);
+    if (!*rows)
+        return true;
+    bool ok = reader->dataset ? vb_hdf5_read(reader, reader->position, *rows, records, error)
+              : reader->layout.column_major ? read_columns(reader, records, *rows, error)
+                                            : read_records(reader, records, rows, error);
+    if (ok && reader->layout.big_endian)
+        vb_swap_bytes(records, *rows * reader->dim, reader->dtype);
+    reader->position += *rows;
+    return ok;
+}
+
+bool vb_reader_next(struct vb_reader *reader, uint64_t max_rows, struct vb_matrix *block,
+                    struct vb_error *error)
+{
+    if (!reader->buffer.data && !vb_layout_alloc_block(&reader->layout, &reader->buffer, error))
+        return false;
+    uint64_t rows = max_rows ? MIN(max_rows, reader->buffer.rows) : reader->buffer.rows;
+    if (!read_rows(reader, reader->buffer.data, &rows, error))
+        return false;
+    *block = view_records(reader, reader->buffer.data, rows);
+    return true;
+}
+
+bool vb_reader_skip(struct vb_reader *reader, uint64_t rows, struct vb_error *error)
+{
+    const struct vb_layout *layout = &reader->layout;
+    bool by_position = reader->dataset || layout->column_major;
+    if (by_position || (vb_source_is_plain(&reader->source) && !layout->prefix)) {
+        reader->position += rows;
+        return by_position ||
+               vb_source_seek(&reader->source,
+                              layout->offset + reader->position * vb_layout_stride(layout), error);
+    }
+    for (struct vb_matrix block = {.rows = 1}; rows && block.rows; rows -= block.rows)
+        if (!vb_reader_next(reader, rows, &block, error))
+            return false;
+    return true;
+}
+
+bool vb_reader_count(struct vb_reader *reader, struct vb_error *error)
+{
+    if (reader->rows != VB_UNKNOWN)
+        return true;
+    if (!vb_reader_skip(reader, VB_UNKNOWN, error))
+        return false;
+    reader->rows = reader->position;
+    reader->position = 0;
+    return vb_source_seek(&reader->source, 0, error);
+}
+
+/* Doubles the room in a matrix from vb_matrix_alloc, moving pages and not bytes. */
+static bool grow(struct vb_matrix *matrix, struct vb_error *error)
+{
+    void *data =
+        mremap(matrix->mapping, matrix->mapping_size, 2 * matrix->mapping_size, MREMAP_MAYMOVE);
+    if (data == MAP_FAILED)
+        return VB_FAIL(error, "%s: out of memory after %" PRIu64 " rows", matrix->name,
+                       matrix->rows);
+    matrix->data = matrix->mapping = data;
+    matrix->mapping_size *= 2;
+    return true;
+}
+
+static bool append_blocks(struct vb_reader *reader, struct vb_matrix *matrix,
+                          struct vb_error *error)
+{
+    matrix->rows = 0;
+    for (struct vb_matrix block; vb_reader_next(reader, 0, &block, error);) {
+        if (!block.rows)
+            return true;
+        while ((matrix->rows + block.rows) * matrix->stride > matrix->mapping_size)
+            if (!grow(matrix, error))
+                return false;
+        for (uint64_t row = 0; row < block.rows; row++)
+            memcpy(vb_matrix_row(matrix, matrix->rows++), vb_matrix_row(&block, row),
+                   matrix->stride);
+    }
+    return false;
+}
+
+bool vb_reader_load(struct vb_reader *reader, struct vb_matrix *matrix, struct vb_error *error)
+{
+    uint64_t rows = reader->rows == VB_UNKNOWN ? 1 : reader->rows;
+    if (!vb_matrix_alloc(matrix, rows, reader->dim, reader->dtype, error)) {
+        vb_error_prefix(error, "%s", reader->name);
+        return false;
+    }
+    matrix->name = reader->name;
+    bool ok = reader->layout.prefix ? append_blocks(reader, matrix, error)
+                                    : read_rows(reader, matrix->data, &rows, error);
+    if (!ok)
+        vb_matrix_free(matrix);
+    return ok;
+}
+
+bool vb_reader_map(struct vb_reader *reader, struct vb_matrix *matrix, struct vb_error *error)
+{
+    const struct vb_layout *layout = &reader->layout;
+    size_t size = vb_dtype_size(reader->dtype);
+    if (!vb_source_is_plain(&reader->source) || reader->dataset || layout->column_major ||
+        (layout->big_endian && size > 1) || layout->offset % size || !reader->rows)
+        return vb_reader_load(reader, matrix, error);
+    if (!map_records(reader, reader->rows, matrix, error))
+        return false;
+    if (check_prefixes(reader, (char *)matrix->data - layout->prefix, matrix->rows * matrix->stride,
+                       0, error))
+        return true;
+    vb_matrix_free(matrix);
+    return false;
+}

@@ -1,0 +1,58 @@
+/* The bytes of a file, through gzip if asked. */
+#ifndef VB_FORMATS_STREAM_H
+#define VB_FORMATS_STREAM_H
+
+#include "base/output.h"
+#include "formats/gzip.h"
+
+#define VB_UNKNOWN UINT64_MAX
+
+enum {
+    VB_HEAD_SIZE = 16384 /* every format's header must fit */
+};
+
+struct vb_source {
+    const char *path;  /* borrowed */
+    uint64_t size;     /* VB_UNKNOWN for gzip or a pipe */
+    uint64_t position; /* of the next byte to be read */
+    uint8_t *head;     /* the first bytes, read ahead for the format to parse */
+    size_t head_size;
+    int fd;
+    bool regular;
+
+    struct vb_gzip gzip;
+    uint8_t *packed;
+    bool in_member, packed_ended;
+};
+
+bool vb_source_open(struct vb_source *source, const char *path, bool gzip, struct vb_error *error);
+
+/* `*got` is less than `size` only at the end of the file. It is set even after a failure. */
+bool vb_source_read(struct vb_source *source, void *bytes, size_t size, size_t *got,
+                    struct vb_error *error);
+
+/* Forwards, or in a regular file backwards too. Stops at the end of a stream of unknown size. */
+bool vb_source_seek(struct vb_source *source, uint64_t position, struct vb_error *error);
+
+/* A plain regular file, which can be mapped and can seek at no cost. */
+static inline bool vb_source_is_plain(const struct vb_source *source)
+{
+    return source->regular && !source->gzip.codec;
+}
+
+void vb_source_close(struct vb_source *source);
+
+struct vb_sink {
+    struct vb_output output;
+    struct vb_gzip gzip;
+    uint8_t *packed;
+};
+
+bool vb_sink_open(struct vb_sink *sink, const char *path, bool gzip, struct vb_error *error);
+bool vb_sink_write(struct vb_sink *sink, const void *bytes, size_t size, struct vb_error *error);
+
+/* Ends the gzip stream, if there is one. The caller then commits `output`. */
+bool vb_sink_finish(struct vb_sink *sink, struct vb_error *error);
+void vb_sink_close(struct vb_sink *sink);
+
+#endif
