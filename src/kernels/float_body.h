@@ -1,0 +1,192 @@
+/* Float32 rows, panels and tiles. Part of table_body.h. */
+
+/* Calls `function(SUM, ...)` with `sum` as a constant, so that its inner loop has no branch. */
+#define WITH_CONSTANT_SUM(function, sum, ...)                  \
+    do {                                                       \
+        if ((sum) == VB_SUM_PRODUCT)                           \
+            function(VB_SUM_PRODUCT, __VA_ARGS__);             \
+        else if ((sum) == VB_SUM_SQUARED_DIFFERENCE)           \
+            function(VB_SUM_SQUARED_DIFFERENCE, __VA_ARGS__);  \
+        else if ((sum) == VB_SUM_ABSOLUTE_DIFFERENCE)          \
+            function(VB_SUM_ABSOLUTE_DIFFERENCE, __VA_ARGS__); \
+        else                                                   \
+            function(VB_SUM_LARGEST_DIFFERENCE, __VA_ARGS__);  \
+    } while (0)
+
+VB_INLINE vf add_term(enum vb_sum sum, vf total, vf a, vf b)
+{
+    if (sum == VB_SUM_PRODUCT)
+        return vf_fma(a, b, total);
+    vf difference = a - b;
+    if (sum == VB_SUM_SQUARED_DIFFERENCE)
+        return vf_fma(difference, difference, total);
+    if (sum == VB_SUM_ABSOLUTE_DIFFERENCE)
+        return total + vf_abs(difference);
+    return vf_max(total, vf_abs(difference));
+}
+
+/* Several rows at once share the loads of `a` and hide the latency of the additions. */
+VB_INLINE void sum_rows(enum vb_sum sum, const float *a, const void *const *rows, size_t count,
+                        size_t dim, float *sums)
+{
+    vf total[4] = {0};
+    size_t i = 0;
+    for (; i + VF_LANES <= dim; i += VF_LANES) {
+        VB_UNROLL
+        for (size_t r = 0; r < count; r++)
+            total[r] = add_term(sum, total[r], vf_load(a + i), vf_load((const float *)rows[r] + i));
+    }
+    VB_UNROLL
+    for (size_t r = 0; r < count; r++) {
+        if (i < dim)
+            total[r] = add_term(sum, total[r], vf_load_first(a + i, dim - i),
+                                vf_load_first((const float *)rows[r] + i, dim - i));
+        sums[r] = sum == VB_SUM_LARGEST_DIFFERENCE ? vf_largest(total[r]) : vf_sum(total[r]);
+    }
+}
+
+VB_INLINE void row_sums_of(enum vb_sum sum, const float *a, const void *const *rows, size_t count,
+                           size_t dim, float *sums)
+{
+    /* Four rows a quarter of the list apart are four straight streams for the prefetcher. */
+    size_t quarter = count / 4;
+    for (size_t r = 0; r < quarter; r++) {
+        const void *four[4];
+        float totals[4];
+        for (size_t i = 0; i < 4; i++)
+            four[i] = rows[r + i * quarter];
+        sum_rows(sum, a, four, 4, dim, totals);
+        for (size_t i = 0; i < 4; i++)
+            sums[r + i * quarter] = totals[i];
+    }
+    for (size_t r = 4 * quarter; r < count; r++)
+        sum_rows(sum, a, rows + r, 1, dim, sums + r);
+}
+
+static void row_sums(enum vb_sum sum, const float *a, const void *const *rows, size_t count,
+                     size_t dim, float *sums)
+{
+    WITH_CONSTANT_SUM(row_sums_of, sum, a, rows, count, dim, sums);
+}
+
+static void add_scaled_lines(const float *factors, const float *const *lines, size_t count,
+                             float *restrict sums)
+{
+    const float *restrict a = lines[0], *restrict b = lines[1];
+    const float *restrict c = lines[2], *restrict d = lines[3];
+    float fa = factors[0], fb = factors[1], fc = factors[2], fd = factors[3];
+    for (size_t j = 0; j < count; j++)
+        sums[j] += (fa * a[j] + fb * b[j]) + (fc * c[j] + fd * d[j]);
+}
+
+/* Zipping the first half with the second, log2(lanes) times, transposes a square. */
+VB_INLINE void transpose_square(vf *square)
+{
+    VB_UNROLL
+    for (int round = 1; round < VF_LANES; round *= 2) {
+        vf zipped[VF_LANES];
+        VB_UNROLL
+        for (size_t i = 0; i < VF_LANES / 2; i++)
+            vf_zip(square[i], square[i + VF_LANES / 2], &zipped[2 * i], &zipped[2 * i + 1]);
+        VB_UNROLL
+        for (size_t i = 0; i < VF_LANES; i++)
+            square[i] = zipped[i];
+    }
+}
+
+VB_INLINE void pack_square(const void *const *rows, size_t first, size_t count, float *to)
+{
+    vf square[VF_LANES];
+    VB_UNROLL
+    for (size_t r = 0; r < VF_LANES; r++) {
+        const float *from = (const float *)rows[r] + first;
+        square[r] = count == VF_LANES ? vf_load(from) : vf_load_first(from, count);
+    }
+    transpose_square(square);
+    VB_UNROLL
+    for (size_t word = 0; word < VF_LANES; word++)
+        if (word < count)
+            vf_store(to + (first + word) * VB_PANEL, square[word]);
+}
+
+static void pack_panel(const void *const *rows, size_t words, void *panel)
+{
+    for (size_t row = 0; row < VB_PANEL; row += VF_LANES) {
+        size_t word = 0;
+        for (; word + VF_LANES <= words; word += VF_LANES)
+            pack_square(rows + row, word, VF_LANES, (float *)panel + row);
+        if (word < words)
+            pack_square(rows + row, word, words - word, (float *)panel + row);
+    }
+}
+
+/* As many of a tile's columns as the registers hold. */
+VB_INLINE void float_columns(enum vb_sum sum, const float *strip, size_t stride, size_t count,
+                             const float *panel, size_t depth, bool resume, float *tile)
+{
+    vf total[VB_STRIP][TILE_VECTORS];
+    VB_UNROLL
+    for (size_t r = 0; r < count; r++) {
+        VB_UNROLL
+        for (size_t v = 0; v < TILE_VECTORS; v++)
+            total[r][v] = resume ? vf_load(tile + r * VB_PANEL + v * VF_LANES) : vf_set(0);
+    }
+    for (size_t i = 0; i < depth; i++) {
+        vf b[TILE_VECTORS];
+        VB_UNROLL
+        for (size_t v = 0; v < TILE_VECTORS; v++)
+            b[v] = vf_load(panel + i * VB_PANEL + v * VF_LANES);
+        VB_UNROLL
+        for (size_t r = 0; r < count; r++) {
+            vf a = vf_set(strip[r * stride + i]);
+            VB_UNROLL
+            for (size_t v = 0; v < TILE_VECTORS; v++)
+                total[r][v] = add_term(sum, total[r][v], a, b[v]);
+        }
+    }
+    VB_UNROLL
+    for (size_t r = 0; r < count; r++) {
+        VB_UNROLL
+        for (size_t v = 0; v < TILE_VECTORS; v++)
+            vf_store(tile + r * VB_PANEL + v * VF_LANES, total[r][v]);
+    }
+}
+
+VB_INLINE void float_tile_of(enum vb_sum sum, const float *strip, size_t stride, size_t count,
+                             const float *panel, size_t depth, bool resume, float *tile)
+{
+    for (size_t step = 0; count; count -= step, strip += step * stride, tile += step * VB_PANEL) {
+        step = count == 1 ? 1 : count & ~(size_t)1;
+        for (size_t at = 0; at < VB_PANEL; at += (size_t)TILE_VECTORS * VF_LANES) {
+            if (step == VB_STRIP)
+                float_columns(sum, strip, stride, VB_STRIP, panel + at, depth, resume, tile + at);
+            else if (step == 4)
+                float_columns(sum, strip, stride, 4, panel + at, depth, resume, tile + at);
+            else if (step == 2)
+                float_columns(sum, strip, stride, 2, panel + at, depth, resume, tile + at);
+            else
+                float_columns(sum, strip, stride, 1, panel + at, depth, resume, tile + at);
+        }
+    }
+}
+
+static void float_tile(enum vb_sum sum, const float *strip, size_t strip_stride, unsigned count,
+                       const float *panel, size_t depth, bool resume, float *tile)
+{
+    WITH_CONSTANT_SUM(float_tile_of, sum, strip, strip_stride, count, panel, depth, resume, tile);
+}
+
+static uint64_t gate(const float *sums, const struct vb_gate *test)
+{
+    uint64_t mask = 0;
+    VB_UNROLL
+    for (size_t at = 0; at < VB_PANEL; at += VF_LANES) {
+        vf lower = vf_load(sums + at) * test->gain;
+        if (test->weight)
+            lower *= vf_load(test->weight + at);
+        if (test->length)
+            lower -= test->error * vf_load(test->length + at);
+        mask |= (uint64_t)vf_not_above(lower, vf_set(test->limit)) << at;
+    }
+    return mask;
+}

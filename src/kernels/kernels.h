@@ -1,0 +1,140 @@
+/* The dispatch table. Each kernel is written once, over the vector layer of simd_*.h, and compiled
+ * for every instruction set by scalar.c, avx2.c and avx512.c. No pointer needs alignment unless
+ * it says so. */
+#ifndef VB_KERNELS_KERNELS_H
+#define VB_KERNELS_KERNELS_H
+
+#include "vecbench/matrix.h"
+
+enum vb_isa {
+    VB_ISA_SCALAR, /* portable C */
+    VB_ISA_AVX2,   /* with FMA and F16C */
+    VB_ISA_AVX512, /* F, BW, DQ, VL and VNNI */
+};
+
+/* A tile holds the sums between a strip of 6 rows and a panel of 64. A panel is transposed: the
+ * first 32-bit word of each of its rows, then the second of each, and so on. */
+enum {
+    VB_STRIP = 6,
+    VB_PANEL = 64
+};
+
+enum vb_sum {
+    VB_SUM_PRODUCT,
+    VB_SUM_SQUARED_DIFFERENCE,
+    VB_SUM_ABSOLUTE_DIFFERENCE,
+    VB_SUM_LARGEST_DIFFERENCE, /* float32 kernels only */
+    VB_SUM_DIFFERING_BITS,     /* byte_sum only */
+};
+
+/* Sums over one-byte codes. A panel's codes are unsigned, with zero at 128. */
+enum vb_code_sum {
+    VB_CODE_PRODUCT,        /* the strip's codes are signed, within 127 */
+    VB_CODE_FAST_PRODUCT,   /* the same, within `fast_product_limit` */
+    VB_CODE_MINIMUM,        /* the sum of the smaller codes, which gives L1; unsigned */
+    VB_CODE_DIFFERING_BITS, /* raw bytes */
+};
+
+/* How to turn x * gain - centre into codes. */
+struct vb_quantizer {
+    const float *centre;
+    float gain;
+    float limit;                /* codes lie in [-limit, min(limit, 127)] */
+    float min_scale, max_scale; /* the scale is the largest magnitude / limit, within these */
+    uint8_t zero;               /* the byte that stands for 0 */
+};
+
+struct vb_quantized {
+    float scale;
+    float squared_norm;     /* of x * gain - centre */
+    float squared_residual; /* of what the codes miss */
+};
+
+/* A tile's estimates are panel.bias - strip.scale * panel.scale * sum. One is a hit unless it is
+ * above strip.limit + strip.norm * panel.max_residual + strip.residual * panel.max_norm. */
+struct vb_panel_terms {
+    float scale[VB_PANEL], bias[VB_PANEL];
+    float max_norm, max_residual;
+};
+
+struct vb_strip {
+    const uint8_t *codes; /* VB_STRIP rows of `words` words, interleaved word by word */
+    unsigned count;       /* rows in use */
+    int32_t code_total[VB_STRIP];
+    float scale[VB_STRIP], norm[VB_STRIP], residual[VB_STRIP], limit[VB_STRIP];
+};
+
+struct vb_panels {
+    const uint8_t *codes; /* aligned to 64 bytes */
+    const struct vb_panel_terms *terms;
+    const uint64_t *allowed; /* a mask for each panel, or NULL */
+    size_t words;            /* 32-bit words of codes in a row */
+};
+
+struct vb_hits {
+    float estimate[VB_STRIP][VB_PANEL];
+    uint64_t mask[VB_STRIP];
+};
+
+/* A float32 tile's row passes unless sum * gain * weight - error * length is above `limit`. */
+struct vb_gate {
+    const float *weight, *length; /* VB_PANEL values each, or NULL for 1 and for 0 */
+    float gain, error, limit;
+};
+
+struct vb_kernels {
+    enum vb_isa isa;
+    int fast_product_limit;
+
+    /* Conversions round to nearest, ties to even, and check nothing. */
+    void (*to_float32)(enum vb_dtype dtype, const void *from, float *to, size_t count);
+    void (*to_float64)(enum vb_dtype dtype, const void *from, double *to, size_t count);
+    void (*from_bfloat16)(const void *from, float *to, size_t count);
+    void (*to_float16)(const float *from, void *to, size_t count);
+    void (*to_bfloat16)(const float *from, void *to, size_t count);
+
+    /* The sums that define truth: the same bits on every instruction set. Element i goes to
+     * partial sum i % 32; those are then folded in halves. `b` is float32 or float64. */
+    double (*float64_sum)(enum vb_sum sum, const double *a, const void *b, enum vb_dtype b_dtype,
+                          size_t dim);
+    /* Exact, for up to 65,536 bytes. */
+    int64_t (*byte_sum)(enum vb_sum sum, const void *a, const void *b, bool is_signed, size_t dim);
+
+    /* `a` against each of `count` float32 rows, summed in any order. */
+    void (*row_sums)(enum vb_sum sum, const float *a, const void *const *rows, size_t count,
+                     size_t dim, float *sums);
+    /* sums[j] += the sum over four lines i of factors[i] * lines[i][j]. */
+    void (*add_scaled_lines)(const float *factors, const float *const *lines, size_t count,
+                             float *sums);
+
+    /* Transposes VB_PANEL rows of `words` 32-bit words into a panel. */
+    void (*pack_panel)(const void *const *rows, size_t words, void *panel);
+    /* Fills, or with `resume` adds to, the first `count` rows of `tile`. */
+    void (*float_tile)(enum vb_sum sum, const float *strip, size_t strip_stride, unsigned count,
+                       const float *panel, size_t depth, bool resume, float *tile);
+    uint64_t (*gate)(const float *sums, const struct vb_gate *gate);
+
+    /* Writes `dim` codes, halves rounded away from zero. */
+    struct vb_quantized (*quantize)(const struct vb_quantizer *quantizer, const float *x,
+                                    size_t dim, uint8_t *codes);
+    /* Returns the first panel in [first, end) that has a hit, and its hits; or else `end`. */
+    size_t (*screen)(enum vb_code_sum sum, const struct vb_strip *strip,
+                     const struct vb_panels *panels, size_t first, size_t end,
+                     struct vb_hits *hits);
+
+    size_t (*count_up_to)(const float *values, size_t count, float limit);
+    size_t (*count_bits)(const uint64_t *words, size_t count);
+};
+
+/* The best that this CPU runs, capped by the environment variable VECBENCH_ISA. */
+enum vb_isa vb_isa(void);
+const struct vb_kernels *vb_kernels(void);
+
+/* Fails if VECBENCH_ISA names no instruction set; vb_isa() then sets no cap. */
+bool vb_isa_check(struct vb_error *error);
+const char *vb_isa_name(enum vb_isa isa);
+
+/* One instruction set's table whatever the cap, or NULL if this CPU cannot run it. */
+const struct vb_kernels *vb_kernels_for(enum vb_isa isa);
+
+#endif

@@ -1,0 +1,49 @@
+/* Every kernel, and the table of them. An instruction set's file includes its vector layer,
+ * defines the following, and then includes this:
+ *   KERNEL_TABLE, KERNEL_ISA, FAST_PRODUCT_LIMIT
+ *   TILE_VECTORS   how many vectors wide a block of VB_STRIP rows of sums can be in registers
+ *   code_start()   a code sum's first value, given the total of the strip row's codes
+ *   code_step()    adds the four pairs of codes in each lane */
+#include <stdlib.h>
+
+#include "kernels/code_body.h"
+#include "kernels/convert_body.h"
+#include "kernels/exact_body.h"
+#include "kernels/float_body.h"
+
+static size_t count_up_to(const float *values, size_t count, float limit)
+{
+    uint32_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += values[i] <= limit;
+    return total;
+}
+
+static size_t count_bits(const uint64_t *words, size_t count)
+{
+    size_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += (size_t)__builtin_popcountll(words[i]);
+    return total;
+}
+
+const struct vb_kernels KERNEL_TABLE = {
+    .isa = KERNEL_ISA,
+    .fast_product_limit = FAST_PRODUCT_LIMIT,
+    .to_float32 = to_float32,
+    .to_float64 = to_float64,
+    .from_bfloat16 = from_bfloat16,
+    .to_float16 = to_float16,
+    .to_bfloat16 = to_bfloat16,
+    .float64_sum = float64_sum,
+    .byte_sum = byte_sum,
+    .row_sums = row_sums,
+    .add_scaled_lines = add_scaled_lines,
+    .pack_panel = pack_panel,
+    .float_tile = float_tile,
+    .gate = gate,
+    .quantize = quantize,
+    .screen = screen,
+    .count_up_to = count_up_to,
+    .count_bits = count_bits,
+};
