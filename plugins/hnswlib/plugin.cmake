@@ -20,6 +20,9 @@ foreach(isa ${hnswlib_sets})
   target_link_libraries(hnswlib_${isa} PRIVATE plugin_settings)
   target_link_libraries(hnswlib_plugin PRIVATE hnswlib_${isa})
 endforeach()
+if(TARGET hnswlib_avx512) # GCC 12 warns about its own _mm512_reduce_add_ps
+  target_compile_options(hnswlib_avx512 PRIVATE -Wno-uninitialized)
+endif()
 target_compile_definitions(hnswlib_scalar PRIVATE NO_MANUAL_VECTORIZATION)
 
 # hnswlib prefetches by reading one link past the end of a list, and keeps labels unaligned.
