@@ -9,6 +9,7 @@ include(GNUInstallDirs)
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/library.cmake)
+include(cmake/page.cmake)
 include(cmake/plugins.cmake)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)

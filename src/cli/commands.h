@@ -16,6 +16,7 @@
     /* measuring */ \
     \
     /* results */ \
+    X(report_records) X(compare) \
     \
     /* operators */ \
     \

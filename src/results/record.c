@@ -66,6 +66,14 @@ double vb_json_number(const json_t *object, const char *path)
     return json_is_number(value) ? json_number_value(value) : NAN;
 }
 
+bool vb_json_lists(const json_t *array, const char *text)
+{
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (g_strcmp0(json_string_value(json_array_get(array, i)), text) == 0)
+            return true;
+    return false;
+}
+
 json_t *vb_samples_pack(const char *kind, size_t round, const uint64_t *ns, size_t count,
                         struct vb_error *error)
 {

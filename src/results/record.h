@@ -28,6 +28,8 @@ json_t *vb_json_distribution(struct vb_distribution distribution);
 json_t *vb_json_find(const json_t *object, const char *path);
 double vb_json_number(const json_t *object, const char *path);
 
+bool vb_json_lists(const json_t *array, const char *text);
+
 /* Adds to the record's "flags", once. */
 void vb_case_flag(json_t *record, const char *flag);
 

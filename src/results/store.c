@@ -96,7 +96,7 @@ static GBytes *read_bytes(const char *path, struct vb_error *error)
     return NULL;
 }
 
-static bool starts_with(const struct vb_line *line, const char *prefix)
+bool vb_line_starts_with(const struct vb_line *line, const char *prefix)
 {
     return line->length >= strlen(prefix) && memcmp(line->text, prefix, strlen(prefix)) == 0;
 }
@@ -106,7 +106,8 @@ static void trim(struct vb_line *line)
 {
     while (line->length && (unsigned char)line->text[line->length - 1] <= ' ')
         line->length--;
-    while (line->length && ((unsigned char)*line->text <= ' ' || starts_with(line, "\uFEFF"))) {
+    while (line->length &&
+           ((unsigned char)*line->text <= ' ' || vb_line_starts_with(line, "\uFEFF"))) {
         size_t step = (unsigned char)*line->text <= ' ' ? 1 : 3;
         line->text += step;
         line->length -= step;
@@ -131,7 +132,7 @@ bool vb_record_lines_read(const char *path, struct vb_record_lines *file, struct
         if (line.length > VB_RECORD_MAX_BYTES)
             return VB_FAIL(error, "%s: line %zu is over %d MiB", path, number,
                            VB_RECORD_MAX_BYTES >> 20);
-        if (starts_with(&line, "{\"format\":1,\"record\":\"samples\","))
+        if (vb_line_starts_with(&line, "{\"format\":1,\"record\":\"samples\","))
             file->torn += line.text[line.length - 1] != '}';
         else if (line.length)
             g_array_append_val(file->lines, line);

@@ -25,6 +25,8 @@ struct vb_line {
     size_t number; /* from 1 */
 };
 
+bool vb_line_starts_with(const struct vb_line *line, const char *prefix);
+
 /* For readers with a parser of their own: the lines that may hold a record other than samples. */
 struct vb_record_lines {
     GBytes *bytes;

@@ -12,10 +12,8 @@ void vb_case_flag(json_t *record, const char *flag)
     if (!json_is_array(json_object_get(record, "flags")))
         json_object_set_new(record, "flags", json_array());
     json_t *flags = json_object_get(record, "flags");
-    for (size_t i = 0; i < json_array_size(flags); i++)
-        if (g_strcmp0(json_string_value(json_array_get(flags, i)), flag) == 0)
-            return;
-    json_array_append_new(flags, json_string(flag));
+    if (!vb_json_lists(flags, flag))
+        json_array_append_new(flags, json_string(flag));
 }
 
 /* The values at `path` in a list of objects, without the nulls. */
@@ -176,5 +174,8 @@ json_t *vb_case_merge(const json_t *passes)
     json_object_del(record, "pass");
     json_object_del(record, "passes");
     vb_case_summarize(record);
+    if (json_is_object(json_object_get(record, "lifecycle")))
+        json_object_set_new(json_object_get(record, "spread"), "next_query_seconds",
+                            spread_of(passes, "lifecycle.next_query_seconds"));
     return record;
 }

@@ -1,0 +1,11 @@
+# The report's style sheet and script become the C strings page_css and page_js.
+set(page_assets "")
+foreach(kind css js)
+  set(asset ${PROJECT_SOURCE_DIR}/src/report/page.${kind})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${asset})
+  file(READ ${asset} bytes HEX)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" bytes ${bytes})
+  string(APPEND page_assets "static const char page_${kind}[] = \"${bytes}\";\n")
+endforeach()
+file(CONFIGURE OUTPUT generated/page_assets.h CONTENT "@page_assets@" @ONLY)
+set_property(SOURCE src/report/html.c PROPERTY INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)

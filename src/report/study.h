@@ -1,0 +1,109 @@
+/* Which cases may be compared. Each case is described by facets; findings and charts set cases
+ * side by side only where all facets but the ones under study are equal. A facet's text is also
+ * its name in the report, so what keeps two cases apart is always visible. */
+#ifndef VB_REPORT_STUDY_H
+#define VB_REPORT_STUDY_H
+
+#include "results/cases.h"
+#include "results/stats.h"
+
+enum vb_facet {
+    VB_FACET_SOURCE, /* data set, dimension, metric */
+    VB_FACET_SIZE,
+    VB_FACET_CALL, /* k, batch, threads */
+    VB_FACET_FILTER,
+    VB_FACET_ARRIVALS, /* empty in a closed loop */
+    VB_FACET_RATE,
+    VB_FACET_WRITES,
+    VB_FACET_OPERATOR,
+    VB_FACET_LAYER,
+    VB_FACET_HARDWARE,
+    VB_FACET_FAMILY,  /* an engine and algorithm, whatever its numeric parameters: "faiss IVF,PQ" */
+    VB_FACET_SETTING, /* all its parameters */
+    VB_FACET_COUNT
+};
+
+/* A set of facets: VB_BY(SIZE) | VB_BY(FAMILY). */
+#define VB_BY(facet) (1U << VB_FACET_##facet)
+#define VB_WORKLOAD (VB_BY(FAMILY) - 1)
+
+/* Approximate engines are compared only at equal recall. */
+enum vb_bucket {
+    VB_BUCKET_EXACT,
+    VB_BUCKET_95,
+    VB_BUCKET_99,
+    VB_BUCKET_BELOW, /* a family that reaches neither, by its best recall */
+    VB_BUCKET_COUNT
+};
+
+extern const double vb_bucket_floors[VB_BUCKET_COUNT];
+
+struct vb_point {
+    const struct vb_case *c;
+    size_t row;                         /* its position in the records */
+    const char *facets[VB_FACET_COUNT]; /* equal texts share an address */
+    const char *choice; /* the parameters in which the engine's cases differ: "M=16 ef=48" */
+    const char *flags;  /* "noisy, short" */
+    unsigned family_number;
+    unsigned best_in; /* 1 << bucket, where it is its family's fastest for its workload */
+};
+
+/* Arrays of points are GPtrArrays that do not own them. */
+struct vb_study {
+    const struct vb_cases *cases;
+    struct vb_point *points; /* one for each case, in order */
+    GPtrArray *searches;     /* the timed searches, most telling first */
+    size_t superseded;       /* searches left out because a later run repeated them */
+    bool several_machines;
+    GStringChunk *strings;
+};
+
+void vb_study_init(struct vb_study *study, const struct vb_cases *cases);
+void vb_study_free(struct vb_study *study);
+
+#define VB_AUTO_STUDY __attribute__((cleanup(vb_study_free))) struct vb_study
+
+/* Fills in FAMILY, SETTING, `choice` and `family_number`; a step of vb_study_init. */
+void vb_study_name_engines(struct vb_study *study);
+
+static inline struct vb_point *vb_point_at(const GPtrArray *points, size_t i)
+{
+    return points->pdata[i];
+}
+
+static inline const char *vb_family(const struct vb_point *point)
+{
+    return point->facets[VB_FACET_FAMILY];
+}
+
+static inline bool vb_is_exact(const struct vb_point *point)
+{
+    return point->c->exact == 1;
+}
+
+static inline bool vb_is_closed_loop(const struct vb_point *point)
+{
+    return !*point->facets[VB_FACET_RATE];
+}
+
+static inline bool vb_is_unfiltered(const struct vb_point *point)
+{
+    return !*point->facets[VB_FACET_FILTER];
+}
+
+/* Uniform or Gaussian: approximate recall on it says little about real data. */
+bool vb_has_structureless_data(const struct vb_point *point);
+
+/* Such a build is several times slower than the Faiss that people use. */
+bool vb_is_scalar_faiss(const struct vb_point *point);
+
+GPtrArray *vb_points_where(const GPtrArray *points, bool (*wanted)(const struct vb_point *));
+
+/* Arrays of the points that are equal in `facets`, in the order of their first members. */
+GPtrArray *vb_points_group(const GPtrArray *points, unsigned facets);
+
+/* The facets' texts on one line. The machine is named only if there are several. */
+char *vb_point_describe(const struct vb_study *study, const struct vb_point *point,
+                        unsigned facets);
+
+#endif
