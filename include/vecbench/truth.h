@@ -21,7 +21,7 @@ struct vb_recall_spec {
     size_t k;        /* true neighbours that count */
     size_t answer_k; /* answers that count; 0 means k */
 
-    /* With the vectors, an answer as near as the k-th true neighbour is a hit. NULL: by id. */
+    /* With the vectors, an answer that ties with a missed true neighbour is a hit. NULL: by id. */
     const struct vb_matrix *base, *queries;
     enum vb_metric metric;
     enum vb_dtype arithmetic; /* the engine's floating-point type, for `rounding_misses` */

@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "base/error.h"
 #include "base/memory.h"
+#include "base/options.h"
 
 const char *const vb_dtype_names[] = {"float32", "float16", "float64", "uint8",  "int8",  "uint16",
                                       "int16",   "uint32",  "int32",   "uint64", "int64", NULL};
@@ -28,6 +30,15 @@ const char *vb_dtype_name(enum vb_dtype dtype)
 const char *vb_metric_name(enum vb_metric metric)
 {
     return vb_metric_names[metric];
+}
+
+bool vb_metric_parse(const char *text, enum vb_metric *metric, struct vb_error *error)
+{
+    static const struct vb_option option = {.type = VB_OPTION_CHOICE, .choices = vb_metric_names};
+    if (vb_option_set(&option, metric, text, error))
+        return true;
+    vb_error_prefix(error, "metric");
+    return false;
 }
 
 bool vb_matrix_alloc(struct vb_matrix *matrix, uint64_t rows, size_t dim, enum vb_dtype dtype,

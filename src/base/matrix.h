@@ -7,6 +7,8 @@
 extern const char *const vb_dtype_names[];
 extern const char *const vb_metric_names[];
 
+bool vb_metric_parse(const char *text, enum vb_metric *metric, struct vb_error *error);
+
 /* Locals that are released when their scope ends: `VB_AUTO_MATRIX base = {0};` */
 #define VB_AUTO_MATRIX __attribute__((cleanup(vb_matrix_free))) struct vb_matrix
 #define VB_AUTO_NEIGHBORS __attribute__((cleanup(vb_neighbors_free))) struct vb_neighbors

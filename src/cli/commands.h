@@ -12,6 +12,7 @@
     X(data_info) X(data_convert) X(data_sample) X(data_generate) \
     \
     /* truth */ \
+    X(truth) X(recall) \
     \
     /* measuring */ \
     \

@@ -1,0 +1,299 @@
+#include "exact/codes.h"
+
+#include <float.h>
+#include <glib.h>
+#include <math.h>
+
+#include "base/memory.h"
+
+enum {
+    SAMPLE_ROWS = 512,
+    ZERO_CODE = 128
+};
+
+/* Between these lengths no square or product of float32 values overflows, and what underflows is
+ * too small to matter. */
+static const float shortest = 1e-12F, longest = 1e15F;
+static const float underflow = 1e-16F; /* a length lost in squares below FLT_MIN */
+
+bool vb_floats_read(struct vb_floats *floats, const struct vb_matrix *matrix, uint64_t row,
+                    uint64_t first_id, float *buffer, struct vb_error *error)
+{
+    const void *values = vb_matrix_row(matrix, row);
+    if (matrix->dtype != VB_FLOAT32) {
+        vb_kernels()->to_float32(matrix->dtype, values, buffer, matrix->dim);
+        values = buffer;
+    }
+    float square = 0;
+    vb_kernels()->row_sums(VB_SUM_PRODUCT, values, &values, 1, matrix->dim, &square);
+    float length = sqrtf(square);
+    *floats = (struct vb_floats){values, length >= shortest && length <= longest ? length : NAN};
+    if (length < shortest) {
+        const uint8_t *bytes = vb_matrix_row(matrix, row);
+        size_t size = matrix->dim * vb_dtype_size(matrix->dtype);
+        if (bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0)
+            floats->length = 0;
+    }
+    return length < 0x1p31F || vb_check_row(matrix, row, first_id, error);
+}
+
+static float gain_for(const struct vb_exact_index *index, struct vb_floats floats)
+{
+    return index->metric == VB_COSINE && floats.length > 0 ? 1 / floats.length : 1;
+}
+
+static bool is_whole(const float *values, size_t dim)
+{
+    for (size_t i = 0; i < dim; i++)
+        if (fabsf(values[i]) > 0x1p23F || values[i] != (float)(int32_t)values[i])
+            return false;
+    return true;
+}
+
+static int compare_floats(const void *a, const void *b)
+{
+    return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
+}
+
+static float quantile(float *values, size_t count, double share)
+{
+    qsort(values, count, sizeof *values, compare_floats);
+    return values[(size_t)((double)(count - 1) * share)];
+}
+
+/* Evenly spaced rows, normalised for cosine, without those far longer than the rest: one outlier
+ * must not drag the centre away from everything else. */
+static bool take_sample(const struct vb_exact_index *index, float *sample, size_t *count,
+                        struct vb_error *error)
+{
+    const struct vb_matrix *base = &index->base;
+    size_t dim = base->dim, taken = 0, wanted = *count;
+    float lengths[SAMPLE_ROWS], sorted[SAMPLE_ROWS];
+    for (size_t i = 0; i < wanted; i++) {
+        struct vb_floats floats;
+        float *to = sample + taken * dim;
+        /* A bad row is left for the full pass, which reports the first one. */
+        if (!vb_floats_read(&floats, base, base->rows * i / wanted, 0, to, error) ||
+            isnan(floats.length))
+            continue;
+        float gain = gain_for(index, floats);
+        for (size_t j = 0; j < dim; j++)
+            to[j] = floats.values[j] * gain;
+        lengths[taken] = sorted[taken] = floats.length * gain;
+        taken++;
+    }
+    float too_long = taken ? 8 * quantile(sorted, taken, 0.9) : 0;
+    *count = 0;
+    for (size_t i = 0; i < taken; i++)
+        if (lengths[i] <= too_long)
+            memmove(sample + (*count)++ * dim, sample + i * dim, dim * sizeof *sample);
+    return *count > 0;
+}
+
+static bool fit_whole_bytes(struct vb_exact_index *index, const float *sample, size_t count)
+{
+    size_t dim = index->base.dim;
+    if (!is_whole(sample, count * dim))
+        return false;
+    float low = sample[0], high = sample[0];
+    for (size_t i = 0; i < count * dim; i++) {
+        low = MIN(low, sample[i]);
+        high = MAX(high, sample[i]);
+    }
+    if (high - low > 255)
+        return false;
+    for (size_t j = 0; j < dim; j++)
+        index->centre[j] = ceilf((low + high) / 2);
+    index->quantizer.min_scale = 1;
+    index->quantizer.max_scale = index->metric == VB_L1 ? 1 : FLT_MAX;
+    return index->whole_bytes = true;
+}
+
+static void fit_reals(struct vb_exact_index *index, const float *sample, size_t count)
+{
+    size_t dim = index->base.dim;
+    float *centre = index->centre;
+    /* Offsets from the first row keep the mean accurate far from the origin. */
+    for (size_t i = 0; i < count; i++)
+        for (size_t j = 0; j < dim; j++)
+            centre[j] += sample[i * dim + j] - sample[j];
+    for (size_t j = 0; j < dim; j++)
+        centre[j] = sample[j] + centre[j] / (float)count;
+    if (index->metric != VB_L1)
+        return;
+    /* Differences of codes mean something only if all rows share one scale. */
+    float spans[SAMPLE_ROWS];
+    for (size_t i = 0; i < count; i++)
+        vb_kernels()->row_sums(VB_SUM_LARGEST_DIFFERENCE, centre,
+                               (const void *[]){sample + i * dim}, 1, dim, &spans[i]);
+    index->quantizer.min_scale = fmaxf(quantile(spans, count, 0.99) / 127, underflow);
+    index->quantizer.max_scale = index->quantizer.min_scale;
+}
+
+bool vb_codes_calibrate(struct vb_exact_index *index, struct vb_error *error)
+{
+    size_t dim = index->base.dim, count = MIN(SAMPLE_ROWS, index->base.rows);
+    index->centre = g_new0(float, dim);
+    index->origin = g_new0(float, dim);
+    index->quantizer = (struct vb_quantizer){
+        .centre = index->centre,
+        .limit = index->mode == VB_SCALED_INT8 ? 127 : 128,
+        .min_scale = index->metric == VB_L1 ? 1 : underflow,
+        .max_scale = index->metric == VB_L1 ? 1 : FLT_MAX,
+        .zero = ZERO_CODE,
+    };
+    if (index->mode == VB_SCALED_INT8 || index->metric == VB_HAMMING)
+        return true;
+    float *sample = vb_alloc(count * dim, sizeof *sample, error);
+    if (!sample)
+        return false;
+    struct vb_error ignored;
+    if (take_sample(index, sample, &count, &ignored) && !fit_whole_bytes(index, sample, count)) {
+        index->quantizer.limit = 127;
+        fit_reals(index, sample, count);
+    }
+    free(sample);
+    double square = 0;
+    for (size_t j = 0; j < dim; j++)
+        square += (double)index->centre[j] * index->centre[j];
+    index->centre_length = (float)sqrt(square);
+    return true;
+}
+
+enum vb_code_sum vb_codes_sum(const struct vb_exact_index *index)
+{
+    if (index->metric == VB_HAMMING)
+        return VB_CODE_DIFFERING_BITS;
+    if (index->metric == VB_L1)
+        return VB_CODE_MINIMUM;
+    return index->mode == VB_SCALED_INT8 ? VB_CODE_PRODUCT : VB_CODE_FAST_PRODUCT;
+}
+
+/* Keys for l2 and cosine are |b|^2 / 2 - q.b, and for ip just -q.b. */
+static bool key_has_norm(const struct vb_exact_index *index)
+{
+    return index->metric == VB_L2 || (index->metric == VB_COSINE && index->mode != VB_SCALED_INT8);
+}
+
+static int32_t total_of(const struct vb_exact_index *index, const uint8_t *codes, bool is_signed)
+{
+    int32_t total = 0;
+    for (size_t i = 0; i < index->base.dim; i++)
+        total += is_signed ? (codes[i] ^ 128) - 128 : codes[i];
+    return total;
+}
+
+/* `drift` bounds the distance from the centred float32 vector to the one in exact arithmetic. */
+static struct vb_row_error error_of(const struct vb_exact_index *index, struct vb_floats floats,
+                                    struct vb_quantized quantized, bool rounded)
+{
+    float sum_error = vb_sum_error(index->base.dim);
+    float norm = sqrtf(quantized.squared_norm) * (1 + sum_error) + underflow;
+    float residual = sqrtf(quantized.squared_residual) * (1 + sum_error);
+    float drift = 0x1p-20F * norm + underflow;
+    if (index->metric == VB_COSINE)
+        drift += sum_error;
+    else if (rounded)
+        drift += 0x1p-23F * floats.length;
+    float slack = key_has_norm(index) ? sum_error * norm * norm + (norm + drift) * drift : 0;
+    return (struct vb_row_error){norm + residual + drift, residual + drift, slack};
+}
+
+void vb_codes_encode_row(const struct vb_exact_index *index, uint64_t row, struct vb_floats floats,
+                         uint8_t *codes)
+{
+    struct vb_panel_terms *terms = &index->terms[row / VB_PANEL];
+    float scale = 1, bias = 0;
+    struct vb_row_error error = {0};
+    if (index->metric == VB_HAMMING) {
+        memcpy(codes, vb_matrix_row(&index->base, row), index->base.dim);
+    } else if (isnan(floats.length)) {
+        /* Exact search always scores such a row; scaled codes take it for zero. */
+        scale = 0;
+        if (index->mode != VB_SCALED_INT8)
+            bias = -FLT_MAX, error.slack = INFINITY;
+    } else {
+        struct vb_quantizer quantizer = index->quantizer;
+        quantizer.gain = gain_for(index, floats);
+        struct vb_quantized quantized =
+            vb_kernels()->quantize(&quantizer, floats.values, index->base.dim, codes);
+        if (index->mode != VB_SCALED_INT8)
+            error = error_of(index, floats, quantized, vb_rounds_in_float32(index->base.dtype));
+        scale = quantized.scale;
+        if (index->metric == VB_L1) /* |q - b| = q + b - 2 min(q, b) */
+            bias = scale * (float)total_of(index, codes, false);
+        else if (key_has_norm(index))
+            bias = quantized.squared_norm / 2 - error.slack;
+        if (index->metric == VB_COSINE && key_has_norm(index) && floats.length == 0)
+            bias += 0.5F; /* the origin is 1/2 from any unit vector, and must be at 1 */
+    }
+    terms->scale[row % VB_PANEL] = scale;
+    terms->bias[row % VB_PANEL] = bias;
+    terms->max_norm = MAX(terms->max_norm, error.norm);
+    terms->max_residual = MAX(terms->max_residual, error.residual);
+    if (index->errors)
+        index->errors[row] = error;
+}
+
+static struct vb_quantizer query_quantizer(const struct vb_exact_index *index,
+                                           struct vb_floats floats)
+{
+    struct vb_quantizer quantizer = index->quantizer;
+    quantizer.gain = gain_for(index, floats);
+    if (index->metric == VB_L1)
+        return quantizer;
+    quantizer.zero = 0;
+    if (index->metric == VB_IP)
+        quantizer.centre = index->origin;
+    if (index->mode != VB_SCALED_INT8)
+        quantizer.limit = MIN(quantizer.limit, (float)vb_kernels()->fast_product_limit);
+    if (index->whole_bytes && !is_whole(floats.values, index->base.dim))
+        quantizer.min_scale = underflow;
+    return quantizer;
+}
+
+struct vb_bound vb_codes_encode_query(const struct vb_exact_index *index,
+                                      const struct vb_probe *probe, struct vb_floats floats,
+                                      uint8_t *codes)
+{
+    const struct vb_kernels *kernels = vb_kernels();
+    size_t dim = index->base.dim;
+    memset(codes, 0, 4 * index->words);
+    if (index->metric == VB_HAMMING) {
+        memcpy(codes, probe->bytes, dim);
+        return (struct vb_bound){.gain = 1, .scale = -1};
+    }
+    if (isnan(floats.length) || (index->metric == VB_COSINE && floats.length == 0))
+        return (struct vb_bound){.gain = 1, .slack = index->mode == VB_SCALED_INT8 ? 0 : INFINITY};
+
+    struct vb_quantizer quantizer = query_quantizer(index, floats);
+    struct vb_quantized quantized = kernels->quantize(&quantizer, floats.values, dim, codes);
+    int32_t total = total_of(index, codes, index->metric != VB_L1);
+    struct vb_bound bound = {.gain = 1, .scale = quantized.scale, .code_total = total};
+    if (index->mode == VB_SCALED_INT8)
+        return bound;
+
+    struct vb_row_error error = error_of(index, floats, quantized, probe->rounds);
+    if (index->metric == VB_L1) {
+        /* A residual's L1 norm is at most sqrt(dim) times its length. */
+        bound.scale = 2;
+        bound.offset = -(double)quantized.scale * total;
+        bound.norm = sqrtf((float)dim) * (1 + 0x1p-20F);
+        bound.slack = bound.norm * error.residual + 0x1p-20F * 255 * (float)dim * quantized.scale;
+        return bound;
+    }
+    bound.norm = error.norm;
+    bound.residual = error.residual;
+    bound.slack = error.slack;
+    if (index->metric == VB_IP) {
+        /* The rows are centred, which shifts every product by q.centre. */
+        bound.offset =
+            kernels->float64_sum(VB_SUM_PRODUCT, probe->values, index->centre, VB_FLOAT32, dim);
+        bound.slack += 0x1p-34F * error.norm * index->centre_length;
+    } else {
+        bound.gain = index->metric == VB_L2 ? 0.5 : 1;
+        bound.offset = -(double)quantized.squared_norm / 2;
+        bound.slack += index->metric == VB_COSINE ? 0x1p-22F : 0;
+    }
+    return bound;
+}

@@ -1,0 +1,75 @@
+/* The distance that defines truth, between one query and rows of a base. */
+#ifndef VB_EXACT_DISTANCE_H
+#define VB_EXACT_DISTANCE_H
+
+#include "kernels/kernels.h"
+
+enum {
+    VB_MAX_SEARCH_DIM = 65536 /* sums of one-byte codes then fit 32 bits */
+};
+
+/* Smaller is nearer, so an inner product is negated. */
+struct vb_scored {
+    double distance;
+    double rest; /* the part of an integer past 2^53 that `distance` cannot hold */
+    int64_t id;
+};
+
+/* A query, ready to be scored. Its buffers belong to the caller. */
+struct vb_probe {
+    const struct vb_matrix *base;
+    enum vb_metric metric;
+    const void *bytes;    /* the query itself, if it and the base are bytes of one kind */
+    const double *values; /* the query */
+    double *row_buffer;   /* room for a row; probes on one thread may share it */
+    double length;
+    bool rounds;        /* the query loses bits as float32 */
+    bool wide_integers; /* sums may pass 2^53 */
+};
+
+/* Fails unless the metric can compare these queries with this base. */
+bool vb_check_comparable(const struct vb_matrix *base, const struct vb_matrix *queries,
+                         enum vb_metric metric, struct vb_error *error);
+bool vb_check_searchable(const struct vb_matrix *matrix, enum vb_metric metric,
+                         struct vb_error *error);
+
+/* Fails on NaN, infinity and values too large to rank exactly. `first_id` numbers the rows. */
+bool vb_check_row(const struct vb_matrix *matrix, uint64_t row, uint64_t first_id,
+                  struct vb_error *error);
+
+uint64_t vb_count_zero_rows(const struct vb_matrix *matrix);
+
+/* `values` and `row_buffer` each have room for `dim` doubles. */
+struct vb_probe vb_probe_make(const struct vb_matrix *base, enum vb_metric metric,
+                              const struct vb_matrix *queries, uint64_t query, double *values,
+                              double *row_buffer);
+
+struct vb_scored vb_probe_score(const struct vb_probe *probe, uint64_t row);
+
+/* The Euclidean length of a row of the base. */
+double vb_probe_row_length(const struct vb_probe *probe, uint64_t row);
+
+static inline bool vb_rounds_in_float32(enum vb_dtype dtype)
+{
+    return dtype != VB_FLOAT32 && vb_dtype_size(dtype) >= sizeof(float);
+}
+
+static inline bool vb_nearer(const struct vb_scored *a, const struct vb_scored *b)
+{
+    return a->distance < b->distance || (a->distance == b->distance && a->rest < b->rest);
+}
+
+/* Ties go to the lowest id. */
+static inline bool vb_ranks_before(const struct vb_scored *a, const struct vb_scored *b)
+{
+    if (a->distance != b->distance)
+        return a->distance < b->distance;
+    return a->rest != b->rest ? a->rest < b->rest : a->id < b->id;
+}
+
+static inline const char *vb_matrix_label(const struct vb_matrix *matrix, const char *fallback)
+{
+    return matrix->name ? matrix->name : fallback;
+}
+
+#endif

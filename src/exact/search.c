@@ -1,0 +1,291 @@
+#include "exact/search.h"
+
+#include <glib.h>
+#include <omp.h>
+
+#include "base/memory.h"
+#include "exact/rank.h"
+#include "exact/scan.h"
+
+enum {
+    MAX_GROUP = 1020,                    /* queries that share one pass over the base */
+    GROUP_BYTES = 128 << 20,             /* of scratch, for each thread */
+    MIN_GROUP_PER_THREAD = 4 * VB_STRIP, /* with fewer queries, threads share out the base */
+    MIN_VALUES_PER_THREAD = 1 << 18
+};
+
+struct arena {
+    char *memory;
+    size_t size, used;
+};
+
+struct vb_searcher {
+    const struct vb_exact_index *index;
+    unsigned threads;
+    struct arena shared, *of_thread;
+};
+
+/* A task is one group of queries against one slice of the base. */
+struct plan {
+    const struct vb_exact_index *index;
+    const struct vb_exact_request *request;
+    uint64_t group_size, groups, slices;
+    size_t capacity;
+    uint64_t *allowed;
+    struct vb_scored *partial; /* with several slices: k rows for each query and slice */
+};
+
+struct group {
+    struct vb_workbench bench;
+    struct vb_shortlist *lists, **open; /* `open` are those that still lack an answer */
+    size_t open_count;
+    double *values, *row_buffer;
+    float *floats;
+    void *code_scratch;
+};
+
+/* Without memory behind it, an arena only adds up what is asked of it. */
+static void *take(struct arena *arena, size_t count, size_t size)
+{
+    size_t start = arena->used;
+    arena->used += vb_round_up(count * size, 64);
+    return arena->memory ? arena->memory + start : NULL;
+}
+
+static bool reserve(struct arena *arena, size_t size, struct vb_error *error)
+{
+    arena->used = 0;
+    if (size <= arena->size)
+        return true;
+    free(arena->memory);
+    arena->memory = vb_alloc(size, 1, error);
+    arena->size = arena->memory ? size : 0;
+    return arena->memory != NULL;
+}
+
+static struct group lay_out(const struct plan *plan, size_t count, struct arena *arena)
+{
+    size_t dim = plan->index->base.dim, room = MAX(plan->capacity, plan->request->k) + 1;
+    struct group group = {.bench = {plan->index, plan->request->k, .capacity = plan->capacity}};
+    group.bench.scored = take(arena, room, sizeof(struct vb_scored));
+    group.bench.spare = take(arena, room, sizeof(struct vb_scored));
+    group.bench.tally = take(arena, room, sizeof(uint32_t));
+    group.lists = take(arena, count, sizeof *group.lists);
+    group.open = take(arena, count, sizeof *group.open);
+    group.values = take(arena, count * dim, sizeof(double));
+    group.row_buffer = take(arena, dim, sizeof(double));
+    group.floats = take(arena, count * dim, sizeof(float));
+    group.code_scratch = take(arena, vb_scan_codes_scratch(plan->index, count), 1);
+    for (size_t q = 0; q < count; q++) {
+        struct vb_shortlist list = {0};
+        list.lower = take(arena, plan->capacity, sizeof *list.lower);
+        list.guess = take(arena, plan->capacity, sizeof *list.guess);
+        list.row = take(arena, plan->capacity, sizeof *list.row);
+        list.distance = take(arena, plan->capacity, sizeof *list.distance);
+        if (group.lists)
+            group.lists[q] = list;
+    }
+    return group;
+}
+
+static bool open_group(struct group *group, const struct plan *plan, uint64_t first, size_t count,
+                       struct arena *arena, struct vb_error *error)
+{
+    const struct vb_exact_index *index = plan->index;
+    const struct vb_matrix *queries = plan->request->queries;
+    struct arena measure = {0};
+    lay_out(plan, count, &measure);
+    if (!reserve(arena, measure.used, error))
+        return false;
+    *group = lay_out(plan, count, arena);
+    for (size_t q = 0; q < count; q++) {
+        struct vb_shortlist *list = group->open[group->open_count++] = &group->lists[q];
+        if (!vb_floats_read(&list->floats, queries, first + q, 0, group->floats + q * queries->dim,
+                            error))
+            return false;
+        list->probe = vb_probe_make(&index->base, index->metric, queries, first + q,
+                                    group->values + q * queries->dim, group->row_buffer);
+    }
+    return true;
+}
+
+static void deliver(const struct plan *plan, uint64_t query, struct vb_scored *nearest)
+{
+    for (size_t i = 0; i < plan->request->k && nearest[i].id >= 0; i++)
+        nearest[i].id += (int64_t)plan->index->first_id;
+    plan->request->deliver(plan->request->context, query, nearest);
+}
+
+/* Hands over the answers that a scan has proven, and leaves the other lists open. */
+static void close_lists(struct group *group, const struct plan *plan, uint64_t first,
+                        uint64_t slice)
+{
+    size_t count = group->open_count, k = plan->request->k;
+    vb_shortlists_score(group->open, count, &group->bench);
+    group->open_count = 0;
+    for (size_t q = 0; q < count; q++) {
+        struct vb_shortlist *list = group->open[q];
+        uint64_t query = first + (uint64_t)(list - group->lists);
+        if (!vb_shortlist_answer(list, &group->bench))
+            group->open[group->open_count++] = list;
+        else if (plan->partial)
+            memcpy(plan->partial + (query * plan->slices + slice) * k, group->bench.scored,
+                   k * sizeof *plan->partial);
+        else
+            deliver(plan, query, group->bench.scored);
+    }
+}
+
+static struct vb_scan_range range_of(const struct plan *plan, uint64_t slice)
+{
+    uint64_t rows = plan->index->base.rows, panels = vb_divide_up(rows, VB_PANEL);
+    uint64_t first = panels * slice / plan->slices, end = panels * (slice + 1) / plan->slices;
+    struct vb_scan_range range = {first * VB_PANEL, MIN(end * VB_PANEL, rows),
+                                  .allowed = plan->allowed};
+    range.passing = plan->allowed ? vb_kernels()->count_bits(plan->allowed + first, end - first)
+                                  : range.end - range.first;
+    return range;
+}
+
+static bool codes_pay(const struct vb_exact_index *index, const struct vb_scan_range *range)
+{
+    /* Under a strict filter, reading its rows in full beats reading every row's codes. */
+    bool strict = range->passing < (range->end - range->first) / 6;
+    return index->codes && (!strict || !index->errors);
+}
+
+static bool run_task(const struct plan *plan, uint64_t task, struct arena *arena,
+                     struct vb_error *error)
+{
+    uint64_t first = task / plan->slices * plan->group_size, slice = task % plan->slices;
+    struct vb_scan_range range = range_of(plan, slice);
+    struct group group;
+    if (!open_group(&group, plan, first,
+                    MIN(plan->group_size, plan->request->queries->rows - first), arena, error))
+        return false;
+    if (codes_pay(plan->index, &range)) {
+        vb_scan_codes(group.open, group.open_count, &range, &group.bench, group.code_scratch);
+        close_lists(&group, plan, first, slice);
+    }
+    if (group.open_count) {
+        if (!vb_scan_floats(group.open, group.open_count, &range, &group.bench, error))
+            return false;
+        close_lists(&group, plan, first, slice);
+    }
+    return true;
+}
+
+static struct plan make_plan(const struct vb_exact_index *index,
+                             const struct vb_exact_request *request, unsigned threads)
+{
+    uint64_t queries = request->queries->rows, rows = index->base.rows;
+    struct plan plan = {index, request, .capacity = vb_shortlist_capacity(request->k, rows)};
+    plan.slices = MIN(threads, vb_divide_up((uint64_t)threads * MIN_GROUP_PER_THREAD, queries));
+    while (threads % plan.slices)
+        plan.slices++;
+    plan.slices = CLAMP(rows / plan.capacity, 1, plan.slices);
+
+    size_t query_bytes = 20 * plan.capacity + 13 * index->base.dim;
+    uint64_t largest = CLAMP(GROUP_BYTES / query_bytes, 1, MAX_GROUP);
+    uint64_t groups = vb_round_up(vb_divide_up(queries, largest), threads / plan.slices);
+    plan.group_size = vb_divide_up(queries, groups);
+    if (plan.group_size > VB_STRIP)
+        plan.group_size = vb_round_up(plan.group_size, VB_STRIP);
+    plan.groups = vb_divide_up(queries, plan.group_size);
+    return plan;
+}
+
+static bool share_buffers(struct plan *plan, struct arena *arena, struct vb_error *error)
+{
+    const struct vb_exact_request *request = plan->request;
+    uint64_t rows = plan->index->base.rows;
+    size_t words = request->filter ? vb_divide_up(rows, VB_PANEL) : 0;
+    size_t scored = plan->slices > 1 ? (request->queries->rows * plan->slices + 1) * request->k : 0;
+    if (!reserve(arena, vb_round_up(8 * words, 64) + scored * sizeof *plan->partial, error))
+        return false;
+    if (words) {
+        plan->allowed = take(arena, words, sizeof *plan->allowed);
+        plan->allowed[words - 1] = 0;
+        memcpy(plan->allowed, request->filter, vb_divide_up(rows, 8));
+        plan->allowed[words - 1] &= UINT64_MAX >> (words * VB_PANEL - rows);
+    }
+    if (scored)
+        plan->partial = take(arena, scored, sizeof *plan->partial);
+    return true;
+}
+
+static void merge_slices(const struct plan *plan)
+{
+    uint64_t queries = plan->request->queries->rows;
+    size_t k = plan->request->k;
+    struct vb_scored *spare = plan->partial + queries * plan->slices * k;
+    for (uint64_t query = 0; query < queries; query++) {
+        struct vb_scored *best = plan->partial + query * plan->slices * k;
+        for (uint64_t slice = 1; slice < plan->slices; slice++)
+            vb_rank_merge(best, best + slice * k, k, spare);
+        deliver(plan, query, best);
+    }
+}
+
+static bool run_tasks(struct vb_searcher *searcher, const struct plan *plan, unsigned threads,
+                      struct vb_error *error)
+{
+    uint64_t tasks = plan->groups * plan->slices, first_bad = tasks;
+    if (threads == 1 || tasks == 1) { /* even a team of one takes OpenMP a microsecond */
+        for (uint64_t task = 0; task < tasks; task++)
+            if (!run_task(plan, task, searcher->of_thread, error))
+                return false;
+        return true;
+    }
+#pragma omp parallel for schedule(dynamic) num_threads(threads)
+    for (uint64_t task = 0; task < tasks; task++) {
+        struct vb_error failure;
+        struct arena arena = searcher->of_thread[omp_get_thread_num()];
+        bool ok = run_task(plan, task, &arena, &failure);
+        searcher->of_thread[omp_get_thread_num()] = arena;
+        if (!ok) {
+#pragma omp critical
+            if (task < first_bad) {
+                first_bad = task;
+                *error = failure;
+            }
+        }
+    }
+    return first_bad == tasks;
+}
+
+bool vb_searcher_run(struct vb_searcher *searcher, const struct vb_exact_request *request,
+                     struct vb_error *error)
+{
+    const struct vb_exact_index *index = searcher->index;
+    if (!vb_check_comparable(&index->base, request->queries, index->metric, error))
+        return false;
+    if (!request->queries->rows || !request->k)
+        return true;
+    double values = (double)index->base.rows * (double)index->base.dim *
+                    (double)vb_divide_up(request->queries->rows, VB_STRIP);
+    unsigned threads = (unsigned)CLAMP(values / MIN_VALUES_PER_THREAD, 1, searcher->threads);
+    struct plan plan = make_plan(index, request, threads);
+    if (!share_buffers(&plan, &searcher->shared, error) ||
+        !run_tasks(searcher, &plan, threads, error))
+        return false;
+    if (plan.partial)
+        merge_slices(&plan);
+    return true;
+}
+
+struct vb_searcher *vb_searcher_new(const struct vb_exact_index *index, unsigned threads)
+{
+    struct vb_searcher *searcher = g_new(struct vb_searcher, 1);
+    *searcher = (struct vb_searcher){index, threads, .of_thread = g_new0(struct arena, threads)};
+    return searcher;
+}
+
+void vb_searcher_free(struct vb_searcher *searcher)
+{
+    for (unsigned i = 0; i < searcher->threads; i++)
+        free(searcher->of_thread[i].memory);
+    g_free(searcher->of_thread);
+    free(searcher->shared.memory);
+    g_free(searcher);
+}

@@ -1,0 +1,26 @@
+/* Searching an exact index: shares the work among threads, and picks each query's scan. */
+#ifndef VB_EXACT_SEARCH_H
+#define VB_EXACT_SEARCH_H
+
+#include "exact/index.h"
+
+struct vb_exact_request {
+    const struct vb_matrix *queries;
+    size_t k;
+    const uint8_t *filter; /* over the index's own rows, or NULL */
+
+    /* Gets each query's k nearest, padded with id -1. Called from several threads at once. */
+    void (*deliver)(void *context, uint64_t query, struct vb_scored *nearest);
+    void *context;
+};
+
+/* Scratch space that one caller reuses from search to search. */
+struct vb_searcher;
+
+struct vb_searcher *vb_searcher_new(const struct vb_exact_index *index, unsigned threads);
+void vb_searcher_free(struct vb_searcher *searcher);
+
+bool vb_searcher_run(struct vb_searcher *searcher, const struct vb_exact_request *request,
+                     struct vb_error *error);
+
+#endif

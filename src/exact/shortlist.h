@@ -1,0 +1,63 @@
+/* One query's candidates during a scan, and their exact scoring after it. */
+#ifndef VB_EXACT_SHORTLIST_H
+#define VB_EXACT_SHORTLIST_H
+
+#include "exact/codes.h"
+
+/* Finite limits stay below this, so a sum that overflowed float32 is safely above them. */
+#define VB_LARGEST_KEY 1e37F
+
+/* Scratch that the shortlists of one thread share. Each array holds more than capacity or k. */
+struct vb_workbench {
+    const struct vb_exact_index *index;
+    size_t k, capacity;
+    struct vb_scored *scored, *spare;
+    uint32_t *tally;
+};
+
+struct vb_shortlist {
+    /* Candidates, in the order of the scan. */
+    float *lower, *guess;
+    uint32_t *row;
+    double *distance; /* filled in after the scan */
+    size_t count, prune_at;
+
+    float limit; /* only ever falls; every row dropped so far has a key above it */
+    struct vb_bound bound;
+
+    struct vb_probe probe;
+    struct vb_floats floats;
+    uint64_t rescored; /* during the scan, because the bounds could not tell rows apart */
+    bool may_give_up;  /* its guesses may be too low; otherwise they are upper bounds */
+    bool gave_up;
+};
+
+size_t vb_shortlist_capacity(size_t k, uint64_t rows);
+
+/* Empties the list for a new scan. */
+void vb_shortlist_start(struct vb_shortlist *list, const struct vb_workbench *bench,
+                        struct vb_bound bound, bool may_give_up);
+
+static inline void vb_shortlist_add(struct vb_shortlist *list, uint32_t row, float lower,
+                                    float guess)
+{
+    size_t at = list->count;
+    list->lower[at] = lower;
+    list->guess[at] = guess;
+    list->row[at] = row;
+    list->count = at + (lower <= list->limit);
+}
+
+/* Call once `count` reaches `prune_at`, which leaves room for one panel more. */
+void vb_shortlist_prune(struct vb_shortlist *list, const struct vb_workbench *bench,
+                        uint64_t rows_scanned);
+
+/* Scores what is left of each list. */
+void vb_shortlists_score(struct vb_shortlist **lists, size_t count,
+                         const struct vb_workbench *bench);
+
+/* Ranks a scored list into bench->scored, padded to k. Fails, and gives up, if the limit turns out
+ * to have been too low to prove the answer. */
+bool vb_shortlist_answer(struct vb_shortlist *list, const struct vb_workbench *bench);
+
+#endif

@@ -1,0 +1,276 @@
+#include "kernels/blocked.h"
+
+#include <glib.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+
+enum {
+    PACKED_FLOATS = 96 << 10, /* a packed block of b stays in a 512 KiB second-level cache */
+    MAX_STEP = 512,           /* of depth: a strip of a stays in the first-level cache */
+    SHORT_STEP = 64,
+    A_BLOCK_FLOATS = 1 << 20,
+    MAX_A_BLOCK = 256 * VB_STRIP,
+    THIN_ROWS = 3, /* with no more rows of a, packing b costs more than it saves */
+    THIN_COLUMNS = 4096,
+    TILE_FLOATS = VB_STRIP * VB_PANEL
+};
+
+/* Kept from call to call, since fresh pages cost more than a small product does. */
+static float *thread_scratch(size_t floats, struct vb_error *error)
+{
+    static GPrivate memory = G_PRIVATE_INIT(free);
+    static _Thread_local size_t capacity;
+    if (floats > capacity) {
+        float *larger = vb_alloc(floats, sizeof(float), error);
+        if (!larger)
+            return NULL;
+        g_private_replace(&memory, larger);
+        capacity = floats;
+    }
+    return g_private_get(&memory);
+}
+
+static const char *element(const struct vb_operand *operand, size_t row, size_t column)
+{
+    return (const char *)operand->data +
+           (ptrdiff_t)(operand->picks ? operand->picks[row] : row) * operand->row_stride +
+           (ptrdiff_t)column * operand->column_stride;
+}
+
+static bool is_plain(const struct vb_operand *operand)
+{
+    return operand->dtype == VB_FLOAT32 && operand->column_stride == sizeof(float);
+}
+
+static bool is_transposed(const struct vb_operand *operand)
+{
+    ptrdiff_t size = (ptrdiff_t)vb_dtype_size(operand->dtype);
+    return operand->row_stride == size && operand->column_stride != size && !operand->picks;
+}
+
+static void widen(const struct vb_operand *operand, const void *from, float *to, size_t count)
+{
+    if (operand->bfloat16)
+        vb_kernels()->from_bfloat16(from, to, count);
+    else
+        vb_kernels()->to_float32(operand->dtype, from, to, count);
+}
+
+const float *vb_operand_read(const struct vb_operand *operand, const void *from, ptrdiff_t stride,
+                             size_t count, float *buffer)
+{
+    size_t size = vb_dtype_size(operand->dtype);
+    if (stride == (ptrdiff_t)size) {
+        if (operand->dtype == VB_FLOAT32)
+            return from;
+        widen(operand, from, buffer, count);
+        return buffer;
+    }
+    for (size_t done = 0; done < count; done += VB_PANEL) {
+        char gathered[VB_PANEL * sizeof(double)];
+        size_t step = MIN(VB_PANEL, count - done);
+        for (size_t i = 0; i < step; i++) {
+            const char *at = (const char *)from + (ptrdiff_t)(done + i) * stride;
+            if (size == 4) /* constant sizes compile to single moves */
+                memcpy(gathered + 4 * i, at, 4);
+            else if (size == 2)
+                memcpy(gathered + 2 * i, at, 2);
+            else
+                memcpy(gathered + size * i, at, size);
+        }
+        widen(operand, gathered, buffer + done, step);
+    }
+    return buffer;
+}
+
+static const float *read_row(const struct vb_operand *operand, size_t row, size_t column,
+                             size_t count, float *buffer)
+{
+    if (is_plain(operand))
+        return (const float *)element(operand, row, column);
+    return vb_operand_read(operand, element(operand, row, column), operand->column_stride, count,
+                           buffer);
+}
+
+/* Rows of `a` as floats, `*stride` apart. */
+static const float *read_a(const struct vb_blocked *job, size_t first, size_t count, float *buffer,
+                           size_t *stride)
+{
+    const struct vb_operand *a = &job->a;
+    if (is_plain(a) && !a->picks && a->row_stride >= 0) {
+        *stride = (size_t)a->row_stride / sizeof(float);
+        return (const float *)element(a, first, 0);
+    }
+    *stride = job->depth;
+    /* A band of columns at a time, so that a transposed matrix's cache lines are read once. */
+    size_t band = is_transposed(a) ? 32 : job->depth;
+    for (size_t column = 0; column < job->depth; column += band)
+        for (size_t row = 0; row < count; row++) {
+            size_t width = MIN(band, job->depth - column);
+            float *to = buffer + row * job->depth + column;
+            const float *from = read_row(a, first + row, column, width, to);
+            if (from != to)
+                memcpy(to, from, width * sizeof *to);
+        }
+    return buffer;
+}
+
+struct block {
+    size_t first, count; /* rows of b */
+    size_t column, step; /* the part of the depth */
+    float *packed;
+};
+
+static void pack_transposed(const struct vb_operand *b, const struct block *block)
+{
+    for (size_t i = 0; i < block->step; i++)
+        for (size_t row = 0; row < block->count; row += VB_PANEL) {
+            float *to = block->packed + row * block->step + i * VB_PANEL;
+            size_t width = MIN(VB_PANEL, block->count - row);
+            if (width < VB_PANEL)
+                memset(to, 0, sizeof(float[VB_PANEL]));
+            widen(b, element(b, block->first + row, block->column + i), to, width);
+        }
+}
+
+static void pack_rows(const struct vb_operand *b, const struct block *block, float *buffer)
+{
+    for (size_t row = 0; row < block->count; row += VB_PANEL) {
+        const void *rows[VB_PANEL];
+        for (size_t i = 0; i < VB_PANEL; i++)
+            rows[i] = row + i >= block->count ? rows[0]
+                                              : read_row(b, block->first + row + i, block->column,
+                                                         block->step, buffer + i * block->step);
+        vb_kernels()->pack_panel(rows, block->step, block->packed + row * block->step);
+    }
+}
+
+struct strips {
+    const float *rows;
+    size_t stride, first, count;
+};
+
+/* `partial` keeps every tile's sums between steps of depth; NULL if one step covers it. */
+static void multiply_block(const struct vb_blocked *job, const struct strips *a,
+                           const struct block *block, float *partial)
+{
+    const struct vb_kernels *kernels = vb_kernels();
+    _Alignas(64) float only[TILE_FLOATS];
+    for (size_t row = 0; row < a->count; row += VB_STRIP)
+        for (size_t at = 0; at < block->count; at += VB_PANEL) {
+            float *sums = partial ? partial : only;
+            struct vb_tile tile = {a->first + row, MIN(VB_STRIP, a->count - row), block->first + at,
+                                   MIN(VB_PANEL, block->count - at), sums};
+            kernels->float_tile(job->sum, a->rows + row * a->stride + block->column, a->stride,
+                                tile.a_count, block->packed + at * block->step, block->step,
+                                block->column > 0, sums);
+            if (block->column + block->step == job->depth)
+                job->finish(job->context, &tile);
+            if (partial)
+                partial += TILE_FLOATS;
+        }
+}
+
+static bool run_tiles(const struct vb_blocked *job, struct vb_error *error)
+{
+    size_t depth = MAX(job->depth, 1);
+    bool transposed = is_transposed(&job->b);
+    /* With few rows of a, reading b is the cost, and wide blocks read it in long runs. */
+    size_t max_step = transposed && job->a.rows <= VB_PANEL ? SHORT_STEP : MAX_STEP;
+    size_t step = vb_divide_up(depth, vb_divide_up(depth, max_step));
+    size_t b_block =
+        MIN(PACKED_FLOATS / step / VB_PANEL * VB_PANEL, vb_round_up(job->b.rows, VB_PANEL));
+    size_t a_block = CLAMP(A_BLOCK_FLOATS / depth, 16 * (size_t)VB_STRIP, MAX_A_BLOCK);
+    a_block = vb_round_up(vb_divide_up(job->a.rows, vb_divide_up(job->a.rows, a_block)), VB_STRIP);
+
+    size_t partial_floats = step < depth ? a_block * b_block : 0;
+    float *packed =
+        thread_scratch((b_block + VB_PANEL) * step + partial_floats + a_block * depth, error);
+    if (!packed)
+        return false;
+    float *b_buffer = packed + b_block * step, *partial = b_buffer + VB_PANEL * step;
+
+    for (struct strips a = {0}; a.first < job->a.rows; a.first += a.count) {
+        a.count = MIN(a_block, job->a.rows - a.first);
+        a.rows = read_a(job, a.first, a.count, partial + partial_floats, &a.stride);
+        for (size_t first = 0; first < job->b.rows; first += b_block)
+            for (size_t column = 0; column < depth; column += step) {
+                struct block block = {first, MIN(b_block, job->b.rows - first), column,
+                                      MIN(step, job->depth - column), packed};
+                if (transposed)
+                    pack_transposed(&job->b, &block);
+                else
+                    pack_rows(&job->b, &block, b_buffer);
+                multiply_block(job, &a, &block, partial_floats ? partial : NULL);
+            }
+    }
+    return true;
+}
+
+static bool run_thin_rows(const struct vb_blocked *job, struct vb_error *error)
+{
+    size_t group = is_plain(&job->b) ? VB_PANEL : 4, stride = 0;
+    float *buffer = thread_scratch((4 + THIN_ROWS) * job->depth + 1, error);
+    if (!buffer)
+        return false;
+    const float *a = read_a(job, 0, job->a.rows, buffer + 4 * job->depth, &stride);
+    _Alignas(64) float sums[TILE_FLOATS] = {0};
+    for (size_t first = 0; first < job->b.rows; first += VB_PANEL) {
+        struct vb_tile tile = {0, job->a.rows, first, MIN(VB_PANEL, job->b.rows - first), sums};
+        for (size_t at = 0; at < tile.b_count; at += group) {
+            const void *rows[VB_PANEL];
+            size_t count = MIN(group, tile.b_count - at);
+            for (size_t i = 0; i < count; i++)
+                rows[i] =
+                    read_row(&job->b, first + at + i, 0, job->depth, buffer + i % 4 * job->depth);
+            for (size_t r = 0; r < job->a.rows; r++)
+                vb_kernels()->row_sums(job->sum, a + r * stride, rows, count, job->depth,
+                                       sums + r * VB_PANEL + at);
+        }
+        job->finish(job->context, &tile);
+    }
+    return true;
+}
+
+/* Products with a transposed b: its stored lines, each scaled by an element of a, add up. */
+static bool run_thin_lines(const struct vb_blocked *job, struct vb_error *error)
+{
+    const struct vb_operand *b = &job->b;
+    size_t width = MIN(THIN_COLUMNS, vb_round_up(b->rows, VB_PANEL)), stride = 0;
+    float *sums = thread_scratch((THIN_ROWS + 4) * width + THIN_ROWS * job->depth, error);
+    if (!sums)
+        return false;
+    float *buffer = sums + THIN_ROWS * width;
+    const float *a = read_a(job, 0, job->a.rows, buffer + 4 * width, &stride);
+    for (size_t first = 0; first < b->rows; first += width) {
+        size_t count = MIN(width, b->rows - first);
+        memset(sums, 0, job->a.rows * width * sizeof *sums);
+        for (size_t column = 0; column < job->depth; column += 4) {
+            const float *lines[4];
+            for (size_t i = 0; i < 4; i++)
+                lines[i] = vb_operand_read(b, element(b, first, column + i), b->row_stride, count,
+                                           buffer + i * width);
+            for (size_t r = 0; r < job->a.rows; r++)
+                vb_kernels()->add_scaled_lines(a + r * stride + column, lines, count,
+                                               sums + r * width);
+        }
+        for (size_t r = 0; r < job->a.rows; r++)
+            for (size_t at = 0; at < count; at += VB_PANEL)
+                job->finish(job->context,
+                            &(struct vb_tile){r, 1, first + at, MIN(VB_PANEL, count - at),
+                                              sums + r * width + at});
+    }
+    return true;
+}
+
+bool vb_blocked_run(const struct vb_blocked *job, struct vb_error *error)
+{
+    if (!job->a.rows || !job->b.rows)
+        return true;
+    if (job->a.rows <= THIN_ROWS && !is_transposed(&job->b))
+        return run_thin_rows(job, error);
+    if (job->a.rows <= THIN_ROWS && job->sum == VB_SUM_PRODUCT && job->depth % 4 == 0)
+        return run_thin_lines(job, error);
+    return run_tiles(job, error);
+}

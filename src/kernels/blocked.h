@@ -1,0 +1,39 @@
+/* The one blocked loop behind exact search's float32 scan, gemm and cdist: a sum between every
+ * row of `a` and every row of `b`, handed over a tile at a time. It runs on the calling thread. */
+#ifndef VB_KERNELS_BLOCKED_H
+#define VB_KERNELS_BLOCKED_H
+
+#include "kernels/kernels.h"
+
+struct vb_operand {
+    const void *data;
+    size_t rows;
+    ptrdiff_t row_stride, column_stride; /* in bytes */
+    enum vb_dtype dtype;
+    bool bfloat16;         /* with VB_FLOAT16: the other 16-bit float */
+    const uint32_t *picks; /* NULL, or the stored row that stands in each place */
+};
+
+struct vb_tile {
+    size_t a_first, a_count; /* at most VB_STRIP */
+    size_t b_first, b_count; /* at most VB_PANEL */
+    const float *sums;       /* VB_PANEL to a row; those past b_count mean nothing */
+};
+
+struct vb_blocked {
+    enum vb_sum sum;
+    size_t depth;
+    struct vb_operand a, b;
+    /* For any one row of `a`, tiles arrive in the order of `b`. */
+    void (*finish)(void *context, const struct vb_tile *tile);
+    void *context;
+};
+
+bool vb_blocked_run(const struct vb_blocked *job, struct vb_error *error);
+
+/* `count` elements, `stride` bytes apart, as floats: where they lie if they are that already, and
+ * otherwise in `buffer`. */
+const float *vb_operand_read(const struct vb_operand *operand, const void *from, ptrdiff_t stride,
+                             size_t count, float *buffer);
+
+#endif
