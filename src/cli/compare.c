@@ -75,7 +75,7 @@ const struct vb_command vb_command_compare = {
                "Exits with 1 if a case is slower, has less recall or no longer works.",
     .min_arguments = 2,
     .max_arguments = 2,
-    .groups = {{options}},
+    .groups = {{options, 0}},
     .values_size = sizeof(struct values),
     .run = run,
 };

@@ -50,7 +50,7 @@ const struct vb_command vb_command_report_records = {
                "Each of RESULTS is a file of records, or the folder of a run.",
     .min_arguments = 1,
     .max_arguments = INT_MAX,
-    .groups = {{options}},
+    .groups = {{options, 0}},
     .values_size = sizeof(struct vb_report_spec),
     .run = run,
 };

@@ -84,7 +84,7 @@ static void follow_lead(const struct vb_study *study, const struct change *chang
     const struct vb_point *leader = find_best(cell, lead->leader, lead->bucket);
     const struct vb_point *baseline = find_best(cell, lead->baseline, VB_BUCKET_EXACT);
     const struct vb_point *subject = leader ? leader : find_best_recall(cell, lead->leader);
-    if (!subject)
+    if (!leader && lead->bucket == VB_BUCKET_EXACT)
         return;
     struct vb_draft draft = vb_draft_new(subject);
     vb_draft_cite(&draft, lead->leader);
@@ -113,6 +113,17 @@ static void follow_lead(const struct vb_study *study, const struct change *chang
     vb_draft_publish(&draft, study, VB_WORKLOAD, topic);
 }
 
+/* The fastest of `contenders`, other than `taken`, whose family also ran in `cell`. */
+static const struct vb_point *fastest_in_both(const GPtrArray *contenders, const GPtrArray *cell,
+                                              const struct vb_point *taken)
+{
+    for (size_t i = 0; i < contenders->len; i++)
+        if (vb_point_at(contenders, i) != taken &&
+            find_best_recall(cell, vb_point_at(contenders, i)))
+            return vb_point_at(contenders, i);
+    return NULL;
+}
+
 /* `cells` are workloads that differ in the changing facet alone. */
 static void follow_leads(const struct vb_study *study, const struct change *change,
                          const GPtrArray *cells, const GPtrArray *plain, struct vb_topic *topic)
@@ -121,14 +132,13 @@ static void follow_leads(const struct vb_study *study, const struct change *chan
     g_autoptr(GPtrArray) exact = vb_contenders(plain, VB_BUCKET_EXACT);
     for (size_t b = 0; b < G_N_ELEMENTS(order); b++) {
         g_autoptr(GPtrArray) contenders = vb_contenders(plain, order[b]);
-        if (!contenders->len)
-            continue;
-        size_t next = order[b] == VB_BUCKET_EXACT;
-        struct lead lead = {vb_point_at(contenders, 0),
-                            next < exact->len ? vb_point_at(exact, next) : NULL, order[b]};
-        for (size_t i = 0; i < cells->len; i++)
-            if (cells->pdata[i] != plain)
-                follow_lead(study, change, &lead, cells->pdata[i], topic);
+        for (size_t i = 0; i < cells->len; i++) {
+            const GPtrArray *cell = cells->pdata[i];
+            const struct vb_point *leader = fastest_in_both(contenders, cell, NULL);
+            struct lead lead = {leader, fastest_in_both(exact, cell, leader), order[b]};
+            if (leader && cell != plain)
+                follow_lead(study, change, &lead, cell, topic);
+        }
     }
 }
 

@@ -20,7 +20,7 @@ static void put_topic(GString *out, const struct vb_topic *topic)
             put(out, "  - Caution: ", *caveat, "\n");
     }
     if (topic->advice)
-        vb_append(out, "\n", topic->advice, "\n", NULL);
+        vb_append(out, "\n**Still open.** ", topic->advice, "\n", NULL);
 }
 
 static void put_cases(GString *out, const struct vb_study *study)

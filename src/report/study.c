@@ -140,15 +140,14 @@ static gboolean same_key(gconstpointer left, gconstpointer right)
 GPtrArray *vb_points_group(const GPtrArray *points, unsigned facets)
 {
     GPtrArray *groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-    g_autoptr(GHashTable) by_key = g_hash_table_new(hash_key, same_key);
-    g_autofree struct group_key *keys = g_new(struct group_key, points->len + 1);
+    g_autoptr(GHashTable) by_key = g_hash_table_new_full(hash_key, same_key, g_free, NULL);
     for (size_t i = 0; i < points->len; i++) {
-        keys[i] = (struct group_key){vb_point_at(points, i), facets};
-        GPtrArray *group = g_hash_table_lookup(by_key, &keys[i]);
+        struct group_key key = {vb_point_at(points, i), facets};
+        GPtrArray *group = g_hash_table_lookup(by_key, &key);
         if (!group) {
             group = g_ptr_array_new();
             g_ptr_array_add(groups, group);
-            g_hash_table_insert(by_key, &keys[i], group);
+            g_hash_table_insert(by_key, g_memdup2(&key, sizeof key), group);
         }
         g_ptr_array_add(group, vb_point_at(points, i));
     }
@@ -234,14 +233,16 @@ struct ranked {
     double keys[9]; /* smaller first */
 };
 
-/* The collection is what an application sees, so it leads; then the plainest, largest search. */
+/* The collection is what an application sees, so it leads; then the plainest, largest search, and
+ * among filters those nearest to 1%, where indexes begin to suffer. */
 static struct ranked rank(struct vb_point *point)
 {
     const struct vb_case *c = point->c;
     int layer = vb_text_is(c->layer, "collection") ? 0 : vb_text_is(c->layer, "service") ? 1 : 2;
     return (struct ranked){point,
                            {layer, vb_has_structureless_data(point), !vb_is_unfiltered(point),
-                            c->threads, c->batch, c->k, -c->rows, -c->dim, -c->selectivity}};
+                            c->threads, c->batch, c->k, -c->rows, -c->dim,
+                            fabs(log(c->selectivity / 0.01))}};
 }
 
 static int compare_ranks(gconstpointer left, gconstpointer right)

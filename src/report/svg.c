@@ -139,6 +139,20 @@ static double place_x(const struct panel *panel, const struct vb_point *point)
     return vb_axis_place(&panel->x, vb_quantity_of(&panel->chart->x, point).value);
 }
 
+/* A line must not bridge a filter at which its engine lost the recall. */
+static bool skips_a_filter(const struct panel *panel, const GPtrArray *line, size_t to)
+{
+    if (panel->chart->x.unit != VB_UNIT_SHARE || !to)
+        return false;
+    double left = vb_quantity_of(&panel->chart->x, vb_point_at(line, to - 1)).value;
+    double right = vb_quantity_of(&panel->chart->x, vb_point_at(line, to)).value;
+    for (size_t i = 0; i < panel->xs->len; i++)
+        if (g_array_index(panel->xs, double, i) > left &&
+            g_array_index(panel->xs, double, i) < right)
+            return true;
+    return false;
+}
+
 static void draw_line(const struct panel *panel, const GPtrArray *line)
 {
     GString *out = panel->out;
@@ -148,7 +162,7 @@ static void draw_line(const struct panel *panel, const GPtrArray *line)
         double y = vb_quantity_of(panel->quantity, vb_point_at(line, i)).value;
         if (isnan(y))
             continue;
-        put(out, move, place_x(panel, vb_point_at(line, i)));
+        put(out, skips_a_filter(panel, line, i) ? "M" : move, place_x(panel, vb_point_at(line, i)));
         put(out, " ", vb_axis_place(&panel->y, y));
         move = "L";
     }

@@ -120,7 +120,7 @@ struct vb_word vb_format_round(enum vb_unit unit, double value)
 
 struct vb_word vb_format_interval(enum vb_unit unit, double low, double high)
 {
-    struct vb_word word = {"measured once: no interval"};
+    struct vb_word word = {"measured once"};
     if (!isnan(low) && !isnan(high)) {
         char *end = g_stpcpy(g_stpcpy(word.text, "95% interval "), vb_format(unit, low).text);
         g_stpcpy(g_stpcpy(end, " to "), vb_format(unit, high).text);

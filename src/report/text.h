@@ -26,7 +26,7 @@ struct vb_word vb_format(enum vb_unit unit, double value);
 /* The same without trailing zeros, for an axis. */
 struct vb_word vb_format_round(enum vb_unit unit, double value);
 
-/* "95% interval 2.90× to 3.30×", or "measured once: no interval". */
+/* "95% interval 2.90× to 3.30×", or "measured once". */
 struct vb_word vb_format_interval(enum vb_unit unit, double low, double high);
 
 /* The texts end with NULL. */
