@@ -35,6 +35,9 @@ struct vb_yaml *vb_yaml_parse(const char *file, const char *text, size_t size,
                               struct vb_error *error);
 void vb_yaml_free(struct vb_yaml *node);
 
+/* A file's bytes for vb_yaml_parse, cut short once they are past its limit. */
+GBytes *vb_yaml_read(const char *path, struct vb_error *error);
+
 typedef struct vb_yaml vb_yaml;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(vb_yaml, vb_yaml_free)
 

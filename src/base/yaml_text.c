@@ -221,7 +221,7 @@ struct vb_yaml *vb_yaml_parse(const char *file, const char *text, size_t size,
     return root;
 }
 
-struct vb_yaml *vb_yaml_load(const char *path, struct vb_error *error)
+GBytes *vb_yaml_read(const char *path, struct vb_error *error)
 {
     FILE *file = fopen(path, "rbe");
     g_autofree char *text = g_malloc(VB_YAML_MAX_BYTES + 1);
@@ -229,7 +229,14 @@ struct vb_yaml *vb_yaml_load(const char *path, struct vb_error *error)
     bool ok = (file && !ferror(file)) || VB_FAIL_ERRNO(error, path, "read");
     if (file)
         fclose(file);
-    return ok ? vb_yaml_parse(path, text, size, error) : NULL;
+    return ok ? g_bytes_new_take(g_steal_pointer(&text), size) : NULL;
+}
+
+struct vb_yaml *vb_yaml_load(const char *path, struct vb_error *error)
+{
+    g_autoptr(GBytes) text = vb_yaml_read(path, error);
+    return text ? vb_yaml_parse(path, g_bytes_get_data(text, NULL), g_bytes_get_size(text), error)
+                : NULL;
 }
 
 static void emit_scalar(yaml_emitter_t *emitter, const char *text)

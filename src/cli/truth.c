@@ -1,3 +1,4 @@
+#include <glib.h>
 #include <inttypes.h>
 
 #include "base/matrix.h"
@@ -5,14 +6,15 @@
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "exact/distance.h"
+#include "exact/filtered.h"
 #include "formats/names.h"
 #include "vecbench/files.h"
-#include "vecbench/truth.h"
 
 struct values {
     const char *output;
     uint64_t k, threads, rows, queries;
     enum vb_metric metric;
+    struct vb_filter_spec filter;
 };
 
 static const struct vb_option options[] = {
@@ -51,6 +53,7 @@ static const struct vb_option options[] = {
      .offset = offsetof(struct values, queries),
      .min = 1,
      .help = "use only the first N queries"},
+    VB_FILTER_OPTIONS(offsetof(struct values, filter)),
     {0},
 };
 
@@ -62,6 +65,16 @@ static void note_zero_rows(const struct vb_matrix *matrix)
                 matrix->name, count, count == 1 ? "" : "s");
 }
 
+static bool check_output(const struct values *values, char **arguments, struct vb_error *error)
+{
+    g_auto(GStrv) tables = vb_filter_inputs(&values->filter);
+    for (char **table = tables; *table; table++)
+        if (!vb_file_check_distinct(values->output, *table, error))
+            return false;
+    return vb_file_check_output(values->output, VB_CONTENT_NEIGHBORS,
+                                (const char *const *)arguments, error);
+}
+
 static bool run(char **arguments, void *parsed, struct vb_error *error)
 {
     const struct values *values = parsed;
@@ -70,11 +83,13 @@ static bool run(char **arguments, void *parsed, struct vb_error *error)
     VB_AUTO_MATRIX base = {0};
     VB_AUTO_MATRIX queries = {0};
     VB_AUTO_NEIGHBORS truth = {0};
-    if (!vb_file_check_output(values->output, VB_CONTENT_NEIGHBORS, (const char *const *)arguments,
-                              error) ||
+    VB_AUTO_FILTER filter = {0};
+    if (!vb_filter_check(values->filter.text, NULL, error) ||
+        !check_output(values, arguments, error) ||
         !vb_matrix_load(&queries, arguments[1], VB_ROLE_QUERIES, values->queries, error) ||
         !vb_matrix_map(&base, arguments[0], VB_ROLE_BASE, values->rows, error) ||
-        !vb_truth(&base, &queries, &spec, &truth, error))
+        !vb_filter_make(&filter, &values->filter, &base, queries.rows, spec.metric, error) ||
+        !vb_filtered_truth(&base, &queries, &spec, &filter, &truth, error))
         return false;
     if (spec.metric == VB_COSINE) {
         note_zero_rows(&base);

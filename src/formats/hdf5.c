@@ -18,9 +18,10 @@ char *vb_hdf5_distances_name(const char *ids)
 
 #if VB_HAVE_HDF5
 #include <fcntl.h>
-#include <hdf5.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
+
+#include "formats/hdf5_ids.h"
 
 /* ann-benchmarks' name first, then FLANN's. */
 static const char *const usual_names[][4] = {
@@ -33,20 +34,6 @@ static const char *const usual_names[][4] = {
 struct vb_dataset {
     hid_t data, memory_type;
 };
-
-static void release(const hid_t *id)
-{
-    if (*id >= 0)
-        H5Idec_ref(*id);
-}
-
-#define AUTO_ID __attribute__((cleanup(release))) hid_t
-
-static void start_library(void)
-{
-    H5dont_atexit(); /* its exit handler crashes on a file that could not be closed */
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
-}
 
 static herr_t keep_innermost(unsigned depth, const H5E_error2_t *entry, void *text)
 {
@@ -122,7 +109,7 @@ static bool pick_dataset(hid_t file, struct vb_file_name *name, struct vb_error 
 
 static bool read_shape(struct vb_reader *reader, hid_t data, struct vb_error *error)
 {
-    AUTO_ID space = H5Dget_space(data);
+    VB_AUTO_HDF5 space = H5Dget_space(data);
     hsize_t sizes[H5S_MAX_RANK];
     uint64_t extents[H5S_MAX_RANK];
     int axes = H5Sget_simple_extent_dims(space, sizes, NULL);
@@ -148,7 +135,7 @@ static void find_truth(struct vb_reader *reader, hid_t file)
 static hid_t open_dataset(hid_t file, const char *name)
 {
     const size_t cache_slots = 100003, cache_bytes = (size_t)256 << 20;
-    AUTO_ID access = H5Pcreate(H5P_DATASET_ACCESS);
+    VB_AUTO_HDF5 access = H5Pcreate(H5P_DATASET_ACCESS);
     H5Pset_chunk_cache(access, cache_slots, cache_bytes, 1.0);
     return H5Dopen2(file, name, access);
 }
@@ -164,17 +151,17 @@ static haddr_t find_offset(hid_t data, const char *path)
 static bool read_header(struct vb_reader *reader, struct vb_error *error)
 {
     struct vb_layout *layout = &reader->layout;
-    start_library();
-    AUTO_ID file = H5Fopen(reader->file.path, H5F_ACC_RDONLY, H5P_DEFAULT);
+    vb_hdf5_start();
+    VB_AUTO_HDF5 file = H5Fopen(reader->file.path, H5F_ACC_RDONLY, H5P_DEFAULT);
     if (file < 0)
         return fail(error, reader->file.path, "read it as HDF5");
     if (!pick_dataset(file, &reader->file, error))
         return false;
-    AUTO_ID data = open_dataset(file, reader->file.dataset);
+    VB_AUTO_HDF5 data = open_dataset(file, reader->file.dataset);
     if (data < 0)
         return VB_FAIL(error, "%s: '%s' is not a readable dataset", reader->file.path,
                        reader->file.dataset);
-    AUTO_ID type = H5Dget_type(data);
+    VB_AUTO_HDF5 type = H5Dget_type(data);
     if (!find_dtype(type, &layout->dtype))
         return VB_FAIL(error, "%s: dataset '%s' does not hold integers or floats of 1 to 8 bytes",
                        reader->file.path, reader->file.dataset);
@@ -183,7 +170,7 @@ static bool read_header(struct vb_reader *reader, struct vb_error *error)
     find_truth(reader, file);
     layout->embedded = true;
 
-    AUTO_ID memory_type = little_endian_type(layout->dtype);
+    VB_AUTO_HDF5 memory_type = little_endian_type(layout->dtype);
     layout->offset = find_offset(data, reader->file.path);
     if (layout->offset == HADDR_UNDEF || H5Tequal(type, memory_type) <= 0) {
         layout->offset = 0;
@@ -199,12 +186,12 @@ bool vb_hdf5_read(const struct vb_reader *reader, uint64_t first, uint64_t rows,
                   struct vb_error *error)
 {
     const struct vb_dataset *dataset = reader->dataset;
-    AUTO_ID in_file = H5Dget_space(dataset->data);
+    VB_AUTO_HDF5 in_file = H5Dget_space(dataset->data);
     hsize_t start[H5S_MAX_RANK] = {0}, count[H5S_MAX_RANK];
     int axes = H5Sget_simple_extent_dims(in_file, count, NULL);
     if (axes > 1)
         start[0] = first, count[0] = rows;
-    AUTO_ID in_memory = H5Screate_simple(axes, count, NULL);
+    VB_AUTO_HDF5 in_memory = H5Screate_simple(axes, count, NULL);
     H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, count, NULL);
     if (H5Dread(dataset->data, dataset->memory_type, in_memory, in_file, H5P_DEFAULT, values) < 0)
         return fail(error, reader->name, "read");
@@ -213,18 +200,18 @@ bool vb_hdf5_read(const struct vb_reader *reader, uint64_t first, uint64_t rows,
 
 void vb_hdf5_close(struct vb_dataset *dataset)
 {
-    release(&dataset->data);
-    release(&dataset->memory_type);
+    vb_hdf5_release(&dataset->data);
+    vb_hdf5_release(&dataset->memory_type);
     g_free(dataset);
 }
 
 char *vb_hdf5_get_attribute(const char *path, const char *attribute)
 {
-    start_library();
-    AUTO_ID file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
-    AUTO_ID value = H5Aopen(file, attribute, H5P_DEFAULT);
-    AUTO_ID type = H5Aget_type(value);
-    AUTO_ID space = H5Aget_space(value);
+    vb_hdf5_start();
+    VB_AUTO_HDF5 file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
+    VB_AUTO_HDF5 value = H5Aopen(file, attribute, H5P_DEFAULT);
+    VB_AUTO_HDF5 type = H5Aget_type(value);
+    VB_AUTO_HDF5 space = H5Aget_space(value);
     if (H5Tget_class(type) != H5T_STRING || H5Sget_simple_extent_npoints(space) != 1)
         return NULL;
     if (H5Tis_variable_str(type) <= 0) {
@@ -254,7 +241,7 @@ static bool copy_old_file(const struct vb_output *output, struct vb_error *error
 
 static hid_t open_output(const struct vb_output *output, struct vb_error *error)
 {
-    start_library();
+    vb_hdf5_start();
     hid_t file = lseek(output->fd, 0, SEEK_END) > 0
                      ? H5Fopen(output->temporary, H5F_ACC_RDWR, H5P_DEFAULT)
                      : H5Fcreate(output->temporary, H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT);
@@ -274,7 +261,7 @@ static bool create_dataset(hid_t file, struct vb_writer *writer, struct vb_error
 {
     const char *name = writer->file.dataset;
     g_autofree char *distances = vb_hdf5_distances_name(name);
-    AUTO_ID old = exists(file, name) ? H5Oopen(file, name, H5P_DEFAULT) : H5I_INVALID_HID;
+    VB_AUTO_HDF5 old = exists(file, name) ? H5Oopen(file, name, H5P_DEFAULT) : H5I_INVALID_HID;
     if (old >= 0 && H5Iget_type(old) != H5I_DATASET)
         return VB_FAIL(error, "%s: '%s' is a group, not a dataset", writer->file.path, name);
     if (old >= 0) {
@@ -283,15 +270,15 @@ static bool create_dataset(hid_t file, struct vb_writer *writer, struct vb_error
         H5Ldelete(file, distances, H5P_DEFAULT);
     }
     struct vb_layout *layout = &writer->layout;
-    AUTO_ID type = little_endian_type(layout->dtype);
-    AUTO_ID space = H5Screate_simple(2, (hsize_t[]){layout->rows, layout->dim}, NULL);
-    AUTO_ID links = H5Pcreate(H5P_LINK_CREATE);
-    AUTO_ID creation = H5Pcreate(H5P_DATASET_CREATE);
+    VB_AUTO_HDF5 type = little_endian_type(layout->dtype);
+    VB_AUTO_HDF5 space = H5Screate_simple(2, (hsize_t[]){layout->rows, layout->dim}, NULL);
+    VB_AUTO_HDF5 links = H5Pcreate(H5P_LINK_CREATE);
+    VB_AUTO_HDF5 creation = H5Pcreate(H5P_DATASET_CREATE);
     H5Pset_create_intermediate_group(links, 1);
     H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
     H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
     H5Pset_obj_track_times(creation, false); /* equal data then gives equal files */
-    AUTO_ID data = H5Dcreate2(file, name, type, space, links, creation, H5P_DEFAULT);
+    VB_AUTO_HDF5 data = H5Dcreate2(file, name, type, space, links, creation, H5P_DEFAULT);
     if (data < 0)
         return fail(error, writer->file.path, "create the dataset");
     layout->offset = layout->rows ? H5Dget_offset(data) : 0;
@@ -317,11 +304,11 @@ static bool write_header(struct vb_writer *writer, struct vb_error *error)
 static bool replace_attribute(hid_t file, const char *attribute, const char *value)
 {
     H5Adelete(file, attribute);
-    AUTO_ID type = H5Tcopy(H5T_C_S1);
-    AUTO_ID space = H5Screate(H5S_SCALAR);
+    VB_AUTO_HDF5 type = H5Tcopy(H5T_C_S1);
+    VB_AUTO_HDF5 space = H5Screate(H5S_SCALAR);
     H5Tset_size(type, H5T_VARIABLE);
     H5Tset_cset(type, H5T_CSET_UTF8);
-    AUTO_ID made = H5Acreate2(file, attribute, type, space, H5P_DEFAULT, H5P_DEFAULT);
+    VB_AUTO_HDF5 made = H5Acreate2(file, attribute, type, space, H5P_DEFAULT, H5P_DEFAULT);
     return H5Awrite(made, type, &value) >= 0;
 }
 
