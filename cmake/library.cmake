@@ -28,3 +28,9 @@ target_link_libraries(vecbench_shared PRIVATE vecbench_objects)
 target_include_directories(vecbench_shared INTERFACE include)
 set_target_properties(vecbench_shared PROPERTIES
   OUTPUT_NAME vecbench VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+# `pip install .` puts the library inside the Python package. A wheel cannot hold links.
+if(SKBUILD)
+  install(FILES $<TARGET_FILE:vecbench_shared>
+    DESTINATION vecbench RENAME libvecbench.so COMPONENT python)
+endif()

@@ -8,6 +8,7 @@
 enum vb_role {
     VB_ROLE_BASE,    /* train */
     VB_ROLE_QUERIES, /* test */
+    VB_ROLE_ANY,     /* the base, or else the ids of a truth file */
 };
 
 /* Reads the first `max_rows` rows (0: all) into dense memory, in the file's own element type.

@@ -67,7 +67,7 @@ static bool check_fit(const struct vb_file_name *file, const char *name, struct 
         return VB_BAD_USAGE(error, "%s: an HDF5 file cannot be used through gzip", name);
     if (file->dataset && !*file->dataset)
         return VB_BAD_USAGE(error, "%s: a dataset's name must follow the colon", name);
-    if (suffix == bare_bin && file->content < VB_CONTENT_NEIGHBORS)
+    if (suffix == bare_bin && file->content < VB_CONTENT_ANY)
         return VB_BAD_USAGE(error,
                             "%s: .bin is for truth and names no element type; vectors need .fbin, "
                             ".u8bin, .i8bin or .f16bin (a link will do)",
@@ -85,7 +85,7 @@ static bool check_fit(const struct vb_file_name *file, const char *name, struct 
 static bool may_be_unsuffixed_truth(const struct vb_file_name *file)
 {
     g_autofree char *base_name = g_path_get_basename(file->path);
-    return file->content >= VB_CONTENT_NEIGHBORS && !strchr(base_name, '.');
+    return file->content >= VB_CONTENT_ANY && !strchr(base_name, '.');
 }
 
 bool vb_file_name_parse(struct vb_file_name *file, const char *name, enum vb_content content,

@@ -2,14 +2,14 @@
 #ifndef VB_FORMATS_NAMES_H
 #define VB_FORMATS_NAMES_H
 
-#include "vecbench/error.h"
+#include "vecbench/files.h"
 
 /* What a file is read or written as. In HDF5 it picks the dataset when the name gives none. */
 enum vb_content {
-    VB_CONTENT_BASE,      /* equals VB_ROLE_BASE */
-    VB_CONTENT_QUERIES,   /* equals VB_ROLE_QUERIES */
+    VB_CONTENT_BASE = VB_ROLE_BASE,
+    VB_CONTENT_QUERIES = VB_ROLE_QUERIES,
+    VB_CONTENT_ANY = VB_ROLE_ANY,
     VB_CONTENT_NEIGHBORS, /* truth or answers */
-    VB_CONTENT_ANY,       /* the base, or else whatever the file holds */
 };
 
 /* The path in `name`, without HDF5's `:dataset`. Release it with g_free. */

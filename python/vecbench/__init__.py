@@ -1,0 +1,157 @@
+"""Vector files, exact nearest neighbours and recall, on NumPy arrays. See docs/python.md."""
+
+import ctypes
+import json
+import operator
+import os
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _library as c
+from ._arrays import Neighbors, from_matrix, from_neighbors, to_matrix, to_neighbors
+from ._library import Error
+
+__all__ = [
+    "Error",
+    "Neighbors",
+    "load_results",
+    "read",
+    "read_truth",
+    "recall",
+    "truth",
+    "write",
+    "write_truth",
+]
+
+_Path = str | os.PathLike[str]
+_MAX_THREADS = 4096
+
+
+def _encode(path: _Path) -> bytes:
+    encoded = os.fsencode(path)
+    if b"\0" in encoded:
+        raise Error(f"{path!r}: a name cannot hold a null byte")
+    return encoded
+
+
+def _count(name: str, value: int | None, most: int = 2**63) -> int:
+    """ctypes would wrap a number that is out of range. None becomes 0, the library's default."""
+    if value is not None and not 1 <= operator.index(value) <= most:
+        raise Error(f"{name} is {value}, expected 1 to {most}")
+    return value or 0
+
+
+def _metric(name: str) -> int:
+    if str(name).lower() not in c.METRICS:
+        raise Error(f"unknown metric {name!r} (one of: {', '.join(c.METRICS)})")
+    return c.METRICS.index(name.lower())
+
+
+def _vectors(source: ArrayLike | _Path, role: str) -> c.vb_matrix:
+    if not isinstance(source, str | os.PathLike):
+        return to_matrix(source, role)
+    return to_matrix(_read(source, role, None, mmap=True), os.fspath(source))
+
+
+def _ids(source: ArrayLike | Neighbors | _Path, name: str) -> c.vb_neighbors:
+    if isinstance(source, str | os.PathLike):
+        source = read_truth(source)
+    return to_neighbors(source.ids if isinstance(source, Neighbors) else source, None, name)
+
+
+def _read(path: _Path, role: str, rows: int | None, mmap: bool) -> NDArray[Any]:
+    matrix = c.vb_matrix()
+    function = "vb_matrix_map" if mmap else "vb_matrix_load"
+    c.call(function, matrix, _encode(path), c.ROLES.index(role), _count("rows", rows))
+    return from_matrix(matrix, read_only=mmap)
+
+
+def read(path: _Path, rows: int | None = None, *, mmap: bool = False) -> NDArray[Any]:
+    """A file's vectors, or at most its first `rows`, in the file's own element type.
+
+    With `mmap` the array is read-only, maps the file if it can, and is not checked for NaN.
+    """
+    return _read(path, "any", rows, mmap)
+
+
+def write(path: _Path, vectors: ArrayLike) -> None:
+    """Saves in the format that the suffix names. The file appears whole or not at all."""
+    c.call("vb_matrix_save", to_matrix(vectors, "vectors"), _encode(path))
+
+
+def read_truth(path: _Path) -> Neighbors:
+    """A truth file's ids, and its distances if it has them."""
+    neighbors = c.vb_neighbors()
+    c.call("vb_neighbors_load", neighbors, _encode(path))
+    return from_neighbors(neighbors)
+
+
+def write_truth(path: _Path, neighbors: Neighbors, metric: str) -> None:
+    """Saves the ids, and the distances too in .bin, .ibin and .hdf5."""
+    c.call("vb_neighbors_save", to_neighbors(*neighbors, "truth"), _metric(metric), _encode(path))
+
+
+def truth(
+    base: ArrayLike | _Path,
+    queries: ArrayLike | _Path,
+    k: int,
+    metric: str = "l2",
+    *,
+    threads: int | None = None,
+    filter: ArrayLike | None = None,
+) -> Neighbors:
+    """Each query's exact `k` nearest rows, by float64 distance, with ties to the lowest id.
+
+    `filter` has a boolean for each base row: only rows where it is true are found.
+    """
+    rows = _vectors(base, "base")
+    spec = c.vb_truth_spec(_metric(metric), _count("k", k), _count("threads", threads, _MAX_THREADS))
+    if filter is not None:
+        mask = np.asarray(filter)
+        if mask.dtype != np.bool_ or mask.shape != (rows.rows,):
+            raise Error(f"filter: expected {rows.rows} booleans, got {mask.shape} of {mask.dtype}")
+        bits = np.packbits(mask, bitorder="little")
+        spec.filter = bits.ctypes.data
+    neighbors = c.vb_neighbors()
+    c.call("vb_truth", rows, _vectors(queries, "queries"), spec, neighbors)
+    return from_neighbors(neighbors)
+
+
+def recall(
+    answers: ArrayLike | Neighbors | _Path,
+    truth: ArrayLike | Neighbors | _Path,
+    k: int | None = None,
+    *,
+    base: ArrayLike | _Path | None = None,
+    queries: ArrayLike | _Path | None = None,
+    metric: str | None = None,
+) -> float:
+    """The mean share of each query's `k` true neighbours that its first `k` answers hold.
+
+    `k` defaults to the answers' width. Given `base`, `queries` and `metric`, an answer as near as
+    the k-th true neighbour counts too.
+    """
+    found = _ids(answers, "answers")
+    spec = c.vb_recall_spec(_count("k", k) or found.k)
+    if base is not None and queries is not None and metric is not None:
+        spec.base = ctypes.pointer(_vectors(base, "base"))
+        spec.queries = ctypes.pointer(_vectors(queries, "queries"))
+        spec.metric = _metric(metric)
+    elif any(part is not None for part in (base, queries, metric)):
+        raise Error("base, queries and metric go together: give all three or none")
+    result = c.vb_recall()
+    c.call("vb_recall", found, _ids(truth, "truth"), spec, result)
+    return float(result.recall)
+
+
+def load_results(path: _Path) -> list[dict[str, Any]]:
+    """The case records of a results file, or of a run's folder, as reports see them."""
+    text = ctypes.c_void_p()
+    c.call("vb_results_load", text, _encode(path))
+    try:
+        cases: list[dict[str, Any]] = json.loads(ctypes.string_at(text))
+    finally:
+        c.library().vb_results_free(text)
+    return cases

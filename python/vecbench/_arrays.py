@@ -1,0 +1,96 @@
+"""NumPy arrays as the library's structs and back, with no copy where the layout allows."""
+
+import ctypes
+import weakref
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ._library import DTYPES, Error, library, vb_matrix, vb_neighbors
+
+
+class Neighbors(NamedTuple):
+    """For each query, ids, nearest first and padded with -1, and their distances if known."""
+
+    ids: NDArray[np.int64]
+    distances: NDArray[np.float64] | None
+
+
+def _as_rows(values: ArrayLike, name: str) -> NDArray[Any]:
+    array = np.asarray(values)
+    if array.dtype == np.bool_:
+        array = array.view(np.uint8)
+    if array.dtype.name not in DTYPES:
+        raise Error(f"{name}: holds {array.dtype}, expected integers or floats of 1 to 8 bytes")
+    if array.ndim not in (1, 2):
+        raise Error(f"{name}: has shape {array.shape}, expected (rows, dim)")
+    return np.atleast_2d(array)
+
+
+def to_matrix(values: ArrayLike, name: str) -> vb_matrix:
+    array = _as_rows(values, name)
+    rows, dim = array.shape
+    in_order = array.strides[1] == array.itemsize and array.strides[0] >= dim * array.itemsize
+    if not (in_order and array.flags.aligned and array.dtype.isnative):
+        array = np.array(array, dtype=array.dtype.name, order="C")
+    stride = max(array.strides[0], dim * array.itemsize)
+    dtype = DTYPES.index(array.dtype.name)
+    matrix = vb_matrix(array.ctypes.data, rows, dim, stride, dtype, name.encode())
+    matrix.owner = array
+    return matrix
+
+
+def to_neighbors(ids: ArrayLike, distances: ArrayLike | None, name: str) -> vb_neighbors:
+    if np.ndim(ids) != 2:  # one query's list, or one id for each query: there is no telling
+        raise Error(f"{name}: has shape {np.shape(ids)}, expected (queries, k)")
+    given = _as_rows(ids, name)
+    if given.dtype.kind == "f":
+        raise Error(f"{name}: holds {given.dtype}, not ids")
+    wide = np.require(given, np.int64, "CA")
+    if given.dtype.name == "uint32":  # unsigned ids are padded with all bits set
+        wide[wide == 2**32 - 1] = -1
+    neighbors = vb_neighbors(*wide.shape, wide.ctypes.data)
+    neighbors.owners = [wide]
+    if distances is not None:
+        reals = np.require(distances, np.float64, "CA")
+        if reals.shape != wide.shape:
+            raise Error(f"{name}: the distances have shape {reals.shape}, the ids {wide.shape}")
+        neighbors.distances = reals.ctypes.data
+        neighbors.owners.append(reals)
+    return neighbors
+
+
+class _Owner:
+    """Releases the library's memory when the last array over it is gone."""
+
+    def __init__(self, release: str, struct: ctypes.Structure) -> None:
+        weakref.finalize(self, library()[release], ctypes.byref(struct)).atexit = False
+
+
+class _View:
+    def __init__(self, owner: _Owner, **interface: object) -> None:
+        self.owner = owner
+        self.__array_interface__ = {"version": 3, **interface}
+
+
+def from_matrix(matrix: vb_matrix, read_only: bool) -> NDArray[Any]:
+    dtype = np.dtype(DTYPES[matrix.dtype])
+    view = _View(
+        _Owner("vb_matrix_free", matrix),
+        data=(matrix.data, read_only),
+        shape=(matrix.rows, matrix.dim),
+        strides=(matrix.stride, dtype.itemsize),
+        typestr=dtype.str,
+    )
+    return np.asarray(view)
+
+
+def from_neighbors(neighbors: vb_neighbors) -> Neighbors:
+    owner, shape = _Owner("vb_neighbors_free", neighbors), (neighbors.rows, neighbors.k)
+
+    def array(address: int, typestr: str) -> NDArray[Any]:
+        return np.asarray(_View(owner, data=(address, False), shape=shape, typestr=typestr))
+
+    distances = array(neighbors.distances, "<f8") if neighbors.distances else None
+    return Neighbors(array(neighbors.ids, "<i8"), distances)

@@ -1,0 +1,108 @@
+"""Loads libvecbench, and mirrors the structs and functions of its public headers."""
+
+import ctypes
+import functools
+import os
+from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_size_t, c_uint, c_uint64, c_void_p
+from pathlib import Path
+
+# In the order of their enums.
+DTYPES = (
+    *("float32", "float16", "float64"),
+    *("uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64"),
+)
+METRICS = ("l2", "ip", "cosine", "l1", "hamming")
+ROLES = ("base", "queries", "any")
+
+
+class Error(ValueError):
+    """Bad data, a bad argument or a file that cannot be used. The text names place and cause."""
+
+
+class vb_error(ctypes.Structure):
+    _fields_ = [("kind", c_int), ("message", ctypes.c_char * 2048)]
+
+
+class vb_matrix(ctypes.Structure):
+    _fields_ = [
+        ("data", c_void_p),
+        ("rows", c_uint64),
+        ("dim", c_size_t),
+        ("stride", c_size_t),
+        ("dtype", c_int),
+        ("name", c_char_p),
+        ("mapping", c_void_p),
+        ("mapping_size", c_size_t),
+    ]
+
+
+class vb_neighbors(ctypes.Structure):
+    _fields_ = [("rows", c_uint64), ("k", c_size_t), ("ids", c_void_p), ("distances", c_void_p)]
+
+
+class vb_truth_spec(ctypes.Structure):
+    _fields_ = [("metric", c_int), ("k", c_size_t), ("threads", c_uint), ("filter", c_void_p)]
+
+
+class vb_recall_spec(ctypes.Structure):
+    _fields_ = [
+        ("k", c_size_t),
+        ("answer_k", c_size_t),
+        ("base", POINTER(vb_matrix)),
+        ("queries", POINTER(vb_matrix)),
+        ("metric", c_int),
+        ("arithmetic", c_int),
+        ("filter", c_void_p),
+        ("per_query", c_void_p),
+    ]
+
+
+class vb_recall(ctypes.Structure):
+    _fields_ = [
+        ("recall", c_double),
+        ("recall_by_id", c_double),
+        ("queries", c_uint64),
+        ("empty_queries", c_uint64),
+        ("misses", c_uint64),
+        ("rounding_misses", c_uint64),
+        ("repeated_ids", c_uint64),
+        ("invalid_ids", c_uint64),
+        ("filtered_ids", c_uint64),
+    ]
+
+
+_MATRIX, _NEIGHBORS = POINTER(vb_matrix), POINTER(vb_neighbors)
+
+# Each returns false on failure, and takes a vb_error after these arguments.
+_ARGUMENTS: dict[str, list[type]] = {
+    "vb_matrix_load": [_MATRIX, c_char_p, c_int, c_uint64],
+    "vb_matrix_map": [_MATRIX, c_char_p, c_int, c_uint64],
+    "vb_matrix_save": [_MATRIX, c_char_p],
+    "vb_neighbors_load": [_NEIGHBORS, c_char_p],
+    "vb_neighbors_save": [_NEIGHBORS, c_int, c_char_p],
+    "vb_truth": [_MATRIX, _MATRIX, POINTER(vb_truth_spec), _NEIGHBORS],
+    "vb_recall": [_NEIGHBORS, _NEIGHBORS, POINTER(vb_recall_spec), POINTER(vb_recall)],
+    "vb_results_load": [POINTER(c_void_p), c_char_p],
+}
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    """The one that VECBENCH_LIBRARY names, else the one that pip bundled, else the checkout's."""
+    here = Path(__file__).resolve().parent
+    named = os.environ.get("VECBENCH_LIBRARY")
+    places = [here / "libvecbench.so", here.parent.parent / "build/lib/libvecbench.so"]
+    path = named or next((str(place) for place in places if place.exists()), None)
+    if not path:
+        raise ImportError("libvecbench.so is missing: run 'pip install .' or scripts/build")
+    return ctypes.CDLL(path)
+
+
+def call(name: str, *arguments: object) -> None:
+    """Calls a function that can fail, and raises Error if it does."""
+    function = library()[name]
+    function.argtypes = [*_ARGUMENTS[name], POINTER(vb_error)]
+    function.restype = c_bool
+    error = vb_error()
+    if not function(*arguments, error):
+        raise Error(error.message.decode(errors="replace"))
