@@ -107,7 +107,9 @@ def truth(
     `filter` has a boolean for each base row: only rows where it is true are found.
     """
     rows = _vectors(base, "base")
-    spec = c.vb_truth_spec(_metric(metric), _count("k", k), _count("threads", threads, _MAX_THREADS))
+    spec = c.vb_truth_spec(
+        _metric(metric), _count("k", k), _count("threads", threads, _MAX_THREADS)
+    )
     if filter is not None:
         mask = np.asarray(filter)
         if mask.dtype != np.bool_ or mask.shape != (rows.rows,):

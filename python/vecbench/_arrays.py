@@ -47,13 +47,13 @@ def to_neighbors(ids: ArrayLike, distances: ArrayLike | None, name: str) -> vb_n
     given = _as_rows(ids, name)
     if given.dtype.kind == "f":
         raise Error(f"{name}: holds {given.dtype}, not ids")
-    wide = np.require(given, np.int64, "CA")
+    wide = np.require(given, np.int64, ["C", "A"])
     if given.dtype.name == "uint32":  # unsigned ids are padded with all bits set
         wide[wide == 2**32 - 1] = -1
     neighbors = vb_neighbors(*wide.shape, wide.ctypes.data)
     neighbors.owners = [wide]
     if distances is not None:
-        reals = np.require(distances, np.float64, "CA")
+        reals = np.require(distances, np.float64, ["C", "A"])
         if reals.shape != wide.shape:
             raise Error(f"{name}: the distances have shape {reals.shape}, the ids {wide.shape}")
         neighbors.distances = reals.ctypes.data

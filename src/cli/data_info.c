@@ -35,14 +35,22 @@ static bool run(char **arguments, void *as_json, struct vb_error *error)
     vb_progress_clear();
     enum vb_metric metric;
     g_autofree char *hash = g_strdup_printf("%016" PRIx64, found.hash);
-    json_t *facts = json_pack(
-        "{s:o, s:s, s:o, s:I, s:I, s:s, s:s, s:I, s:I, s:I, s:b, s:s?}", "file",
-        vb_json_text(arguments[0]), "format", found.format, "dataset",
-        vb_json_text(*found.dataset ? found.dataset : NULL), "rows", (json_int_t)found.rows, "dim",
-        (json_int_t)found.dim, "dtype", vb_dtype_name(found.dtype), "hash", hash, "zero_rows",
-        (json_int_t)found.zero_rows, "duplicate_rows", (json_int_t)found.duplicate_rows,
-        "non_finite_rows", (json_int_t)found.non_finite_rows, "has_distances", found.has_distances,
+    /* clang-format off */
+    json_t *facts = json_pack("{s:o, s:s, s:o, s:o, s:I, s:I, s:s, s:s, s:I, s:I, s:I, s:b, s:s?}",
+        "file", vb_json_text(arguments[0]),
+        "format", found.format,
+        "dataset", vb_json_text(*found.dataset ? found.dataset : NULL),
+        "all_datasets", vb_json_text(*found.datasets ? found.datasets : NULL),
+        "rows", (json_int_t)found.rows,
+        "dim", (json_int_t)found.dim,
+        "dtype", vb_dtype_name(found.dtype),
+        "hash", hash,
+        "zero_rows", (json_int_t)found.zero_rows,
+        "duplicate_rows", (json_int_t)found.duplicate_rows,
+        "non_finite_rows", (json_int_t)found.non_finite_rows,
+        "has_distances", found.has_distances,
         "metric", vb_file_metric(arguments[0], &metric) ? vb_metric_name(metric) : NULL);
+    /* clang-format on */
     (*(bool *)as_json ? vb_print_json : print_table)(facts);
     return true;
 }

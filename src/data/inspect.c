@@ -4,7 +4,7 @@
 #include <xxhash.h>
 
 #include "base/matrix.h"
-#include "formats/rows.h"
+#include "formats/hdf5.h"
 
 /* Rows are told apart by 128-bit hashes, so that even a billion give no false duplicate. The set is
  * a matrix, not a GHashTable, which would take thrice the memory and abort without it. */
@@ -67,16 +67,36 @@ static void inspect_block(const struct vb_matrix *block, struct row_set *seen,
     }
 }
 
+/* An HDF5 file with none of the usual names is described by its first dataset. */
+static bool open_any(struct vb_reader *reader, const char *name, char **first_dataset,
+                     struct vb_inspection *inspection, struct vb_error *error)
+{
+    bool opened = vb_reader_open(reader, name, VB_CONTENT_ANY, 0, error);
+    if (!reader->file.suffix || reader->file.suffix->format != &vb_format_hdf5 ||
+        !reader->source.regular)
+        return opened;
+    g_auto(GStrv) names = vb_hdf5_list(reader->file.path);
+    g_autofree char *list = g_strjoinv(", ", names);
+    g_strlcpy(inspection->datasets, list, sizeof inspection->datasets);
+    if (reader->file.dataset || !names[0])
+        return opened;
+    vb_reader_close(reader);
+    *first_dataset = g_strconcat(name, ":", names[0], NULL);
+    return vb_reader_open(reader, *first_dataset, VB_CONTENT_ANY, 0, error);
+}
+
 bool vb_inspect(const char *name, const struct vb_progress *progress,
                 struct vb_inspection *inspection, struct vb_error *error)
 {
+    *inspection = (struct vb_inspection){0};
+    g_autofree char *first_dataset = NULL;
     VB_AUTO_READER reader = {0};
-    if (!vb_reader_open(&reader, name, VB_CONTENT_ANY, 0, error))
+    if (!open_any(&reader, name, &first_dataset, inspection, error))
         return false;
-    *inspection = (struct vb_inspection){.format = reader.file.suffix->format->name,
-                                         .dim = reader.dim,
-                                         .dtype = reader.dtype,
-                                         .has_distances = reader.layout.has_distances};
+    inspection->format = reader.file.suffix->format->name;
+    inspection->dim = reader.dim;
+    inspection->dtype = reader.dtype;
+    inspection->has_distances = reader.layout.has_distances;
     if (reader.file.dataset)
         g_strlcpy(inspection->dataset, reader.file.dataset, sizeof inspection->dataset);
 

@@ -7,7 +7,7 @@
 
 struct vb_inspection {
     const char *format;
-    char dataset[256]; /* empty except in HDF5 */
+    char dataset[256], datasets[1024]; /* in HDF5: the one described, and all in the root */
     uint64_t rows, dim;
     enum vb_dtype dtype;
     bool has_distances;

@@ -9,6 +9,9 @@ bool vb_hdf5_read(const struct vb_reader *reader, uint64_t first, uint64_t rows,
                   struct vb_error *error);
 void vb_hdf5_close(struct vb_dataset *dataset);
 
+/* The names in a file's root, if it can be read. Release them with g_strfreev. */
+char **vb_hdf5_list(const char *path);
+
 /* The dataset that holds the distances for a dataset of ids: `distances` for `neighbors`, `dists`
  * for FLANN's `indices`, and otherwise `<ids>_distances`. Release it with g_free. */
 char *vb_hdf5_distances_name(const char *ids);

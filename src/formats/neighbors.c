@@ -7,7 +7,7 @@
 #include "base/matrix.h"
 #include "formats/hdf5.h"
 #include "formats/rows.h"
-#include "formats/widen.h"
+#include "kernels/kernels.h"
 
 static double same(double distance)
 {
@@ -143,7 +143,7 @@ static bool load_distances(struct vb_reader *ids, struct vb_neighbors *neighbors
     if (!read_stored_distances(ids, &stored, error))
         return false;
     uint64_t count = neighbors->rows * neighbors->k;
-    WIDEN(stored.data, stored.dtype, count, neighbors->distances);
+    vb_kernels()->to_float64(stored.dtype, stored.data, neighbors->distances, count);
     const struct convention *convention = convention_of_file(&ids->file);
     for (uint64_t i = 0; convention && i < count; i++)
         neighbors->distances[i] = convention->from_file(neighbors->distances[i]);

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "formats/widen.h"
+#include "kernels/kernels.h"
 
 /* Values pass through doubles, this many at a time. */
 enum {
@@ -71,7 +71,7 @@ static bool refuse_value(const struct vb_matrix *from, uint64_t first_row, uint6
 {
     const void *stored = value_at(from, row, column);
     double value = 0;
-    WIDEN(stored, from->dtype, 1, &value);
+    vb_kernels()->to_float64(from->dtype, stored, &value, 1);
     g_autofree char *text =
         from->dtype == VB_INT64    ? g_strdup_printf("%" PRId64, *(const int64_t *)stored)
         : from->dtype == VB_UINT64 ? g_strdup_printf("%" PRIu64, *(const uint64_t *)stored)
@@ -113,7 +113,7 @@ static void narrow_to_halves(const double *values, size_t count, uint16_t *halve
     float floats[CHUNK];
     for (size_t i = 0; i < count; i++)
         floats[i] = round_to_odd(values[i]);
-    TO_HALF(floats, count, halves);
+    vb_kernels()->to_float16(floats, halves, count);
 }
 
 #define NARROW(dtype, type)                    \
@@ -181,14 +181,14 @@ static size_t convert_chunk(const void *from, enum vb_dtype from_type, size_t co
     if (is_wide_integer(from_type)) /* beyond this, the double may not be the stored value */
         below = MAX(below, -0x1p53), above = MIN(above, 0x1p53);
     double values[CHUNK], stored[CHUNK];
-    WIDEN(from, from_type, count, values);
+    vb_kernels()->to_float64(from_type, from, values, count);
     if (count_inside(values, count, below, above) < count) {
         while (values[fitting] > below && values[fitting] < above)
             fitting++;
         count = fitting;
     }
     narrow(values, count, to_type, to);
-    WIDEN(to, to_type, count, stored);
+    vb_kernels()->to_float64(to_type, to, stored, count);
     size_t changed = count_unequal(values, stored, count);
     conversion->changed += changed;
     if (!changed || conversion->cut ||
@@ -229,7 +229,7 @@ bool vb_convert_rows(const struct vb_matrix *from, uint64_t first_row, const str
         if (copies)
             memcpy(vb_matrix_row(to, row), vb_matrix_row(from, row), from->dim * size);
         else if (widens)
-            TO_FLOAT(vb_matrix_row(from, row), from->dtype, from->dim, vb_matrix_row(to, row));
+            vb_kernels()->to_float32(from->dtype, vb_matrix_row(from, row), vb_matrix_row(to, row), from->dim);
         else if (!convert_row(from, first_row, row, to, conversion, error))
             return false;
     }

@@ -1,0 +1,107 @@
+#include <fcntl.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "formats/hdf5_library.h"
+
+#if VB_HAVE_HDF5
+/* The new file starts as a copy of the old one, whose other datasets must survive. */
+static bool copy_old_file(const struct vb_output *output, struct vb_error *error)
+{
+    int old = open(output->target, O_RDONLY | O_CLOEXEC);
+    if (old < 0)
+        return errno == ENOENT || VB_FAIL_ERRNO(error, output->path, "read");
+    ssize_t copied = 1;
+    while (copied > 0)
+        copied = sendfile(output->fd, old, NULL, INT32_MAX);
+    bool ok = copied == 0 || VB_FAIL_ERRNO(error, output->path, "write");
+    close(old);
+    return ok;
+}
+
+static hid_t open_output(const struct vb_output *output, struct vb_error *error)
+{
+    vb_hdf5_start();
+    hid_t file = lseek(output->fd, 0, SEEK_END) > 0
+                     ? H5Fopen(output->temporary, H5F_ACC_RDWR, H5P_DEFAULT)
+                     : H5Fcreate(output->temporary, H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT);
+    if (file < 0)
+        vb_hdf5_fail(error, output->path, "write it as HDF5");
+    return file;
+}
+
+static bool close_output(hid_t file, bool ok, const char *path, struct vb_error *error)
+{
+    bool closed = H5Fclose(file) >= 0;
+    return ok && (closed || vb_hdf5_fail(error, path, "write"));
+}
+
+/* Replaces the dataset, and drops distances that belonged to its old ids. */
+static bool create_dataset(hid_t file, struct vb_writer *writer, struct vb_error *error)
+{
+    const char *name = writer->file.dataset;
+    g_autofree char *distances = vb_hdf5_distances_name(name);
+    AUTO_ID old = exists(file, name) ? H5Oopen(file, name, H5P_DEFAULT) : H5I_INVALID_HID;
+    if (old >= 0 && H5Iget_type(old) != H5I_DATASET)
+        return VB_FAIL(error, "%s: '%s' is a group, not a dataset", writer->file.path, name);
+    if (old >= 0) {
+        H5Oclose(old), old = H5I_INVALID_HID; /* so that its space is used again */
+        H5Ldelete(file, name, H5P_DEFAULT);
+        H5Ldelete(file, distances, H5P_DEFAULT);
+    }
+    struct vb_layout *layout = &writer->layout;
+    AUTO_ID type = vb_hdf5_type(layout->dtype);
+    AUTO_ID space = H5Screate_simple(2, (hsize_t[]){layout->rows, layout->dim}, NULL);
+    AUTO_ID links = H5Pcreate(H5P_LINK_CREATE);
+    AUTO_ID creation = H5Pcreate(H5P_DATASET_CREATE);
+    H5Pset_create_intermediate_group(links, 1);
+    H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
+    H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
+    H5Pset_obj_track_times(creation, false); /* equal data then gives equal files */
+    AUTO_ID data = H5Dcreate2(file, name, type, space, links, creation, H5P_DEFAULT);
+    if (data < 0)
+        return vb_hdf5_fail(error, writer->file.path, "create the dataset");
+    layout->offset = layout->rows ? H5Dget_offset(data) : 0;
+    return true;
+}
+
+bool vb_hdf5_write_header(struct vb_writer *writer, struct vb_error *error)
+{
+    const struct vb_output *output = &writer->sink.output;
+    if (!output->temporary)
+        return VB_FAIL(error, "%s: HDF5 needs a regular file", output->path);
+    if (!writer->file.dataset)
+        writer->file.dataset = g_strdup(vb_hdf5_usual_names[writer->file.content][0]);
+    if (lseek(output->fd, 0, SEEK_END) == 0 && !copy_old_file(output, error))
+        return false;
+    hid_t file = open_output(output, error);
+    if (file < 0 || !close_output(file, create_dataset(file, writer, error), output->path, error))
+        return false;
+    return lseek(output->fd, (off_t)writer->layout.offset, SEEK_SET) >= 0 ||
+           VB_FAIL_ERRNO(error, output->path, "seek");
+}
+
+static bool replace_attribute(hid_t file, const char *attribute, const char *value)
+{
+    H5Adelete(file, attribute);
+    AUTO_ID type = H5Tcopy(H5T_C_S1);
+    AUTO_ID space = H5Screate(H5S_SCALAR);
+    H5Tset_size(type, H5T_VARIABLE);
+    H5Tset_cset(type, H5T_CSET_UTF8);
+    AUTO_ID made = H5Acreate2(file, attribute, type, space, H5P_DEFAULT, H5P_DEFAULT);
+    return H5Awrite(made, type, &value) >= 0;
+}
+
+bool vb_hdf5_set_attribute(struct vb_writer *writer, const char *attribute, const char *value,
+                           struct vb_error *error)
+{
+    const struct vb_output *output = &writer->sink.output;
+    hid_t file = open_output(output, error);
+    return file >= 0 &&
+           close_output(file,
+                        replace_attribute(file, attribute, value) ||
+                            VB_FAIL(error, "%s: cannot write '%s'", output->path, attribute),
+                        output->path, error);
+}
+#endif
