@@ -1,96 +1,103 @@
-/* A sentence is a weighted sum of words. Words gather round topics; a sentence takes some of its
- * words from one topic and the rest from anywhere, so clusters overlap and a row's neighbours are
- * near for different reasons, which is what makes real embeddings hard to search. */
+/* A row starts as a "meaning": a point of a few dimensions, near one of many overlapping topics.
+ * Each column is a sum of waves that run through that space in random directions. The rows thus lie
+ * on a crumpled sheet, whose intrinsic dimension stays moderate at every row count, while their
+ * variance spreads over all the axes, as that of real embeddings does. */
 #include "data/embedding.h"
 
 #include <glib.h>
 #include <math.h>
-#include <string.h>
 
+#include "base/memory.h"
 #include "data/normal.h"
+#include "data/uniform.h"
 #include "formats/values.h"
 
 enum {
-    TOPICS = 128,
-    WORDS_PER_TOPIC = 32,
-    WORDS = TOPICS * WORDS_PER_TOPIC,
-    SENTENCE_WORDS = 12,
-    MEAN_ROW = WORDS, /* the vocabulary's last row, which every sentence shares */
+    MEANINGS = 16,
+    TOPICS = 512,
+    WAVES = 3,
+    ECHO_LAG = 37,
+    MARGIN = ECHO_LAG + WAVES, /* a column depends on this many projections after its own */
+    TILE = 1024,
 };
 
-/* Fitted to all-MiniLM-L6-v2. */
-static const float topic_share = 0.25F;  /* of a word's variance */
-static const float on_topic = 0.5F;      /* the chance that a word is from the sentence's topic */
-static const float weight_decay = 0.82F; /* from one word to the next */
-static const float mean_length = 0.35F;  /* a word's is about 1 */
+/* Fitted to all-MiniLM-L6-v2, erring on the side that is harder to search. */
+static const double meaning_decay = 0.25; /* the power by which later meanings matter less */
+static const float topic_spread = 0.6F, smallest_radius = 0.58F, largest_radius = 1.02F;
+static const float frequencies[WAVES] = {0.185F, 0.205F, 0.23F};
+static const float echo = 0.9F;
 
-/* The standard deviation along principal axis number `axis`. */
-static float axis_scale(size_t axis, size_t dim)
+struct model {
+    float centres[TOPICS][MEANINGS], radii[TOPICS];
+    float columns[]; /* MEANINGS rows of directions, then WAVES rows of phases, of dim + MARGIN */
+};
+
+void *vb_embedding_model(size_t dim, struct vb_random *random, struct vb_error *error)
 {
-    double place = ((double)axis + 0.5) / (double)dim;
-    return (float)sqrt((1 - place) / sqrt(place + 0.01));
+    size_t width = dim + MARGIN;
+    struct model *model =
+        vb_alloc(1, sizeof *model + (MEANINGS + WAVES) * width * sizeof(float), error);
+    if (!model)
+        return NULL;
+    for (size_t topic = 0; topic < TOPICS; topic++)
+        vb_fill_normal(random, model->centres[topic], MEANINGS);
+    vb_fill_uniform(random, model->radii, TOPICS, smallest_radius, largest_radius);
+    vb_fill_normal(random, model->columns, MEANINGS * width);
+    vb_fill_uniform(random, model->columns + MEANINGS * width, WAVES * width, 0, 1);
+
+    double scales[MEANINGS], variance = 0;
+    for (size_t axis = 0; axis < MEANINGS; axis++) {
+        scales[axis] = pow(axis + 3, -meaning_decay);
+        variance += scales[axis] * scales[axis];
+    }
+    for (size_t i = 0; i < MEANINGS * width; i++)
+        model->columns[i] *= (float)(scales[i / width] / sqrt(variance));
+    return model;
 }
 
-/* Turns the principal axes away from the coordinate axes, by rounds of plane rotations between
- * randomly paired columns. Otherwise dropping the last columns would be a free PCA. */
-static void rotate(const struct vb_matrix *vectors, struct vb_random *random)
+/* A sine of period 1, made of parabolas: it vectorises, and rounds alike on every machine. */
+static inline float wave(float turns)
 {
-    size_t dim = vectors->dim, half = dim / 2, rounds = g_bit_storage(dim) + 3;
-    g_autofree uint32_t *orders = g_new(uint32_t, rounds * dim);
-    for (uint32_t *order = orders; order < orders + rounds * dim; order += dim)
-        for (size_t i = 0; i < dim; i++) {
-            size_t other = vb_random_below(random, i + 1);
-            order[i] = other == i ? 0 : order[other];
-            order[other] = i;
-        }
-    for (uint64_t row = 0; row < vectors->rows; row++) {
-        float *values = vb_matrix_row(vectors, row);
-        for (const uint32_t *order = orders; order < orders + rounds * dim; order += dim)
-            for (size_t i = 0; i < half; i++) {
-                float a = values[order[i]], b = values[order[half + i]];
-                values[order[i]] = (a + b) * (float)M_SQRT1_2;
-                values[order[half + i]] = (a - b) * (float)M_SQRT1_2;
-            }
-    }
+    const float drops_fractions = 0x1.8p23F;
+    float part = turns - ((turns + drops_fractions) - drops_fractions);
+    return part * (0.5F - fabsf(part));
 }
 
-bool vb_embedding_vocabulary(size_t dim, struct vb_random *random, struct vb_matrix *vocabulary,
-                             struct vb_error *error)
+/* Writes `count` values, for which `columns` points at the first one's direction. */
+static void fill_tile(const float *restrict columns, size_t width, const float *restrict meaning,
+                      size_t count, float *restrict values)
 {
-    if (!vb_matrix_alloc(vocabulary, WORDS + 1, dim, VB_FLOAT32, error))
-        return false;
-    g_autofree float *scales = g_new(float, dim), *topic = g_new0(float, dim);
-    for (size_t axis = 0; axis < dim; axis++)
-        scales[axis] = axis_scale(axis, dim);
-    for (size_t word = 0; word <= MEAN_ROW; word++) {
-        if (word % WORDS_PER_TOPIC == 0)
-            vb_fill_normal(random, topic, dim);
-        float *values = vb_matrix_row(vocabulary, word);
-        vb_fill_normal(random, values, dim);
-        for (size_t i = 0; i < dim; i++)
-            values[i] =
-                scales[i] * (sqrtf(topic_share) * topic[i] + sqrtf(1 - topic_share) * values[i]);
+    float projections[TILE + MARGIN], sums[TILE + ECHO_LAG];
+    for (size_t i = 0; i < count + MARGIN; i++) {
+        float sum = 0;
+        for (size_t axis = 0; axis < MEANINGS; axis++)
+            sum += meaning[axis] * columns[axis * width + i];
+        projections[i] = sum;
     }
-    rotate(vocabulary, random);
-    return true;
+    /* The sum of two projections is a new random direction, at the cost of one addition. */
+    const float *phases = columns + MEANINGS * width;
+    for (size_t i = 0; i < count + ECHO_LAG; i++) {
+        float sum = 0;
+        for (size_t w = 0; w < WAVES; w++)
+            sum += wave(frequencies[w] * (projections[i] + projections[i + w + 1]) +
+                        phases[w * width + i]);
+        sums[i] = sum;
+    }
+    /* The echo is a filter that starves some directions, for the spectrum's thin tail. */
+    for (size_t i = 0; i < count; i++)
+        values[i] = sums[i] + echo * sums[i + ECHO_LAG];
 }
 
-void vb_embedding_row(const struct vb_matrix *vocabulary, struct vb_random *random, float *row)
+void vb_embedding_row(const void *untyped, size_t dim, struct vb_random *random, float *row)
 {
-    size_t dim = vocabulary->dim;
-    const float *mean = vb_matrix_row(vocabulary, MEAN_ROW);
-    for (size_t i = 0; i < dim; i++)
-        row[i] = mean_length * mean[i];
-    uint64_t topic = vb_random_below(random, TOPICS);
-    float weight = 1;
-    for (int position = 0; position < SENTENCE_WORDS; position++) {
-        uint64_t from = vb_random_unit(random) < on_topic ? topic : vb_random_below(random, TOPICS);
-        const float *word = vb_matrix_row(vocabulary, from * WORDS_PER_TOPIC +
-                                                          vb_random_below(random, WORDS_PER_TOPIC));
-        float scale = weight * (float)(0.5 + vb_random_unit(random));
-        for (size_t i = 0; i < dim; i++)
-            row[i] += scale * word[i];
-        weight *= weight_decay;
-    }
+    const struct model *model = untyped;
+    double place = vb_random_unit(random);
+    size_t topic = (size_t)(place * sqrt(place) * TOPICS); /* the first topics are commoner */
+    float meaning[MEANINGS];
+    vb_fill_normal(random, meaning, MEANINGS);
+    for (size_t axis = 0; axis < MEANINGS; axis++)
+        meaning[axis] = topic_spread * model->centres[topic][axis] + model->radii[topic] * meaning[axis];
+    for (size_t first = 0; first < dim; first += TILE)
+        fill_tile(model->columns + first, dim + MARGIN, meaning, MIN(dim - first, TILE), row + first);
     vb_matrix_normalize(&(struct vb_matrix){.data = row, .rows = 1, .dim = dim});
 }

@@ -5,11 +5,10 @@
 #include "base/random.h"
 #include "vecbench/matrix.h"
 
-/* Allocates the vocabulary: the float32 vectors from which rows are summed. */
-bool vb_embedding_vocabulary(size_t dim, struct vb_random *random, struct vb_matrix *vocabulary,
-                             struct vb_error *error);
+/* Draws what all rows share. Release it with free(). */
+void *vb_embedding_model(size_t dim, struct vb_random *random, struct vb_error *error);
 
 /* One row, of unit length. */
-void vb_embedding_row(const struct vb_matrix *vocabulary, struct vb_random *random, float *row);
+void vb_embedding_row(const void *model, size_t dim, struct vb_random *random, float *row);
 
 #endif

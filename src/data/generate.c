@@ -2,9 +2,10 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "base/matrix.h"
+#include "base/memory.h"
 #include "base/threads.h"
 #include "data/embedding.h"
 #include "data/normal.h"
@@ -19,59 +20,54 @@ enum {
 
 static const float cluster_radius = 0.5F; /* per column; the centres' spread is 1 */
 
-/* Row r of a role draws from stream 2r + role, which leaves this one for what all rows share. */
+/* Row r of a role draws from stream 2r + role, which leaves this one for the model. */
 static const uint64_t shared_stream = UINT64_MAX;
 
 struct generator {
     const struct vb_generate_spec *spec;
-    struct vb_matrix shared; /* centres, or a vocabulary */
+    void *model;
     enum vb_role role;
     enum vb_dtype file_dtype;
 };
 
-static void uniform_row(const struct generator *generator, struct vb_random *random, float *row)
+static void uniform_row(const void *model, size_t dim, struct vb_random *random, float *row)
 {
-    vb_fill_uniform(random, row, generator->spec->dim, 0, 1);
+    (void)model;
+    vb_fill_uniform(random, row, dim, 0, 1);
 }
 
-static void gaussian_row(const struct generator *generator, struct vb_random *random, float *row)
+static void gaussian_row(const void *model, size_t dim, struct vb_random *random, float *row)
 {
-    vb_fill_normal(random, row, generator->spec->dim);
+    (void)model;
+    vb_fill_normal(random, row, dim);
 }
 
-static bool make_centres(size_t dim, struct vb_random *random, struct vb_matrix *centres,
-                         struct vb_error *error)
+static void *make_centres(size_t dim, struct vb_random *random, struct vb_error *error)
 {
-    if (!vb_matrix_alloc(centres, CLUSTERS, dim, VB_FLOAT32, error))
-        return false;
-    vb_fill_normal(random, centres->data, CLUSTERS * dim);
-    return true;
+    float *centres = vb_alloc(CLUSTERS * dim, sizeof *centres, error);
+    if (centres)
+        vb_fill_normal(random, centres, CLUSTERS * dim);
+    return centres;
 }
 
-static void clustered_row(const struct generator *generator, struct vb_random *random, float *row)
+static void clustered_row(const void *centres, size_t dim, struct vb_random *random, float *row)
 {
-    const float *centre = vb_matrix_row(&generator->shared, vb_random_below(random, CLUSTERS));
-    size_t dim = generator->spec->dim;
+    const float *centre = (const float *)centres + dim * vb_random_below(random, CLUSTERS);
     vb_fill_normal(random, row, dim);
     for (size_t i = 0; i < dim; i++)
         row[i] = centre[i] + cluster_radius * row[i];
 }
 
-static void embedding_row(const struct generator *generator, struct vb_random *random, float *row)
-{
-    vb_embedding_row(&generator->shared, random, row);
-}
-
 static const struct {
-    bool (*prepare)(size_t dim, struct vb_random *, struct vb_matrix *shared, struct vb_error *);
-    void (*make_row)(const struct generator *, struct vb_random *, float *row);
+    void *(*make_model)(size_t dim, struct vb_random *, struct vb_error *);
+    void (*make_row)(const void *model, size_t dim, struct vb_random *, float *row);
     float low, high;  /* the values that are spread over a byte's range */
     bool unit_length; /* then those bounds shrink with the root of the dimension */
 } kinds[] = {
     [VB_DATA_UNIFORM] = {NULL, uniform_row, 0, 1, false},
     [VB_DATA_GAUSSIAN] = {NULL, gaussian_row, -4, 4, false},
     [VB_DATA_CLUSTERED] = {make_centres, clustered_row, -4.5F, 4.5F, false},
-    [VB_DATA_EMBEDDING] = {vb_embedding_vocabulary, embedding_row, -4, 4, true},
+    [VB_DATA_EMBEDDING] = {vb_embedding_model, vb_embedding_row, -3.5F, 3.5F, true},
 };
 
 static void scale_to_bytes(const struct generator *generator, float *row)
@@ -91,7 +87,7 @@ static void make_row(const void *context, uint64_t number, void *row)
 {
     const struct generator *generator = context;
     struct vb_random random = vb_random_stream(generator->spec->seed, 2 * number + generator->role);
-    kinds[generator->spec->kind].make_row(generator, &random, row);
+    kinds[generator->spec->kind].make_row(generator->model, generator->spec->dim, &random, row);
     if (vb_dtype_is_integer(generator->file_dtype))
         scale_to_bytes(generator, row);
 }
@@ -107,13 +103,15 @@ static bool prepare(struct generator *generator, struct vb_error *error)
 {
     const struct vb_generate_spec *spec = generator->spec;
     struct vb_random random = vb_random_stream(spec->seed, shared_stream);
-    return !kinds[spec->kind].prepare ||
-           kinds[spec->kind].prepare(spec->dim, &random, &generator->shared, error);
+    if (!kinds[spec->kind].make_model)
+        return true;
+    generator->model = kinds[spec->kind].make_model(spec->dim, &random, error);
+    return generator->model != NULL;
 }
 
 static void release(struct generator *generator)
 {
-    vb_matrix_free(&generator->shared);
+    free(generator->model);
 }
 
 bool vb_generate(const struct vb_generate_spec *spec, enum vb_role role, uint64_t rows,

@@ -72,8 +72,9 @@ static bool settle_rows(struct vb_reader *reader, struct vb_error *error)
         reader->rows = whole ? MIN(size / stride, reader->limit) : VB_UNKNOWN;
         return whole || size == VB_UNKNOWN || vb_reader_count(reader, error);
     }
-    if (!stride && size != VB_UNKNOWN && size > layout->offset && !layout->embedded)
-        return VB_FAIL(error, "%s: the header says 0 rows, but data follows it", reader->name);
+    if (!layout->rows)
+        return layout->embedded || reader->source.head_size <= layout->offset ||
+               VB_FAIL(error, "%s: the header says 0 rows, but data follows it", reader->name);
     reader->rows = MIN(layout->rows, reader->limit);
     uint64_t needed =
         layout->offset + (layout->column_major ? layout->rows : reader->rows) * stride;
