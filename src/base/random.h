@@ -9,6 +9,17 @@ struct vb_random {
     uint64_t state[4];
 };
 
+#define VB_SPLIT_MIX_STEP 0x9e3779b97f4a7c15
+
+/* SplitMix64: spreads nearby seeds over the whole state. */
+static inline uint64_t vb_split_mix(uint64_t *counter)
+{
+    uint64_t bits = *counter += VB_SPLIT_MIX_STEP;
+    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
+    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
+    return bits ^ (bits >> 31);
+}
+
 /* Each (seed, stream) pair gives its own sequence: use one stream per row or block. */
 struct vb_random vb_random_stream(uint64_t seed, uint64_t stream);
 

@@ -83,6 +83,32 @@ static bool is_truth(const struct vb_reader *reader, const struct vb_file_name *
                                        vb_dtype_size(reader->dtype) >= sizeof(int32_t));
 }
 
+static bool copy(struct vb_reader *reader, const char *target, const struct vb_file_name *file,
+                 const struct vb_copy_spec *spec, struct vb_copy_report *report,
+                 struct vb_error *error)
+{
+    *report = (struct vb_copy_report){0};
+    if (reader->file.dataset && strcmp(reader->file.path, reader->name) == 0)
+        g_strlcpy(report->picked_dataset, reader->file.dataset, sizeof report->picked_dataset);
+
+    /* A whole file goes to a vecs file in one pass: nothing needs its length. */
+    struct vb_sampler sampler = {.reader = reader};
+    bool all = !spec->sample && !spec->rows;
+    if (all && file->suffix->format != &vb_format_vecs && !vb_reader_count(reader, error))
+        return false;
+    if (all)
+        sampler.picks = reader->rows;
+    else if (!vb_sampler_start(&sampler, reader, spec->rows, spec->seed, error))
+        return false;
+
+    if (!is_truth(reader, file))
+        return copy_rows(&sampler, target, spec, report, error);
+    if (spec->normalize)
+        return VB_BAD_USAGE(error, "%s: holds neighbours' ids, which cannot be normalised",
+                            reader->name);
+    return copy_truth(&sampler, target, report, error);
+}
+
 bool vb_copy(const char *source, const char *target, const struct vb_copy_spec *spec,
              struct vb_copy_report *report, struct vb_error *error)
 {
@@ -92,23 +118,14 @@ bool vb_copy(const char *source, const char *target, const struct vb_copy_spec *
         !vb_file_name_parse(&file, target, VB_CONTENT_ANY, true, error) ||
         !vb_reader_open(&reader, source, VB_CONTENT_ANY, spec->sample ? 0 : spec->rows, error))
         return false;
-    *report = (struct vb_copy_report){.from = reader.dtype, .to = reader.dtype};
-    if (reader.file.dataset && strcmp(reader.file.path, source) == 0)
-        g_strlcpy(report->picked_dataset, reader.file.dataset, sizeof report->picked_dataset);
 
-    /* A whole vecs file goes to another in one pass: nothing needs its length. */
-    struct vb_sampler sampler = {.reader = &reader};
-    bool all = !spec->sample && !spec->rows;
-    if (all && file.suffix->format != &vb_format_vecs && !vb_reader_count(&reader, error))
-        return false;
-    if (all)
-        sampler.picks = reader.rows;
-    else if (!vb_sampler_start(&sampler, &reader, spec->rows, spec->seed, error))
-        return false;
-
-    if (!is_truth(&reader, &file))
-        return copy_rows(&sampler, target, spec, report, error);
-    if (spec->normalize)
-        return VB_BAD_USAGE(error, "%s: holds neighbours' ids, which cannot be normalised", source);
-    return copy_truth(&sampler, target, report, error);
+    /* A guess saves the pass that counts. If it fails, the output is discarded and made again. */
+    if (!vb_file_is_stream(file.path) && !is_truth(&reader, &file) && vb_reader_guess_count(&reader)) {
+        if (copy(&reader, target, &file, spec, report, &(struct vb_error){0}))
+            return true;
+        vb_reader_close(&reader);
+        if (!vb_reader_open(&reader, source, VB_CONTENT_ANY, 0, error))
+            return false;
+    }
+    return copy(&reader, target, &file, spec, report, error);
 }

@@ -16,7 +16,7 @@ struct vb_copy_spec {
 
 /* What the user should be told: everything in which the copy differs from its source. */
 struct vb_copy_report {
-    enum vb_dtype from, to;
+    enum vb_dtype to;
     uint64_t changed_values; /* rounded or cut */
     uint64_t zero_rows;      /* left as they were by `normalize` */
     bool dropped_distances;

@@ -3,10 +3,14 @@
 #include <stdatomic.h>
 
 #include "base/matrix.h"
+#include "base/memory.h"
 #include "base/threads.h"
 
 /* One thread writes at a time, so more than this would only wait. */
 static const unsigned most_threads = 16;
+
+/* Writing one takes far longer than waking the next thread. */
+static const size_t block_bytes = (size_t)2 << 20;
 
 struct job {
     const struct vb_producer *producer;
@@ -26,7 +30,9 @@ static bool put_in_turn(struct job *job, const struct vb_matrix *block, uint64_t
     g_mutex_lock(&job->lock);
     while (!job->failed && writer->position != first)
         g_cond_wait(&job->turn_changed, &job->lock);
-    bool ok = !job->failed && vb_writer_put(writer, block, first, job->error);
+    bool ok = !job->failed && (block->dtype == writer->layout.dtype
+                                   ? vb_writer_put_own(writer, block, job->error)
+                                   : vb_writer_put(writer, block, first, job->error));
     job->failed = !ok;
     vb_progress_update(job->producer->progress, writer->file.path,
                        (double)writer->position / (double)writer->layout.rows);
@@ -51,10 +57,12 @@ static void work(struct job *job, struct vb_matrix block)
 bool vb_produce(const struct vb_producer *producer, struct vb_writer *writer,
                 struct vb_error *error)
 {
-    uint64_t step = 2 * writer->buffer.rows;
+    uint64_t step = vb_divide_up(block_bytes, writer->buffer.stride);
     unsigned threads = MIN(vb_thread_count(producer->threads), most_threads);
     VB_AUTO_MATRIX blocks = {0};
-    if (!vb_matrix_alloc(&blocks, threads * step, writer->layout.dim, producer->dtype, error))
+    if (!(producer->dtype == writer->layout.dtype
+              ? vb_writer_alloc_rows(writer, threads * step, &blocks, error)
+              : vb_matrix_alloc(&blocks, threads * step, writer->layout.dim, producer->dtype, error)))
         return false;
     struct job job = {.producer = producer, .writer = writer, .error = error};
     g_mutex_init(&job.lock);

@@ -1,78 +1,29 @@
 #include "data/uniform.h"
 
-#include <math.h>
-#include <string.h>
-
 #include "data/produce.h"
+#include "kernels/kernels.h"
 
-/* Each generator makes raw bits first and maps them in a second loop, which vectorises. */
-enum {
-    BATCH = 256
-};
+#define UNIFORM_KERNELS vb_uniform_scalar
+#include "data/uniform_body.h"
 
-static void fill_bits(struct vb_random *random, void *bytes, size_t size)
+static const struct vb_uniform_kernels *choose_kernels(void)
 {
-    struct vb_random local = *random;
-    size_t at = 0;
-    for (uint64_t bits; at + sizeof bits <= size; at += sizeof bits) {
-        bits = vb_random_bits(&local);
-        memcpy((char *)bytes + at, &bits, sizeof bits);
-    }
-    if (at < size)
-        memcpy((char *)bytes + at, &(uint64_t){vb_random_bits(&local)}, size - at);
-    *random = local;
+#ifdef __x86_64__
+    if (vb_isa() != VB_ISA_SCALAR)
+        return vb_isa() == VB_ISA_AVX512 ? &vb_uniform_avx512 : &vb_uniform_avx2;
+#endif
+    return &vb_uniform_scalar;
 }
 
 void vb_fill_uniform(struct vb_random *random, float *values, size_t count, float low, float high)
 {
-    /* Half the span is added twice, because the whole may be too large for a float. */
-    float step = (float)(((double)high - low) * 0x1p-25), top = nextafterf(high, low);
-    uint32_t bits[BATCH];
-    for (size_t done = 0; done < count; done += BATCH) {
-        size_t size = MIN(count - done, BATCH);
-        fill_bits(random, bits, size * sizeof *bits);
-        for (size_t i = 0; i < size; i++) {
-            float half = (float)(int32_t)(bits[i] >> 8) * step, value = low + half + half;
-            values[done + i] = value < top ? value : top;
-        }
-    }
-}
-
-/* A 16-bit draw times the span, redrawn where that would favour some values (Lemire's method). */
-static void fill_bytes(struct vb_random *random, uint8_t *values, size_t count, uint8_t low,
-                       uint16_t span)
-{
-    if (span > UINT8_MAX) {
-        fill_bits(random, values, count);
-        return;
-    }
-    uint16_t bits[BATCH], unfair = (1U << 16) % span;
-    for (size_t done = 0; done < count; done += BATCH) {
-        size_t size = MIN(count - done, BATCH);
-        fill_bits(random, bits, size * sizeof *bits);
-        uint16_t redraws = 0;
-        for (size_t i = 0; i < size; i++) {
-            values[done + i] = low + ((uint32_t)bits[i] * span >> 16);
-            redraws += (uint16_t)(bits[i] * span) < unfair;
-        }
-        for (size_t i = 0; redraws && i < size; i++)
-            if ((uint16_t)(bits[i] * span) < unfair) {
-                values[done + i] = low + vb_random_below(random, span);
-                redraws--;
-            }
-    }
-}
-
-static void fill_integers(struct vb_random *random, int32_t *values, size_t count, int64_t low,
-                          uint64_t span)
-{
-    struct vb_random local = *random;
-    for (size_t i = 0; i < count; i++)
-        values[i] = (int32_t)(low + (int64_t)vb_random_below(&local, span));
+    choose_kernels()->floats(vb_random_bits(random), values, count, low, high);
 }
 
 struct uniform {
     const struct vb_uniform_spec *spec;
+    const struct vb_uniform_kernels *kernels;
+    uint64_t first_key;
     enum vb_dtype dtype;
 };
 
@@ -80,16 +31,16 @@ static void make_row(const void *context, uint64_t number, void *row)
 {
     const struct uniform *uniform = context;
     const struct vb_uniform_spec *spec = uniform->spec;
-    struct vb_random random = vb_random_stream(spec->seed, number);
+    uint64_t key = uniform->first_key + number * spec->dim;
     if (uniform->dtype == VB_FLOAT32) {
-        vb_fill_uniform(&random, row, spec->dim, (float)spec->min, (float)spec->max);
+        uniform->kernels->floats(key, row, spec->dim, (float)spec->min, (float)spec->max);
         return;
     }
-    int64_t low = (int64_t)spec->min, span = (int64_t)spec->max - low + 1;
+    int64_t low = (int64_t)spec->min, last = (int64_t)spec->max - low;
     if (uniform->dtype == VB_INT32)
-        fill_integers(&random, row, spec->dim, low, span);
+        uniform->kernels->integers(key, row, spec->dim, low, last);
     else
-        fill_bytes(&random, row, spec->dim, low, span);
+        uniform->kernels->bytes(key, row, spec->dim, low, last);
 }
 
 static bool check_bound(const char *name, const char *which, double bound, enum vb_dtype dtype,
@@ -112,7 +63,7 @@ bool vb_uniform_file(const struct vb_uniform_spec *spec, const char *name, struc
     if (!vb_writer_open(&writer, name, VB_CONTENT_BASE, &shape, error))
         return false;
     enum vb_dtype stored = writer.layout.dtype;
-    struct uniform uniform = {spec, !vb_dtype_is_integer(stored) ? VB_FLOAT32
+    struct uniform uniform = {.spec = spec, .kernels = choose_kernels(), .first_key = vb_random_stream(spec->seed, 0).state[0], .dtype = !vb_dtype_is_integer(stored) ? VB_FLOAT32
                                     : vb_dtype_size(stored) == 1 ? stored
                                                                  : VB_INT32};
     struct vb_producer producer = {.make_row = make_row,

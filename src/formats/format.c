@@ -22,12 +22,21 @@ void vb_layout_set_shape(struct vb_layout *layout, const uint64_t *extents, size
             layout->dim = UINT64_MAX;
 }
 
-bool vb_layout_alloc_block(const struct vb_layout *layout, struct vb_matrix *block,
-                           struct vb_error *error)
+uint64_t vb_layout_block_rows(const struct vb_layout *layout)
 {
     const size_t block_bytes = (size_t)256 << 10;
-    size_t stride = MAX(vb_layout_stride(layout), 1);
-    return vb_matrix_alloc(block, MAX(block_bytes / stride, 1), stride, VB_UINT8, error);
+    return MAX(block_bytes / MAX(vb_layout_stride(layout), 1), 1);
+}
+
+bool vb_layout_alloc_rows(const struct vb_layout *layout, uint64_t rows, struct vb_matrix *block,
+                          struct vb_error *error)
+{
+    if (!vb_matrix_alloc(block, rows, vb_layout_stride(layout), VB_UINT8, error))
+        return false;
+    block->data = (char *)block->data + layout->prefix;
+    block->dim = layout->dim;
+    block->dtype = layout->dtype;
+    return true;
 }
 
 void vb_swap_bytes(void *values, uint64_t count, enum vb_dtype dtype)

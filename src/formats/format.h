@@ -80,9 +80,12 @@ static inline char vb_dtype_kind(enum vb_dtype dtype)
  * flattened into the rows. */
 void vb_layout_set_shape(struct vb_layout *layout, const uint64_t *extents, size_t axes);
 
-/* A buffer of whole rows, as bytes at the layout's stride, that stays in the CPU's cache. */
-bool vb_layout_alloc_block(const struct vb_layout *layout, struct vb_matrix *block,
-                           struct vb_error *error);
+/* The rows in a block that stays in the CPU's cache. */
+uint64_t vb_layout_block_rows(const struct vb_layout *layout);
+
+/* Allocates rows as the file has them: each row's prefix lies just before it. */
+bool vb_layout_alloc_rows(const struct vb_layout *layout, uint64_t rows, struct vb_matrix *block,
+                          struct vb_error *error);
 
 void vb_swap_bytes(void *values, uint64_t count, enum vb_dtype dtype);
 

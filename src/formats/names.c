@@ -108,6 +108,12 @@ void vb_file_name_free(struct vb_file_name *file)
     *file = (struct vb_file_name){0};
 }
 
+bool vb_file_is_stream(const char *path)
+{
+    return g_file_test(path, G_FILE_TEST_EXISTS) &&
+           !g_file_test(path, G_FILE_TEST_IS_REGULAR | G_FILE_TEST_IS_DIR);
+}
+
 bool vb_file_check_distinct(const char *output, const char *input, struct vb_error *error)
 {
     g_autofree char *output_path = vb_file_path(output), *input_path = vb_file_path(input);
@@ -124,8 +130,7 @@ bool vb_file_check_output(const char *output, enum vb_content content, const cha
     if (!vb_file_name_parse(&file, output, content, true, error))
         return false;
     /* Opening a pipe only to close it would end its reader. */
-    if (g_file_test(file.path, G_FILE_TEST_EXISTS) &&
-        !g_file_test(file.path, G_FILE_TEST_IS_REGULAR | G_FILE_TEST_IS_DIR))
+    if (vb_file_is_stream(file.path))
         return true;
     VB_AUTO_OUTPUT trial = {0};
     return vb_output_open(&trial, file.path, error);

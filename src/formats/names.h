@@ -15,6 +15,9 @@ enum vb_content {
 /* The path in `name`, without HDF5's `:dataset`. Release it with g_free. */
 char *vb_file_path(const char *name);
 
+/* A pipe or a device: what is written to it cannot be taken back. */
+bool vb_file_is_stream(const char *path);
+
 /* Fails if both names lead to one file, whatever datasets they name. */
 bool vb_file_check_distinct(const char *output, const char *input, struct vb_error *error);
 

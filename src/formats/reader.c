@@ -237,12 +237,12 @@ static bool read_rows(struct vb_reader *reader, void *records, uint64_t *rows,
 bool vb_reader_next(struct vb_reader *reader, uint64_t max_rows, struct vb_matrix *block,
                     struct vb_error *error)
 {
-    if (!reader->buffer.data && !vb_layout_alloc_block(&reader->layout, &reader->buffer, error))
+    if (!reader->buffer.data && !vb_layout_alloc_rows(&reader->layout, vb_layout_block_rows(&reader->layout), &reader->buffer, error))
         return false;
     uint64_t rows = max_rows ? MIN(max_rows, reader->buffer.rows) : reader->buffer.rows;
-    if (!read_rows(reader, reader->buffer.data, &rows, error))
+    if (!read_rows(reader, reader->buffer.mapping, &rows, error))
         return false;
-    *block = view_records(reader, reader->buffer.data, rows);
+    *block = view_records(reader, reader->buffer.mapping, rows);
     return true;
 }
 
@@ -271,6 +271,17 @@ bool vb_reader_count(struct vb_reader *reader, struct vb_error *error)
     reader->rows = reader->position;
     reader->position = 0;
     return vb_source_seek(&reader->source, 0, error);
+}
+
+bool vb_reader_guess_count(struct vb_reader *reader)
+{
+    if (reader->rows != VB_UNKNOWN || reader->limit != VB_UNKNOWN)
+        return false;
+    uint64_t size = vb_source_guess_size(&reader->source), stride = vb_layout_stride(&reader->layout);
+    if (!size || size % stride)
+        return false;
+    reader->rows = reader->layout.rows = size / stride;
+    return true;
 }
 
 /* Doubles the room in a matrix from vb_matrix_alloc, moving pages and not bytes. */

@@ -30,6 +30,10 @@ bool vb_reader_open(struct vb_reader *reader, const char *name, enum vb_content 
 /* Makes `rows` known, by one pass over the file if it must. Call it before reading. */
 bool vb_reader_count(struct vb_reader *reader, struct vb_error *error);
 
+/* Instead of counting, takes `rows` from gzip's trailer, if that gives a likely number. It is right
+ * for one member under 4 GiB; when it is wrong, reading to the end fails. */
+bool vb_reader_guess_count(struct vb_reader *reader);
+
 /* A view of the next rows, about 256 KiB and no more than `max_rows` (0: no limit), valid until the
  * next call and not dense. It has no rows at the end. The values are not checked. */
 bool vb_reader_next(struct vb_reader *reader, uint64_t max_rows, struct vb_matrix *block,
@@ -69,6 +73,13 @@ bool vb_writer_open(struct vb_writer *writer, const char *name, enum vb_content 
 /* Converts and appends. Messages count the block's rows from `first_row`. */
 bool vb_writer_put(struct vb_writer *writer, const struct vb_matrix *block, uint64_t first_row,
                    struct vb_error *error);
+
+/* For callers that make finite rows in the layout's dtype, and want no copy of them: allocates
+ * rows with the gaps that the file has, and appends a slice of them, which it may spoil. */
+bool vb_writer_alloc_rows(const struct vb_writer *writer, uint64_t rows, struct vb_matrix *block,
+                          struct vb_error *error);
+bool vb_writer_put_own(struct vb_writer *writer, const struct vb_matrix *block,
+                       struct vb_error *error);
 
 /* Writes all that is buffered. After it, nothing but the rename in vb_writer_commit can fail. */
 bool vb_writer_finish(struct vb_writer *writer, struct vb_error *error);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -148,6 +149,15 @@ bool vb_source_seek(struct vb_source *source, uint64_t position, struct vb_error
     return true;
 }
 
+uint32_t vb_source_guess_size(const struct vb_source *source)
+{
+    struct stat status;
+    uint32_t size = 0;
+    bool found = source->gzip.codec && fstat(source->fd, &status) == 0 &&
+                 pread(source->fd, &size, sizeof size, status.st_size - (off_t)sizeof size) > 0;
+    return found ? size : 0;
+}
+
 void vb_source_close(struct vb_source *source)
 {
     if (source->path)
@@ -190,6 +200,22 @@ bool vb_sink_write(struct vb_sink *sink, const void *bytes, size_t size, struct 
     sink->gzip.in = (uint8_t *)bytes;
     sink->gzip.in_left = size;
     return write_gzip(sink, false, error);
+}
+
+bool vb_sink_reserve(struct vb_sink *sink, uint64_t size, struct vb_error *error)
+{
+    int fd = sink->output.fd;
+    struct statvfs disk;
+    if (sink->gzip.codec || !sink->output.temporary || fstatvfs(fd, &disk) != 0 || !disk.f_blocks)
+        return true;
+    uint64_t room = (uint64_t)(geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize;
+    if (size > room) {
+        g_autofree char *needed = g_format_size(size), *left = g_format_size(room);
+        return VB_FAIL(error, "%s: cannot write: it takes %s, and the disk has %s free",
+                       sink->output.path, needed, left);
+    }
+    fallocate(fd, FALLOC_FL_KEEP_SIZE, lseek(fd, 0, SEEK_CUR), (off_t)size); /* only a hint */
+    return true;
 }
 
 bool vb_sink_finish(struct vb_sink *sink, struct vb_error *error)

@@ -34,6 +34,9 @@ bool vb_source_read(struct vb_source *source, void *bytes, size_t size, size_t *
 /* Forwards, or in a regular file backwards too. Stops at the end of a stream of unknown size. */
 bool vb_source_seek(struct vb_source *source, uint64_t position, struct vb_error *error);
 
+/* The unpacked size of a gzip file's last member, modulo 2^32. 0 if there is none to read. */
+uint32_t vb_source_guess_size(const struct vb_source *source);
+
 /* A plain regular file, which can be mapped and can seek at no cost. */
 static inline bool vb_source_is_plain(const struct vb_source *source)
 {
@@ -50,6 +53,10 @@ struct vb_sink {
 
 bool vb_sink_open(struct vb_sink *sink, const char *path, bool gzip, struct vb_error *error);
 bool vb_sink_write(struct vb_sink *sink, const void *bytes, size_t size, struct vb_error *error);
+
+/* Sets aside room for `size` more bytes, if they will be written as they are. A job too large for
+ * the disk then fails at once, and the writing is faster. */
+bool vb_sink_reserve(struct vb_sink *sink, uint64_t size, struct vb_error *error);
 
 /* Ends the gzip stream, if there is one. The caller then commits `output`. */
 bool vb_sink_finish(struct vb_sink *sink, struct vb_error *error);

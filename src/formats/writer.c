@@ -12,25 +12,33 @@ static bool set_shape(struct vb_writer *writer, const struct vb_matrix *shape,
     if (shape->dim > VB_MAX_DIM || (shape->rows && !shape->dim))
         return VB_FAIL(error, "%s: cannot write rows of %zu dimensions, only of 1 to %d",
                        writer->file.path, shape->dim, VB_MAX_DIM);
-    uint64_t size = 0;
-    if (shape->rows != VB_UNKNOWN &&
-        (__builtin_mul_overflow(shape->rows, vb_layout_stride(&writer->layout), &size) ||
-         size > INT64_MAX))
+    /* Whatever the type and the prefix turn out to be, the size must not overflow. */
+    if (shape->rows != VB_UNKNOWN && shape->rows > INT64_MAX / sizeof(double) / (shape->dim + 1))
         return VB_FAIL(error, "%s: %" PRIu64 " rows are more than a file can hold",
                        writer->file.path, shape->rows);
     return true;
 }
 
-/* The prefixes are written once: conversion leaves them alone. */
-static bool start_buffer(struct vb_writer *writer, struct vb_error *error)
+/* The prefixes are written once: filling the rows leaves them alone. */
+bool vb_writer_alloc_rows(const struct vb_writer *writer, uint64_t rows, struct vb_matrix *block,
+                          struct vb_error *error)
 {
-    vb_matrix_free(&writer->buffer);
-    if (!vb_layout_alloc_block(&writer->layout, &writer->buffer, error))
-        return false;
     int32_t dim = (int32_t)writer->layout.dim;
-    for (uint64_t row = 0; writer->layout.prefix && row < writer->buffer.rows; row++)
-        memcpy(vb_matrix_row(&writer->buffer, row), &dim, sizeof dim);
+    if (!vb_layout_alloc_rows(&writer->layout, rows, block, error))
+        return false;
+    for (uint64_t row = 0; writer->layout.prefix && row < rows; row++)
+        memcpy((char *)vb_matrix_row(block, row) - sizeof dim, &dim, sizeof dim);
+    block->name = writer->file.path;
     return true;
+}
+
+static bool start_array(struct vb_writer *writer, struct vb_error *error)
+{
+    const struct vb_layout *layout = &writer->layout;
+    vb_matrix_free(&writer->buffer);
+    return (layout->rows == VB_UNKNOWN ||
+            vb_sink_reserve(&writer->sink, layout->rows * vb_layout_stride(layout), error)) &&
+           vb_writer_alloc_rows(writer, vb_layout_block_rows(layout), &writer->buffer, error);
 }
 
 bool vb_writer_open(struct vb_writer *writer, const char *name, enum vb_content content,
@@ -44,16 +52,30 @@ bool vb_writer_open(struct vb_writer *writer, const char *name, enum vb_content 
     if (file->suffix->typed)
         writer->layout.dtype = file->suffix->dtype;
     return vb_sink_open(&writer->sink, file->path, file->gzip, error) &&
-           file->suffix->format->write_header(writer, error) && start_buffer(writer, error);
+           file->suffix->format->write_header(writer, error) && start_array(writer, error);
+}
+
+static bool write_records(struct vb_writer *writer, const struct vb_matrix *block, uint64_t rows,
+                          struct vb_error *error)
+{
+    if (writer->layout.big_endian)
+        vb_swap_bytes(block->data, rows * block->dim, block->dtype);
+    return vb_sink_write(&writer->sink, (char *)block->data - writer->layout.prefix,
+                         rows * block->stride, error);
 }
 
 static bool flush(struct vb_writer *writer, struct vb_error *error)
 {
     uint64_t rows = writer->buffered;
     writer->buffered = 0;
-    if (writer->layout.big_endian)
-        vb_swap_bytes(writer->buffer.data, rows * writer->layout.dim, writer->layout.dtype);
-    return vb_sink_write(&writer->sink, writer->buffer.data, rows * writer->buffer.stride, error);
+    return write_records(writer, &writer->buffer, rows, error);
+}
+
+bool vb_writer_put_own(struct vb_writer *writer, const struct vb_matrix *block,
+                       struct vb_error *error)
+{
+    writer->position += block->rows;
+    return flush(writer, error) && write_records(writer, block, block->rows, error);
 }
 
 static bool end_array(struct vb_writer *writer, struct vb_error *error)
@@ -73,21 +95,16 @@ bool vb_writer_next_array(struct vb_writer *writer, const char *dataset,
         if (!vb_format_hdf5.write_header(writer, error))
             return false;
     }
-    return start_buffer(writer, error);
+    return start_array(writer, error);
 }
 
 bool vb_writer_put(struct vb_writer *writer, const struct vb_matrix *block, uint64_t first_row,
                    struct vb_error *error)
 {
-    const struct vb_layout *layout = &writer->layout;
     for (uint64_t done = 0; done < block->rows;) {
         uint64_t rows = MIN(block->rows - done, writer->buffer.rows - writer->buffered);
         struct vb_matrix from = vb_matrix_slice(block, done, rows);
         struct vb_matrix to = vb_matrix_slice(&writer->buffer, writer->buffered, rows);
-        to.data = (char *)to.data + layout->prefix;
-        to.dim = layout->dim;
-        to.dtype = layout->dtype;
-        to.name = writer->file.path;
         if (!vb_convert_rows(&from, first_row + done, &to, &writer->conversion, error))
             return false;
         done += rows;

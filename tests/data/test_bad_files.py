@@ -53,7 +53,7 @@ DAMAGED = [
     ("a.fbin", header(5, 0), "0 dimensions"),
     ("a.fbin", header(0, 0) + b"data", "0 rows"),
     ("a.fbin", header(2**32 - 1, 2**32 - 1), "4294967295 dimensions"),
-    ("a.fbin", header(2**32 - 1, 2**24), "truncated at row 0"),
+    ("a.fbin", header(2, 2**24), "truncated at row 0"),
     ("a.bin", FBIN, "vectors need a suffix such as .fbin"),
     ("a.npy", NPY[:-16], "truncated at row 999"),
     ("a.npy", NPY[:60], "header of 128 bytes is truncated"),

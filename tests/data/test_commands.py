@@ -76,11 +76,11 @@ def generate(path, kind, rows, dim, *options, **keywords):
 @pytest.mark.parametrize("kind", KINDS)
 def test_generated_rows_depend_on_the_seed_alone(tmp_path, kind):
     path, queries = tmp_path / "a.fbin", tmp_path / "q.fvecs"
-    whole = generate(path, kind, 9000, 37, "--threads", 1, "--queries", queries, "--query-rows", 50)
+    whole = generate(path, kind, 50_000, 37, "--threads", 1, "--queries", queries, "--query-rows", 50)
     for threads, isa in zip([2, 3, 7], ISAS, strict=True):
-        part = generate(path, kind, 8001, 37, "--threads", threads, env={"VECBENCH_ISA": isa})
-        assert_array_equal(part, whole[:8001])
-    together = np.vstack([whole, load(queries), generate(path, kind, 100, 37, "--seed", 2)])
+        part = generate(path, kind, 43_001, 37, "--threads", threads, env={"VECBENCH_ISA": isa})
+        assert_array_equal(part, whole[:43_001])
+    together = np.vstack([whole[:9000], load(queries), generate(path, kind, 100, 37, "--seed", 2)])
     assert len(np.unique(together, axis=0)) == 9150
 
 
@@ -99,6 +99,20 @@ def test_uniform_and_gaussian_have_their_distributions(tmp_path):
         got, want = (np.histogram(values, edges)[0] for values in (ours, draw(ours.size)))
         assert (abs(got - want) <= 4.5 * np.sqrt(got + want)).all()
         assert abs(np.corrcoef(ours.T) - np.eye(101)).max() < 0.04
+
+
+@pytest.mark.parametrize("dim", [128, 384, 1100])
+def test_embeddings_keep_their_calibrated_shape(tmp_path, dim):
+    """Bounds round what bench/embedding finds for real embeddings, at this row count."""
+    options = ["--queries", tmp_path / "q.npy", "--query-rows", 200]
+    base = generate(tmp_path / "a.npy", "embedding", 2500, dim, *options)
+    assert_allclose(np.linalg.norm(base, axis=1), 1, rtol=1e-6)
+    distances = np.sort(np.sqrt(2 - 2 * load(tmp_path / "q.npy") @ base.T))
+    assert 18 < 1 / np.log(distances[:, 19:20] / distances[:, :19]).mean() < 28
+    assert 1.15 < (distances.mean(1) / distances[:, 9]).mean() < 1.3
+    spectrum = np.linalg.eigvalsh(np.cov(base.T))
+    assert spectrum[-1] > 5 * np.median(spectrum)
+    assert base.var(0).max() < 3 * base.var(0).mean()  # no column is a principal axis
 
 
 def test_clustered_queries_fall_in_the_base_s_clusters(tmp_path):
@@ -123,6 +137,7 @@ def test_generate_refuses_before_it_writes(tmp_path):
         (["--queries", f"{tmp_path}/./a.fbin"], 2, "different names"),
         (["--queries", tmp_path / "q.txt"], 2, "unknown format"),
         (["--queries", tmp_path / "absent/q.fbin"], 1, "No such file"),
+        (["--queries", tmp_path / "q.fbin", "--query-rows", "1e15"], 1, "and the disk has"),
         (["--query-rows", 5], 2, "needs --queries"),
         (["--kind", "gausian"], 2, "did you mean 'gaussian'"),
     ]:

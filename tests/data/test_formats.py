@@ -127,6 +127,18 @@ def test_gzip_members_may_split_a_row(tmp_path, library):
     assert_array_equal(read(path, tmp_path, env={"VECBENCH_GZIP": library}), array)
 
 
+@pytest.mark.parametrize("first_rows", [100, 600])
+def test_gzip_members_that_end_with_a_row(tmp_path, first_rows):
+    """The trailer then gives a row count that is likely, and wrong."""
+    array, path = small_numbers(), tmp_path / "a.fvecs.gz"
+    parts = np.split(array, [first_rows])
+    path.write_bytes(b"".join(gzip.compress(encode(part, ".fvecs")) for part in parts))
+    assert_array_equal(read(path, tmp_path), array)
+    for source, target in [(path, "b.npy"), (tmp_path / "read.npy", "c.npy")]:
+        vecbench("data", "sample", source, tmp_path / target, "--rows", 50)
+    assert_array_equal(load(tmp_path / "b.npy"), load(tmp_path / "c.npy"))
+
+
 def test_both_gzip_libraries_write_one_member(tmp_path):
     array, packed = np.random.default_rng(1).random((3000, 131), "f4"), set()
     source, target = save(tmp_path / "a.npy", array), tmp_path / "a.fvecs.gz"

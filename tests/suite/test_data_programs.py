@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from support import BUILD, SANITIZED, run, vecbench
+from support import BUILD, ISAS, SANITIZED, run, vecbench
 from vectors import VECS, load, save
 
 SUBSET, RANDSET = BUILD / "suite/subset", BUILD / "suite/randset"
@@ -106,6 +106,19 @@ def test_randset_wide_ranges(tmp_path, suffix, low, high):
     counts = np.histogram(load(tmp_path / f"a{suffix}").astype("f8"), 10, (low, high))[0]
     assert counts.sum() == 100_000
     assert_allclose(counts, 10_000, atol=500)
+
+
+@pytest.mark.parametrize("suffix, high", [(".fvecs", 1), (".bvecs", 200), (".ivecs", 1.5e9)])
+def test_randset_is_alike_on_every_instruction_set(tmp_path, suffix, high):
+    path, files = tmp_path / f"a{suffix}", set()
+    for threads, isa in enumerate(ISAS, 1):
+        env = {"VECBENCH_SEED": "1", "VECBENCH_ISA": isa, "OMP_THREAD_LIMIT": str(threads)}
+        run(RANDSET, path, 1031, 2500, 0, high, env=env)
+        files.add(path.read_bytes())
+    assert len(files) == 1
+    rows = load(path).astype("f8")
+    assert abs(np.corrcoef(rows[:100]) - np.eye(100)).max() < 0.15
+    assert_allclose(np.histogram(rows, 3)[0], rows.size / 3, rtol=0.006)
 
 
 def test_randset_refuses_impossible_bounds(tmp_path):
