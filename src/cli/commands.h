@@ -22,7 +22,7 @@
     /* operators */ \
     \
     /* drop-in programs */ \
-    X(suite_subset) X(suite_randset) \
+    X(suite_subset) X(suite_randset) X(suite_groundtruth) \
     \
     X(version)
 /* clang-format on */

@@ -51,7 +51,7 @@ const struct vb_command vb_command_data_convert = {
     .summary = "Copy vectors or truth into the format that DST's suffix names.",
     .min_arguments = 2,
     .max_arguments = 2,
-    .groups = {{convert_options}},
+    .groups = {{convert_options, 0}},
     .values_size = sizeof(struct vb_copy_spec),
     .run = copy,
 };
@@ -83,7 +83,7 @@ const struct vb_command vb_command_data_sample = {
     .summary = "Copy a random sample of the rows, spread over the file and in its order.",
     .min_arguments = 2,
     .max_arguments = 2,
-    .groups = {{sample_options}},
+    .groups = {{sample_options, 0}},
     .values_size = sizeof(struct vb_copy_spec),
     .run = sample,
 };

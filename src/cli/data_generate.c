@@ -74,7 +74,7 @@ const struct vb_command vb_command_data_generate = {
     .summary = "Write seeded random vectors; by default they behave like sentence embeddings.",
     .min_arguments = 1,
     .max_arguments = 1,
-    .groups = {{options}},
+    .groups = {{options, 0}},
     .values_size = sizeof(struct values),
     .run = run,
 };

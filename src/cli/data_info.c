@@ -61,7 +61,7 @@ const struct vb_command vb_command_data_info = {
     .summary = "Show a file's shape, type and hash; count zero, duplicate and non-finite rows.",
     .min_arguments = 1,
     .max_arguments = 1,
-    .groups = {{options}},
+    .groups = {{options, 0}},
     .values_size = sizeof(bool),
     .run = run,
 };

@@ -120,7 +120,8 @@ bool vb_copy(const char *source, const char *target, const struct vb_copy_spec *
         return false;
 
     /* A guess saves the pass that counts. If it fails, the output is discarded and made again. */
-    if (!vb_file_is_stream(file.path) && !is_truth(&reader, &file) && vb_reader_guess_count(&reader)) {
+    if (!vb_file_is_stream(file.path) && !is_truth(&reader, &file) &&
+        vb_reader_guess_count(&reader)) {
         if (copy(&reader, target, &file, spec, report, &(struct vb_error){0}))
             return true;
         vb_reader_close(&reader);

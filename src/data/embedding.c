@@ -67,6 +67,7 @@ static inline float wave(float turns)
 static void fill_tile(const float *restrict columns, size_t width, const float *restrict meaning,
                       size_t count, float *restrict values)
 {
+    g_assert(count <= TILE);
     float projections[TILE + MARGIN], sums[TILE + ECHO_LAG];
     for (size_t i = 0; i < count + MARGIN; i++) {
         float sum = 0;
@@ -88,16 +89,18 @@ static void fill_tile(const float *restrict columns, size_t width, const float *
         values[i] = sums[i] + echo * sums[i + ECHO_LAG];
 }
 
-void vb_embedding_row(const void *untyped, size_t dim, struct vb_random *random, float *row)
+void vb_embedding_row(const void *shared, size_t dim, struct vb_random *random, float *row)
 {
-    const struct model *model = untyped;
+    const struct model *model = shared;
     double place = vb_random_unit(random);
     size_t topic = (size_t)(place * sqrt(place) * TOPICS); /* the first topics are commoner */
     float meaning[MEANINGS];
     vb_fill_normal(random, meaning, MEANINGS);
     for (size_t axis = 0; axis < MEANINGS; axis++)
-        meaning[axis] = topic_spread * model->centres[topic][axis] + model->radii[topic] * meaning[axis];
+        meaning[axis] =
+            topic_spread * model->centres[topic][axis] + model->radii[topic] * meaning[axis];
     for (size_t first = 0; first < dim; first += TILE)
-        fill_tile(model->columns + first, dim + MARGIN, meaning, MIN(dim - first, TILE), row + first);
+        fill_tile(model->columns + first, dim + MARGIN, meaning, MIN(dim - first, TILE),
+                  row + first);
     vb_matrix_normalize(&(struct vb_matrix){.data = row, .rows = 1, .dim = dim});
 }

@@ -9,6 +9,6 @@
 void *vb_embedding_model(size_t dim, struct vb_random *random, struct vb_error *error);
 
 /* One row, of unit length. */
-void vb_embedding_row(const void *model, size_t dim, struct vb_random *random, float *row);
+void vb_embedding_row(const void *shared, size_t dim, struct vb_random *random, float *row);
 
 #endif

@@ -62,7 +62,8 @@ bool vb_produce(const struct vb_producer *producer, struct vb_writer *writer,
     VB_AUTO_MATRIX blocks = {0};
     if (!(producer->dtype == writer->layout.dtype
               ? vb_writer_alloc_rows(writer, threads * step, &blocks, error)
-              : vb_matrix_alloc(&blocks, threads * step, writer->layout.dim, producer->dtype, error)))
+              : vb_matrix_alloc(&blocks, threads * step, writer->layout.dim, producer->dtype,
+                                error)))
         return false;
     struct job job = {.producer = producer, .writer = writer, .error = error};
     g_mutex_init(&job.lock);

@@ -63,9 +63,12 @@ bool vb_uniform_file(const struct vb_uniform_spec *spec, const char *name, struc
     if (!vb_writer_open(&writer, name, VB_CONTENT_BASE, &shape, error))
         return false;
     enum vb_dtype stored = writer.layout.dtype;
-    struct uniform uniform = {.spec = spec, .kernels = choose_kernels(), .first_key = vb_random_stream(spec->seed, 0).state[0], .dtype = !vb_dtype_is_integer(stored) ? VB_FLOAT32
-                                    : vb_dtype_size(stored) == 1 ? stored
-                                                                 : VB_INT32};
+    struct uniform uniform = {.spec = spec,
+                              .kernels = choose_kernels(),
+                              .first_key = vb_random_stream(spec->seed, 0).state[0],
+                              .dtype = !vb_dtype_is_integer(stored) ? VB_FLOAT32
+                                       : vb_dtype_size(stored) == 1 ? stored
+                                                                    : VB_INT32};
     struct vb_producer producer = {.make_row = make_row,
                                    .context = &uniform,
                                    .dtype = uniform.dtype,

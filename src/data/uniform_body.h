@@ -31,7 +31,8 @@ static void fill_floats(uint64_t key, float *values, size_t count, float low, fl
     /* Half the span is added twice, because the whole may be too large for a float. */
     float step = (float)(((double)high - low) * 0x1p-25), top = nextafterf(high, low);
     union bits bits;
-    for (size_t size; (size = MIN(count, G_N_ELEMENTS(bits.halves))); count -= size, values += size) {
+    for (size_t size; (size = MIN(count, G_N_ELEMENTS(bits.halves)));
+         count -= size, values += size) {
         key = fill_bits(key, &bits, size * sizeof *bits.halves);
         for (size_t i = 0; i < size; i++) {
             float half = (float)(int32_t)(bits.halves[i] >> 8) * step, value = low + half + half;
@@ -48,28 +49,30 @@ static uint64_t redraw(uint64_t key, size_t place, uint64_t span)
 
 /* The high half of a draw times the span, redrawn where the low half shows that this would favour
  * some values (Lemire's method). `last` is the span less one. */
-#define DEFINE_FILL(name, type, draw, product, field)                                      \
-    static void name(uint64_t key, type values[], size_t count, type low, type last)       \
-    {                                                                                      \
-        union bits bits;                                                                   \
-        draw span = (draw)last + 1, unfair = last == (type)-1 ? 0 : (draw)-span % span;    \
-        size_t draw_size = last == (type)-1 ? sizeof(type) : sizeof(draw);                 \
-        for (size_t size; (size = MIN(count, sizeof bits / draw_size));                    \
-             count -= size, values += size) {                                              \
-            key = fill_bits(key, &bits, size * draw_size);                                 \
-            if (last == (type)-1) {                                                        \
-                memcpy(values, &bits, size * sizeof(type));                                \
-                continue;                                                                  \
-            }                                                                              \
-            draw redraws = 0;                                                              \
-            for (size_t i = 0; i < size; i++) {                                            \
+#define DEFINE_FILL(name, type, draw, product, field)                                       \
+    static void name(uint64_t key, type values[], size_t count, type low, type last)        \
+    {                                                                                       \
+        union bits bits;                                                                    \
+        draw span = (draw)last + 1, unfair = last == (type)-1 ? 0 : (draw)-span % span;     \
+        size_t draw_size = sizeof(draw);                                                    \
+        if (last == (type)-1) /* the whole range: the bits are the values */                \
+            draw_size = sizeof(type);                                                       \
+        for (size_t size; (size = MIN(count, sizeof bits / draw_size));                     \
+             count -= size, values += size) {                                               \
+            key = fill_bits(key, &bits, size * draw_size);                                  \
+            if (last == (type)-1) {                                                         \
+                memcpy(values, &bits, size * sizeof(type));                                 \
+                continue;                                                                   \
+            }                                                                               \
+            draw redraws = 0;                                                               \
+            for (size_t i = 0; i < size; i++) {                                             \
                 values[i] = low + (draw)((product)bits.field[i] * span >> 8 * sizeof span); \
-                redraws += (draw)((uint32_t)bits.field[i] * span) < unfair;                \
-            }                                                                              \
-            for (size_t i = 0; redraws && i < size; i++)                                   \
-                if ((draw)((uint32_t)bits.field[i] * span) < unfair)                       \
-                    values[i] = low + redraw(key, i, span), redraws--;                     \
-        }                                                                                  \
+                redraws += (draw)((uint32_t)bits.field[i] * span) < unfair;                 \
+            }                                                                               \
+            for (size_t i = 0; redraws && i < size; i++)                                    \
+                if ((draw)((uint32_t)bits.field[i] * span) < unfair)                        \
+                    values[i] = low + redraw(key, i, span), redraws--;                      \
+        }                                                                                   \
     }
 DEFINE_FILL(fill_bytes, uint8_t, uint16_t, uint32_t, quarters)
 DEFINE_FILL(fill_integers, uint32_t, uint32_t, uint64_t, halves)

@@ -23,12 +23,6 @@ const char *const vb_hdf5_usual_names[][4] = {
     [VB_CONTENT_ANY] = {"train", "dataset", "neighbors"},
 };
 
-void vb_hdf5_start(void)
-{
-    H5dont_atexit(); /* its exit handler crashes on a file that could not be closed */
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
-}
-
 static herr_t keep_innermost(unsigned depth, const H5E_error2_t *entry, void *text)
 {
     if (depth == 0)

@@ -5,12 +5,10 @@
 #include "formats/hdf5.h"
 
 #if VB_HAVE_HDF5
-#include <hdf5.h>
+#include "formats/hdf5_ids.h"
 
 /* For each vb_content, the datasets to look for, ending with NULL. */
 extern const char *const vb_hdf5_usual_names[][4];
-
-void vb_hdf5_start(void);
 
 /* Sets the error from the library's own, so call it straight after the call that failed. */
 bool vb_hdf5_fail(struct vb_error *error, const char *name, const char *action);
@@ -18,15 +16,7 @@ bool vb_hdf5_fail(struct vb_error *error, const char *name, const char *action);
 /* The little-endian type, which the caller releases. */
 hid_t vb_hdf5_type(enum vb_dtype dtype);
 
-static inline void release(const hid_t *id)
-{
-    if (*id >= 0)
-        H5Idec_ref(*id);
-}
-
-#define AUTO_ID __attribute__((cleanup(release))) hid_t
-
-static inline bool exists(hid_t file, const char *name)
+static inline bool vb_hdf5_exists(hid_t file, const char *name)
 {
     return H5Lexists(file, name, H5P_DEFAULT) > 0;
 }

@@ -36,7 +36,7 @@ static char **list_root(hid_t file)
 char **vb_hdf5_list(const char *path)
 {
     vb_hdf5_start();
-    AUTO_ID file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
+    VB_AUTO_HDF5 file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
     return list_root(file);
 }
 
@@ -52,9 +52,9 @@ static bool pick_dataset(hid_t file, struct vb_file_name *name, struct vb_error 
 {
     const char *const *usual = vb_hdf5_usual_names[name->content];
     for (size_t i = 0; !name->dataset && usual[i]; i++)
-        if (exists(file, usual[i]))
+        if (vb_hdf5_exists(file, usual[i]))
             name->dataset = g_strdup(usual[i]);
-    if (name->dataset && exists(file, name->dataset))
+    if (name->dataset && vb_hdf5_exists(file, name->dataset))
         return true;
 
     /* A file's only dataset is the one meant, unless its name says that it is something else. */
@@ -71,7 +71,7 @@ static bool pick_dataset(hid_t file, struct vb_file_name *name, struct vb_error 
 
 static bool read_shape(struct vb_reader *reader, hid_t data, struct vb_error *error)
 {
-    AUTO_ID space = H5Dget_space(data);
+    VB_AUTO_HDF5 space = H5Dget_space(data);
     hsize_t sizes[H5S_MAX_RANK];
     uint64_t extents[H5S_MAX_RANK];
     int axes = H5Sget_simple_extent_dims(space, sizes, NULL);
@@ -88,7 +88,7 @@ static void find_truth(struct vb_reader *reader, hid_t file)
     struct vb_layout *layout = &reader->layout;
     const char *name = reader->file.dataset;
     g_autofree char *distances = vb_hdf5_distances_name(name);
-    layout->has_distances = vb_dtype_is_integer(layout->dtype) && exists(file, distances);
+    layout->has_distances = vb_dtype_is_integer(layout->dtype) && vb_hdf5_exists(file, distances);
     layout->is_truth =
         layout->has_distances || g_strv_contains(vb_hdf5_usual_names[VB_CONTENT_NEIGHBORS], name);
 }
@@ -97,7 +97,7 @@ static void find_truth(struct vb_reader *reader, hid_t file)
 static hid_t open_dataset(hid_t file, const char *name)
 {
     const size_t cache_slots = 100003, cache_bytes = (size_t)256 << 20;
-    AUTO_ID access = H5Pcreate(H5P_DATASET_ACCESS);
+    VB_AUTO_HDF5 access = H5Pcreate(H5P_DATASET_ACCESS);
     H5Pset_chunk_cache(access, cache_slots, cache_bytes, 1.0);
     return H5Dopen2(file, name, access);
 }
@@ -114,16 +114,16 @@ bool vb_hdf5_read_header(struct vb_reader *reader, struct vb_error *error)
 {
     struct vb_layout *layout = &reader->layout;
     vb_hdf5_start();
-    AUTO_ID file = H5Fopen(reader->file.path, H5F_ACC_RDONLY, H5P_DEFAULT);
+    VB_AUTO_HDF5 file = H5Fopen(reader->file.path, H5F_ACC_RDONLY, H5P_DEFAULT);
     if (file < 0)
         return vb_hdf5_fail(error, reader->file.path, "read it as HDF5");
     if (!pick_dataset(file, &reader->file, error))
         return false;
-    AUTO_ID data = open_dataset(file, reader->file.dataset);
+    VB_AUTO_HDF5 data = open_dataset(file, reader->file.dataset);
     if (data < 0)
         return VB_FAIL(error, "%s: '%s' is not a readable dataset", reader->file.path,
                        reader->file.dataset);
-    AUTO_ID type = H5Dget_type(data);
+    VB_AUTO_HDF5 type = H5Dget_type(data);
     if (!find_dtype(type, &layout->dtype))
         return VB_FAIL(error, "%s: dataset '%s' does not hold integers or floats of 1 to 8 bytes",
                        reader->file.path, reader->file.dataset);
@@ -132,7 +132,7 @@ bool vb_hdf5_read_header(struct vb_reader *reader, struct vb_error *error)
     find_truth(reader, file);
     layout->embedded = true;
 
-    AUTO_ID memory_type = vb_hdf5_type(layout->dtype);
+    VB_AUTO_HDF5 memory_type = vb_hdf5_type(layout->dtype);
     layout->offset = find_offset(data, reader->file.path);
     if (layout->offset == HADDR_UNDEF || H5Tequal(type, memory_type) <= 0) {
         layout->offset = 0;
@@ -148,12 +148,12 @@ bool vb_hdf5_read(const struct vb_reader *reader, uint64_t first, uint64_t rows,
                   struct vb_error *error)
 {
     const struct vb_dataset *dataset = reader->dataset;
-    AUTO_ID in_file = H5Dget_space(dataset->data);
+    VB_AUTO_HDF5 in_file = H5Dget_space(dataset->data);
     hsize_t start[H5S_MAX_RANK] = {0}, count[H5S_MAX_RANK];
     int axes = H5Sget_simple_extent_dims(in_file, count, NULL);
     if (axes > 1)
         start[0] = first, count[0] = rows;
-    AUTO_ID in_memory = H5Screate_simple(axes, count, NULL);
+    VB_AUTO_HDF5 in_memory = H5Screate_simple(axes, count, NULL);
     H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, count, NULL);
     if (H5Dread(dataset->data, dataset->memory_type, in_memory, in_file, H5P_DEFAULT, values) < 0)
         return vb_hdf5_fail(error, reader->name, "read");
@@ -162,18 +162,18 @@ bool vb_hdf5_read(const struct vb_reader *reader, uint64_t first, uint64_t rows,
 
 void vb_hdf5_close(struct vb_dataset *dataset)
 {
-    release(&dataset->data);
-    release(&dataset->memory_type);
+    vb_hdf5_release(&dataset->data);
+    vb_hdf5_release(&dataset->memory_type);
     g_free(dataset);
 }
 
 char *vb_hdf5_get_attribute(const char *path, const char *attribute)
 {
     vb_hdf5_start();
-    AUTO_ID file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
-    AUTO_ID value = H5Aopen(file, attribute, H5P_DEFAULT);
-    AUTO_ID type = H5Aget_type(value);
-    AUTO_ID space = H5Aget_space(value);
+    VB_AUTO_HDF5 file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
+    VB_AUTO_HDF5 value = H5Aopen(file, attribute, H5P_DEFAULT);
+    VB_AUTO_HDF5 type = H5Aget_type(value);
+    VB_AUTO_HDF5 space = H5Aget_space(value);
     if (H5Tget_class(type) != H5T_STRING || H5Sget_simple_extent_npoints(space) != 1)
         return NULL;
     if (H5Tis_variable_str(type) <= 0) {

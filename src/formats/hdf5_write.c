@@ -37,29 +37,35 @@ static bool close_output(hid_t file, bool ok, const char *path, struct vb_error 
     return ok && (closed || vb_hdf5_fail(error, path, "write"));
 }
 
-/* Replaces the dataset, and drops distances that belonged to its old ids. */
+/* Distances that belonged to the old ids go too. */
+static bool delete_dataset(hid_t file, const char *name, const char *path, struct vb_error *error)
+{
+    if (!vb_hdf5_exists(file, name))
+        return true;
+    VB_AUTO_HDF5 old = H5Dopen2(file, name, H5P_DEFAULT);
+    if (old < 0)
+        return VB_FAIL(error, "%s: '%s' is a group, not a dataset", path, name);
+    g_autofree char *distances = vb_hdf5_distances_name(name);
+    H5Ldelete(file, name, H5P_DEFAULT);
+    H5Ldelete(file, distances, H5P_DEFAULT);
+    return true;
+}
+
 static bool create_dataset(hid_t file, struct vb_writer *writer, struct vb_error *error)
 {
     const char *name = writer->file.dataset;
-    g_autofree char *distances = vb_hdf5_distances_name(name);
-    AUTO_ID old = exists(file, name) ? H5Oopen(file, name, H5P_DEFAULT) : H5I_INVALID_HID;
-    if (old >= 0 && H5Iget_type(old) != H5I_DATASET)
-        return VB_FAIL(error, "%s: '%s' is a group, not a dataset", writer->file.path, name);
-    if (old >= 0) {
-        H5Oclose(old), old = H5I_INVALID_HID; /* so that its space is used again */
-        H5Ldelete(file, name, H5P_DEFAULT);
-        H5Ldelete(file, distances, H5P_DEFAULT);
-    }
+    if (!delete_dataset(file, name, writer->file.path, error))
+        return false;
     struct vb_layout *layout = &writer->layout;
-    AUTO_ID type = vb_hdf5_type(layout->dtype);
-    AUTO_ID space = H5Screate_simple(2, (hsize_t[]){layout->rows, layout->dim}, NULL);
-    AUTO_ID links = H5Pcreate(H5P_LINK_CREATE);
-    AUTO_ID creation = H5Pcreate(H5P_DATASET_CREATE);
+    VB_AUTO_HDF5 type = vb_hdf5_type(layout->dtype);
+    VB_AUTO_HDF5 space = H5Screate_simple(2, (hsize_t[]){layout->rows, layout->dim}, NULL);
+    VB_AUTO_HDF5 links = H5Pcreate(H5P_LINK_CREATE);
+    VB_AUTO_HDF5 creation = H5Pcreate(H5P_DATASET_CREATE);
     H5Pset_create_intermediate_group(links, 1);
     H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
     H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
     H5Pset_obj_track_times(creation, false); /* equal data then gives equal files */
-    AUTO_ID data = H5Dcreate2(file, name, type, space, links, creation, H5P_DEFAULT);
+    VB_AUTO_HDF5 data = H5Dcreate2(file, name, type, space, links, creation, H5P_DEFAULT);
     if (data < 0)
         return vb_hdf5_fail(error, writer->file.path, "create the dataset");
     layout->offset = layout->rows ? H5Dget_offset(data) : 0;
@@ -85,11 +91,11 @@ bool vb_hdf5_write_header(struct vb_writer *writer, struct vb_error *error)
 static bool replace_attribute(hid_t file, const char *attribute, const char *value)
 {
     H5Adelete(file, attribute);
-    AUTO_ID type = H5Tcopy(H5T_C_S1);
-    AUTO_ID space = H5Screate(H5S_SCALAR);
+    VB_AUTO_HDF5 type = H5Tcopy(H5T_C_S1);
+    VB_AUTO_HDF5 space = H5Screate(H5S_SCALAR);
     H5Tset_size(type, H5T_VARIABLE);
     H5Tset_cset(type, H5T_CSET_UTF8);
-    AUTO_ID made = H5Acreate2(file, attribute, type, space, H5P_DEFAULT, H5P_DEFAULT);
+    VB_AUTO_HDF5 made = H5Acreate2(file, attribute, type, space, H5P_DEFAULT, H5P_DEFAULT);
     return H5Awrite(made, type, &value) >= 0;
 }
 

@@ -210,6 +210,7 @@ static bool read_columns(struct vb_reader *reader, void *values, uint64_t rows,
 {
     if (!reader->columns.data && !load_columns(reader, error))
         return false;
+    g_assert(reader->columns.data);
     size_t size = vb_dtype_size(reader->dtype);
     if (size == sizeof(float)) /* a constant size makes each copy one instruction */
         gather_columns(reader, values, rows, sizeof(float));
@@ -237,7 +238,9 @@ static bool read_rows(struct vb_reader *reader, void *records, uint64_t *rows,
 bool vb_reader_next(struct vb_reader *reader, uint64_t max_rows, struct vb_matrix *block,
                     struct vb_error *error)
 {
-    if (!reader->buffer.data && !vb_layout_alloc_rows(&reader->layout, vb_layout_block_rows(&reader->layout), &reader->buffer, error))
+    if (!reader->buffer.data &&
+        !vb_layout_alloc_rows(&reader->layout, vb_layout_block_rows(&reader->layout),
+                              &reader->buffer, error))
         return false;
     uint64_t rows = max_rows ? MIN(max_rows, reader->buffer.rows) : reader->buffer.rows;
     if (!read_rows(reader, reader->buffer.mapping, &rows, error))
@@ -277,7 +280,8 @@ bool vb_reader_guess_count(struct vb_reader *reader)
 {
     if (reader->rows != VB_UNKNOWN || reader->limit != VB_UNKNOWN)
         return false;
-    uint64_t size = vb_source_guess_size(&reader->source), stride = vb_layout_stride(&reader->layout);
+    uint64_t size = vb_source_guess_size(&reader->source),
+             stride = vb_layout_stride(&reader->layout);
     if (!size || size % stride)
         return false;
     reader->rows = reader->layout.rows = size / stride;

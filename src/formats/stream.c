@@ -35,6 +35,7 @@ static bool top_up_packed(struct vb_source *source, struct vb_error *error)
     struct vb_gzip *gzip = &source->gzip;
     if (source->packed_ended || gzip->in_left >= PACKED_LOW_WATER)
         return true;
+    g_assert(source->packed);
     if (gzip->in_left)
         memmove(source->packed, gzip->in, gzip->in_left);
     size_t got = 0, room = PACKED_SIZE - gzip->in_left;

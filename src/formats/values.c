@@ -153,7 +153,7 @@ static size_t count_inside(const double *values, size_t count, double below, dou
     double inside = 0;
 #pragma omp simd reduction(+ : inside)
     for (size_t i = 0; i < count; i++)
-        inside += (values[i] > below) & (values[i] < above) ? 1.0 : 0.0;
+        inside += ((values[i] > below) & (values[i] < above)) ? 1.0 : 0.0;
     return (size_t)inside;
 }
 
@@ -229,7 +229,8 @@ bool vb_convert_rows(const struct vb_matrix *from, uint64_t first_row, const str
         if (copies)
             memcpy(vb_matrix_row(to, row), vb_matrix_row(from, row), from->dim * size);
         else if (widens)
-            vb_kernels()->to_float32(from->dtype, vb_matrix_row(from, row), vb_matrix_row(to, row), from->dim);
+            vb_kernels()->to_float32(from->dtype, vb_matrix_row(from, row), vb_matrix_row(to, row),
+                                     from->dim);
         else if (!convert_row(from, first_row, row, to, conversion, error))
             return false;
     }

@@ -6,7 +6,6 @@ import resource
 import h5py
 import numpy as np
 import pytest
-
 from support import vecbench
 from vectors import encode, load, save
 

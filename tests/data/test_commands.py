@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-
 from support import ISAS, vecbench
 from vectors import load, save
 
@@ -36,7 +35,9 @@ def test_normalize(tmp_path, dtype, scale):
     unit = array / np.linalg.norm(array, axis=1, keepdims=True)
     array[7] = unit[7] = 0
     source = save(tmp_path / "a.npy", (array * scale).astype(dtype))
-    assert "zero rows" in vecbench("data", "convert", source, tmp_path / "b.npy", "--normalize").stderr
+    assert (
+        "zero rows" in vecbench("data", "convert", source, tmp_path / "b.npy", "--normalize").stderr
+    )
     assert_allclose(load(tmp_path / "b.npy"), unit, rtol=1e-14 if dtype == "f8" else 3e-7)
     result = vecbench("data", "convert", source, tmp_path / "b.u8bin", "--normalize", status=2)
     assert "need floats" in result.stderr
@@ -76,7 +77,9 @@ def generate(path, kind, rows, dim, *options, **keywords):
 @pytest.mark.parametrize("kind", KINDS)
 def test_generated_rows_depend_on_the_seed_alone(tmp_path, kind):
     path, queries = tmp_path / "a.fbin", tmp_path / "q.fvecs"
-    whole = generate(path, kind, 50_000, 37, "--threads", 1, "--queries", queries, "--query-rows", 50)
+    whole = generate(
+        path, kind, 50_000, 37, "--threads", 1, "--queries", queries, "--query-rows", 50
+    )
     for threads, isa in zip([2, 3, 7], ISAS, strict=True):
         part = generate(path, kind, 43_001, 37, "--threads", threads, env={"VECBENCH_ISA": isa})
         assert_array_equal(part, whole[:43_001])

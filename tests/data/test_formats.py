@@ -10,7 +10,6 @@ import h5py
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-
 from support import real_data, vecbench
 from vectors import BINS, VECS, encode, load, load_distances, save
 

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-
 from support import BUILD, ISAS, SANITIZED, run, vecbench
 from vectors import VECS, load, save
 
@@ -99,7 +98,8 @@ def test_randset_spans_its_range_evenly(tmp_path, suffix, low, high, values):
 
 
 @pytest.mark.parametrize(
-    "suffix, low, high", [(".fvecs", -2, 6), (".fvecs", -3e38, 3e38), (".ivecs", -(2**31), 2**31 - 1)]
+    "suffix, low, high",
+    [(".fvecs", -2, 6), (".fvecs", -3e38, 3e38), (".ivecs", -(2**31), 2**31 - 1)],
 )
 def test_randset_wide_ranges(tmp_path, suffix, low, high):
     run(RANDSET, tmp_path / f"a{suffix}", 100, 1000, low, high, env={"VECBENCH_SEED": "1"})
@@ -122,7 +122,9 @@ def test_randset_is_alike_on_every_instruction_set(tmp_path, suffix, high):
 
 
 def test_randset_refuses_impossible_bounds(tmp_path):
-    assert "max is 256, which does not fit uint8" in refused(RANDSET, tmp_path / "a.bvecs", 8, 1, 0, 256)
+    assert "max is 256, which does not fit uint8" in refused(
+        RANDSET, tmp_path / "a.bvecs", 8, 1, 0, 256
+    )
     assert "min is -1" in refused(RANDSET, tmp_path / "a.bvecs", 8, 1, -1, 5)
     assert "does not fit float32" in refused(RANDSET, tmp_path / "a.fvecs", 8, 1, 0, 1e39)
     assert "is above max" in refused(RANDSET, tmp_path / "a.fvecs", 8, 1, 2, 1)
