@@ -18,7 +18,7 @@ SANITIZER_ENV = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}
 
 
 def run(program, *arguments, status=0, env=None, timeout=300, **options):
-    """Runs a program and insists on its exit status."""
+    """Runs a program and insists on its exit status, unless that is given as None."""
     result = subprocess.run(
         [str(word) for word in (program, *arguments)],
         capture_output=True,
@@ -28,7 +28,8 @@ def run(program, *arguments, status=0, env=None, timeout=300, **options):
         timeout=timeout,
         **options,
     )
-    assert result.returncode == status, f"exit {result.returncode}\n{result.stdout}{result.stderr}"
+    told = f"exit {result.returncode}\n{result.stdout}{result.stderr}"
+    assert status in (None, result.returncode), told
     return result
 
 
