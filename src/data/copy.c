@@ -33,7 +33,11 @@ static bool copy_rows(struct vb_sampler *sampler, const char *target,
                               .dim = reader->dim,
                               .dtype = spec->normalize ? scratch.dtype : reader->dtype};
     VB_AUTO_WRITER writer = {0};
-    if (!vb_writer_open(&writer, target, VB_CONTENT_BASE, &shape, error))
+    /* An HDF5 file's queries must not land on another's base. */
+    bool are_queries = g_strcmp0(reader->file.dataset, "test") == 0 ||
+                       g_strcmp0(reader->file.dataset, "query") == 0;
+    if (!vb_writer_open(&writer, target, are_queries ? VB_CONTENT_QUERIES : VB_CONTENT_BASE, &shape,
+                        error))
         return false;
     if (spec->normalize && vb_dtype_is_integer(writer.layout.dtype))
         return VB_BAD_USAGE(error, "%s: holds %s values, and rows of unit length need floats",

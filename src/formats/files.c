@@ -3,32 +3,29 @@
 
 #include "formats/rows.h"
 
-typedef bool read_function(struct vb_reader *, struct vb_matrix *, struct vb_error *);
-
-static bool read_matrix(read_function *read, struct vb_matrix *matrix, const char *path,
-                        enum vb_role role, uint64_t max_rows, struct vb_error *error)
+static bool open_matrix(struct vb_reader *reader, const char *path, enum vb_role role,
+                        uint64_t max_rows, struct vb_error *error)
 {
-    VB_AUTO_READER reader = {0};
-    if (!vb_reader_open(&reader, path, (enum vb_content)role, max_rows, error))
-        return false;
-    return reader.rows ? read(&reader, matrix, error) : VB_FAIL(error, "%s: has no rows", path);
+    return vb_reader_open(reader, path, (enum vb_content)role, max_rows, error) &&
+           (reader->rows || VB_FAIL(error, "%s: has no rows", path));
 }
 
 bool vb_matrix_load(struct vb_matrix *matrix, const char *path, enum vb_role role,
                     uint64_t max_rows, struct vb_error *error)
 {
-    if (!read_matrix(vb_reader_load, matrix, path, role, max_rows, error))
+    VB_AUTO_READER reader = {0};
+    if (!open_matrix(&reader, path, role, max_rows, error))
         return false;
-    if (vb_matrix_check_finite(matrix, 0, error))
-        return true;
-    vb_matrix_free(matrix);
-    return false;
+    reader.finite_only = true;
+    return vb_reader_load(&reader, matrix, error);
 }
 
 bool vb_matrix_map(struct vb_matrix *matrix, const char *path, enum vb_role role, uint64_t max_rows,
                    struct vb_error *error)
 {
-    return read_matrix(vb_reader_map, matrix, path, role, max_rows, error);
+    VB_AUTO_READER reader = {0};
+    return open_matrix(&reader, path, role, max_rows, error) &&
+           vb_reader_map(&reader, matrix, error);
 }
 
 bool vb_matrix_save(const struct vb_matrix *matrix, const char *path, struct vb_error *error)

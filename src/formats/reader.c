@@ -301,21 +301,25 @@ static bool grow(struct vb_matrix *matrix, struct vb_error *error)
     return true;
 }
 
-static bool append_blocks(struct vb_reader *reader, struct vb_matrix *matrix,
-                          struct vb_error *error)
+/* Appends the next block to a dense matrix, and gives its place there. */
+static bool append_block(struct vb_reader *reader, struct vb_matrix *matrix,
+                         struct vb_matrix *block, struct vb_error *error)
 {
-    matrix->rows = 0;
-    for (struct vb_matrix block; vb_reader_next(reader, 0, &block, error);) {
-        if (!block.rows)
-            return true;
-        while ((matrix->rows + block.rows) * matrix->stride > matrix->mapping_size)
-            if (!grow(matrix, error))
-                return false;
-        for (uint64_t row = 0; row < block.rows; row++)
-            memcpy(vb_matrix_row(matrix, matrix->rows++), vb_matrix_row(&block, row),
-                   matrix->stride);
+    uint64_t first = reader->position, rows = vb_layout_block_rows(&reader->layout);
+    if (!reader->layout.prefix) { /* the file's rows are dense too, so they are read in place */
+        bool ok = read_rows(reader, vb_matrix_row(matrix, first), &rows, error);
+        *block = vb_matrix_slice(matrix, first, rows);
+        return ok;
     }
-    return false;
+    if (!vb_reader_next(reader, 0, block, error))
+        return false;
+    while (reader->position * matrix->stride > matrix->mapping_size)
+        if (!grow(matrix, error))
+            return false;
+    for (uint64_t row = 0; row < block->rows; row++)
+        memcpy(vb_matrix_row(matrix, first + row), vb_matrix_row(block, row), matrix->stride);
+    matrix->rows = reader->position;
+    return true;
 }
 
 bool vb_reader_load(struct vb_reader *reader, struct vb_matrix *matrix, struct vb_error *error)
@@ -326,11 +330,14 @@ bool vb_reader_load(struct vb_reader *reader, struct vb_matrix *matrix, struct v
         return false;
     }
     matrix->name = reader->name;
-    bool ok = reader->layout.prefix ? append_blocks(reader, matrix, error)
-                                    : read_rows(reader, matrix->data, &rows, error);
-    if (!ok)
-        vb_matrix_free(matrix);
-    return ok;
+    for (struct vb_matrix block = {.rows = 1}; block.rows;)
+        if (!append_block(reader, matrix, &block, error) ||
+            (reader->finite_only &&
+             !vb_matrix_check_finite(&block, reader->position - block.rows, error))) {
+            vb_matrix_free(matrix);
+            return false;
+        }
+    return true;
 }
 
 bool vb_reader_map(struct vb_reader *reader, struct vb_matrix *matrix, struct vb_error *error)

@@ -13,6 +13,7 @@ struct vb_reader {
     size_t dim;       /* 0 in an empty vecs file */
     enum vb_dtype dtype;
     uint64_t position; /* rows read or skipped so far */
+    bool finite_only;  /* set it, and vb_reader_load refuses NaN and infinity */
 
     /* For src/formats only. */
     struct vb_file_name file;
@@ -42,7 +43,7 @@ bool vb_reader_next(struct vb_reader *reader, uint64_t max_rows, struct vb_matri
 /* Passes over rows that are known to exist, seeking where nothing in them needs a check. */
 bool vb_reader_skip(struct vb_reader *reader, uint64_t rows, struct vb_error *error);
 
-/* All the rows of a reader that was just opened, dense. The values are not checked. */
+/* All the rows of a reader that was just opened, dense. */
 bool vb_reader_load(struct vb_reader *reader, struct vb_matrix *matrix, struct vb_error *error);
 
 /* The same, but read-only and with no copy where the layout allows. */

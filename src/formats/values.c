@@ -108,11 +108,11 @@ static float round_to_odd(double value)
     return rounded;
 }
 
-static void narrow_to_halves(const double *values, size_t count, uint16_t *halves)
+static void narrow_to_halves(const double *values, size_t count, bool fit_floats, uint16_t *halves)
 {
     float floats[CHUNK];
     for (size_t i = 0; i < count; i++)
-        floats[i] = round_to_odd(values[i]);
+        floats[i] = fit_floats ? (float)values[i] : round_to_odd(values[i]);
     vb_kernels()->to_float16(floats, halves, count);
 }
 
@@ -123,8 +123,8 @@ static void narrow_to_halves(const double *values, size_t count, uint16_t *halve
         break
 
 /* The values are within the type's range. */
-static void narrow(const double *restrict values, size_t count, enum vb_dtype dtype,
-                   void *restrict to)
+static void narrow(const double *restrict values, size_t count, enum vb_dtype origin,
+                   enum vb_dtype dtype, void *restrict to)
 {
     switch (dtype) {
         NARROW(VB_FLOAT32, float);
@@ -138,7 +138,7 @@ static void narrow(const double *restrict values, size_t count, enum vb_dtype dt
         NARROW(VB_UINT64, uint64_t);
         NARROW(VB_INT64, int64_t);
     case VB_FLOAT16:
-        narrow_to_halves(values, count, to);
+        narrow_to_halves(values, count, origin != VB_FLOAT64, to);
     }
 }
 
@@ -187,7 +187,7 @@ static size_t convert_chunk(const void *from, enum vb_dtype from_type, size_t co
             fitting++;
         count = fitting;
     }
-    narrow(values, count, to_type, to);
+    narrow(values, count, from_type, to_type, to);
     vb_kernels()->to_float64(to_type, to, stored, count);
     size_t changed = count_unequal(values, stored, count);
     conversion->changed += changed;
@@ -223,18 +223,17 @@ bool vb_convert_rows(const struct vb_matrix *from, uint64_t first_row, const str
     size_t size = vb_dtype_size(from->dtype);
     bool copies = from->dtype == to->dtype,
          widens = to->dtype == VB_FLOAT32 && size < sizeof(float);
-    if ((copies || widens) && !vb_matrix_check_finite(from, first_row, error))
-        return false;
     for (uint64_t row = 0; row < from->rows; row++) {
+        void *source = vb_matrix_row(from, row), *target = vb_matrix_row(to, row);
         if (copies)
-            memcpy(vb_matrix_row(to, row), vb_matrix_row(from, row), from->dim * size);
+            memcpy(target, source, from->dim * size);
         else if (widens)
-            vb_kernels()->to_float32(from->dtype, vb_matrix_row(from, row), vb_matrix_row(to, row),
-                                     from->dim);
+            vb_kernels()->to_float32(from->dtype, source, target, from->dim);
         else if (!convert_row(from, first_row, row, to, conversion, error))
             return false;
     }
-    return true;
+    /* Checking last finds the rows in the cache. */
+    return !(copies || widens) || vb_matrix_check_finite(from, first_row, error);
 }
 
 bool vb_matrix_convert(const struct vb_matrix *from, enum vb_dtype dtype, struct vb_matrix *to,

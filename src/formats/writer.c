@@ -98,16 +98,31 @@ bool vb_writer_next_array(struct vb_writer *writer, const char *dataset,
     return start_array(writer, error);
 }
 
+/* Whether whole blocks of these rows are already the file's bytes. */
+static bool needs_no_copy(const struct vb_writer *writer, const struct vb_matrix *rows)
+{
+    const struct vb_layout *layout = &writer->layout;
+    return rows->rows == writer->buffer.rows && rows->dtype == layout->dtype &&
+           rows->stride == writer->buffer.stride && !layout->prefix && !layout->big_endian;
+}
+
 bool vb_writer_put(struct vb_writer *writer, const struct vb_matrix *block, uint64_t first_row,
                    struct vb_error *error)
 {
     for (uint64_t done = 0; done < block->rows;) {
         uint64_t rows = MIN(block->rows - done, writer->buffer.rows - writer->buffered);
         struct vb_matrix from = vb_matrix_slice(block, done, rows);
-        struct vb_matrix to = vb_matrix_slice(&writer->buffer, writer->buffered, rows);
-        if (!vb_convert_rows(&from, first_row + done, &to, &writer->conversion, error))
-            return false;
+        uint64_t row = first_row + done;
         done += rows;
+        if (needs_no_copy(writer, &from)) {
+            if (!vb_matrix_check_finite(&from, row, error) ||
+                !vb_writer_put_own(writer, &from, error))
+                return false;
+            continue;
+        }
+        struct vb_matrix to = vb_matrix_slice(&writer->buffer, writer->buffered, rows);
+        if (!vb_convert_rows(&from, row, &to, &writer->conversion, error))
+            return false;
         writer->position += rows;
         writer->buffered += rows;
         if (writer->buffered == writer->buffer.rows && !flush(writer, error))

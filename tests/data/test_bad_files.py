@@ -1,12 +1,14 @@
 """Bad input gets a message with the file, the place and the cause, and no output is harmed."""
 
 import gzip
+import os
 import resource
+import subprocess
 
 import h5py
 import numpy as np
 import pytest
-from support import vecbench
+from support import SANITIZER_ENV, VECBENCH, vecbench
 from vectors import encode, load, save
 
 ROWS = np.arange(4000, dtype="f4").reshape(1000, 4)
@@ -94,6 +96,23 @@ def test_damaged_gzip(tmp_path, library, suffix):
     ]:
         source.write_bytes(data)
         assert cause in refusal(source, tmp_path / "out.fvecs", env={"VECBENCH_GZIP": library})
+
+
+@pytest.mark.parametrize("suffix", [".fvecs", ".fbin", ".ibin", ".npy", ".idx", ".fvecs.gz"])
+def test_random_damage_never_crashes(tmp_path, suffix):
+    random, source = np.random.default_rng(1), tmp_path / f"a{suffix}"
+    whole = np.fromfile(save(source, ROWS[:6]), "u1")
+    for _ in range(25):
+        data = whole[: random.integers(1, 4 * len(whole))].copy()
+        data[random.integers(0, min(len(data), random.choice([12, 80])), 2)] = random.integers(
+            0, 256, 2
+        )
+        data.tofile(source)
+        command = [VECBENCH, "data", "convert", source, tmp_path / "b.fbin"]
+        result = subprocess.run(command, capture_output=True, env=os.environ | SANITIZER_ENV)
+        assert result.returncode == 0 or (
+            result.returncode == 1 and bytes(tmp_path) in result.stderr
+        )
 
 
 def test_gzip_without_its_suffix(tmp_path):

@@ -176,7 +176,7 @@ def test_writing_a_dataset_keeps_the_rest_of_the_file(tmp_path):
     with h5py.File(path, "w", userblock_size=512) as file:
         file["train"], file["test"], file.attrs["note"] = array, array[:3], "kept"
     source = save(tmp_path / "new.npy", array[5:9])
-    vecbench("data", "convert", source, f"{path}:test")
+    vecbench("data", "convert", f"{save(tmp_path / 'b.h5', array[5:9], 'test')}:test", path)
     vecbench("data", "convert", source, f"{path}:more/rows")
     with h5py.File(path) as file:
         assert_array_equal(file["train"], array)
