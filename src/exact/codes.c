@@ -11,43 +11,11 @@ enum {
     ZERO_CODE = 128
 };
 
-/* Between these lengths no square or product of float32 values overflows, and what underflows is
- * too small to matter. */
-static const float shortest = 1e-12F, longest = 1e15F;
 static const float underflow = 1e-16F; /* a length lost in squares below FLT_MIN */
-
-bool vb_floats_read(struct vb_floats *floats, const struct vb_matrix *matrix, uint64_t row,
-                    uint64_t first_id, float *buffer, struct vb_error *error)
-{
-    const void *values = vb_matrix_row(matrix, row);
-    if (matrix->dtype != VB_FLOAT32) {
-        vb_kernels()->to_float32(matrix->dtype, values, buffer, matrix->dim);
-        values = buffer;
-    }
-    float square = 0;
-    vb_kernels()->row_sums(VB_SUM_PRODUCT, values, &values, 1, matrix->dim, &square);
-    float length = sqrtf(square);
-    *floats = (struct vb_floats){values, length >= shortest && length <= longest ? length : NAN};
-    if (length < shortest) {
-        const uint8_t *bytes = vb_matrix_row(matrix, row);
-        size_t size = matrix->dim * vb_dtype_size(matrix->dtype);
-        if (bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0)
-            floats->length = 0;
-    }
-    return length < 0x1p31F || vb_check_row(matrix, row, first_id, error);
-}
 
 static float gain_for(const struct vb_exact_index *index, struct vb_floats floats)
 {
     return index->metric == VB_COSINE && floats.length > 0 ? 1 / floats.length : 1;
-}
-
-static bool is_whole(const float *values, size_t dim)
-{
-    for (size_t i = 0; i < dim; i++)
-        if (fabsf(values[i]) > 0x1p23F || values[i] != (float)(int32_t)values[i])
-            return false;
-    return true;
 }
 
 static int compare_floats(const void *a, const void *b)
@@ -93,7 +61,7 @@ static bool take_sample(const struct vb_exact_index *index, float *sample, size_
 static bool fit_whole_bytes(struct vb_exact_index *index, const float *sample, size_t count)
 {
     size_t dim = index->base.dim;
-    if (!is_whole(sample, count * dim))
+    if (!vb_kernels()->all_whole(sample, count * dim))
         return false;
     float low = sample[0], high = sample[0];
     for (size_t i = 0; i < count * dim; i++) {
@@ -199,12 +167,23 @@ static struct vb_row_error error_of(const struct vb_exact_index *index, struct v
     return (struct vb_row_error){norm + residual + drift, residual + drift, slack};
 }
 
-void vb_codes_encode_row(const struct vb_exact_index *index, uint64_t row, struct vb_floats floats,
+/* Small whole numbers are their own codes, and float32 sums of them are exact below 2^24. */
+static bool is_lossless(const struct vb_exact_index *index, struct vb_floats floats,
+                        struct vb_quantized quantized, enum vb_dtype dtype)
+{
+    bool exact_sums = index->metric == VB_L1 || (index->metric == VB_L2 && quantized.squared_norm < 0x1p24F);
+    return index->whole_bytes && exact_sums && quantized.scale == 1 && quantized.squared_residual == 0 &&
+           (dtype == VB_FLOAT32 || dtype == VB_FLOAT16 ? vb_kernels()->all_whole(floats.values, index->base.dim)
+            : vb_dtype_is_integer(dtype) && floats.length < 0x1p23F);
+}
+
+bool vb_codes_encode_row(const struct vb_exact_index *index, uint64_t row, struct vb_floats floats,
                          uint8_t *codes)
 {
     struct vb_panel_terms *terms = &index->terms[row / VB_PANEL];
     float scale = 1, bias = 0;
     struct vb_row_error error = {0};
+    bool lossless = index->metric == VB_HAMMING;
     if (index->metric == VB_HAMMING) {
         memcpy(codes, vb_matrix_row(&index->base, row), index->base.dim);
     } else if (isnan(floats.length)) {
@@ -217,8 +196,11 @@ void vb_codes_encode_row(const struct vb_exact_index *index, uint64_t row, struc
         quantizer.gain = gain_for(index, floats);
         struct vb_quantized quantized =
             vb_kernels()->quantize(&quantizer, floats.values, index->base.dim, codes);
+        lossless = is_lossless(index, floats, quantized, index->base.dtype);
         if (index->mode != VB_SCALED_INT8)
             error = error_of(index, floats, quantized, vb_rounds_in_float32(index->base.dtype));
+        if (lossless)
+            error.residual = error.slack = 0;
         scale = quantized.scale;
         if (index->metric == VB_L1) /* |q - b| = q + b - 2 min(q, b) */
             bias = scale * (float)total_of(index, codes, false);
@@ -233,6 +215,7 @@ void vb_codes_encode_row(const struct vb_exact_index *index, uint64_t row, struc
     terms->max_residual = MAX(terms->max_residual, error.residual);
     if (index->errors)
         index->errors[row] = error;
+    return lossless;
 }
 
 static struct vb_quantizer query_quantizer(const struct vb_exact_index *index,
@@ -247,7 +230,7 @@ static struct vb_quantizer query_quantizer(const struct vb_exact_index *index,
         quantizer.centre = index->origin;
     if (index->mode != VB_SCALED_INT8)
         quantizer.limit = MIN(quantizer.limit, (float)vb_kernels()->fast_product_limit);
-    if (index->whole_bytes && !is_whole(floats.values, index->base.dim))
+    if (index->whole_bytes && !vb_kernels()->all_whole(floats.values, index->base.dim))
         quantizer.min_scale = underflow;
     return quantizer;
 }
@@ -260,8 +243,8 @@ struct vb_bound vb_codes_encode_query(const struct vb_exact_index *index,
     size_t dim = index->base.dim;
     memset(codes, 0, 4 * index->words);
     if (index->metric == VB_HAMMING) {
-        memcpy(codes, probe->bytes, dim);
-        return (struct vb_bound){.gain = 1, .scale = -1};
+        memcpy(codes, probe->stored, dim);
+        return (struct vb_bound){.gain = 1, .scale = -1, .lossless = true};
     }
     if (isnan(floats.length) || (index->metric == VB_COSINE && floats.length == 0))
         return (struct vb_bound){.gain = 1, .slack = index->mode == VB_SCALED_INT8 ? 0 : INFINITY};
@@ -273,27 +256,29 @@ struct vb_bound vb_codes_encode_query(const struct vb_exact_index *index,
     if (index->mode == VB_SCALED_INT8)
         return bound;
 
-    struct vb_row_error error = error_of(index, floats, quantized, probe->rounds);
-    if (index->metric == VB_L1) {
-        /* A residual's L1 norm is at most sqrt(dim) times its length. */
-        bound.scale = 2;
-        bound.offset = -(double)quantized.scale * total;
-        bound.norm = sqrtf((float)dim) * (1 + 0x1p-20F);
-        bound.slack = bound.norm * error.residual + 0x1p-20F * 255 * (float)dim * quantized.scale;
-        return bound;
-    }
+    struct vb_row_error error = error_of(index, floats, quantized, vb_rounds_in_float32(probe->dtype));
     bound.norm = error.norm;
     bound.residual = error.residual;
     bound.slack = error.slack;
-    if (index->metric == VB_IP) {
+    if (index->metric == VB_L1) {
+        /* A residual's L1 norm is at most sqrt(dim) times its length. */
+        bound.scale = 2;
+        bound.residual = 0;
+        bound.offset = -(double)quantized.scale * total;
+        bound.norm = sqrtf((float)dim) * (1 + 0x1p-20F);
+        bound.slack = bound.norm * error.residual + 0x1p-20F * 255 * (float)dim * quantized.scale;
+    } else if (index->metric == VB_IP) {
         /* The rows are centred, which shifts every product by q.centre. */
-        bound.offset =
-            kernels->float64_sum(VB_SUM_PRODUCT, probe->values, index->centre, VB_FLOAT32, dim);
+        kernels->to_float64(VB_FLOAT32, index->centre, probe->row_buffer, dim);
+        bound.offset = kernels->float64_sum(VB_SUM_PRODUCT, probe->values, probe->row_buffer, VB_FLOAT64, dim);
         bound.slack += 0x1p-34F * error.norm * index->centre_length;
     } else {
         bound.gain = index->metric == VB_L2 ? 0.5 : 1;
         bound.offset = -(double)quantized.squared_norm / 2;
         bound.slack += index->metric == VB_COSINE ? 0x1p-22F : 0;
     }
+    bound.lossless = index->lossless && is_lossless(index, floats, quantized, probe->dtype);
+    if (bound.lossless)
+        bound.residual = bound.slack = 0;
     return bound;
 }

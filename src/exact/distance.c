@@ -75,16 +75,15 @@ struct vb_probe vb_probe_make(const struct vb_matrix *base, enum vb_metric metri
     const struct vb_kernels *kernels = vb_kernels();
     const void *stored = vb_matrix_row(queries, query);
     size_t base_size = vb_dtype_size(base->dtype), query_size = vb_dtype_size(queries->dtype);
-    bool bytes = metric == VB_HAMMING || (base->dtype == queries->dtype && base_size == 1);
     kernels->to_float64(queries->dtype, stored, values, base->dim);
     return (struct vb_probe){
         .base = base,
         .metric = metric,
-        .bytes = bytes ? stored : NULL,
+        .stored = stored,
+        .dtype = queries->dtype,
         .values = values,
         .row_buffer = row_buffer,
         .length = sqrt(kernels->float64_sum(VB_SUM_PRODUCT, values, values, VB_FLOAT64, base->dim)),
-        .rounds = vb_rounds_in_float32(queries->dtype),
         .wide_integers = vb_dtype_is_integer(base->dtype) && vb_dtype_is_integer(queries->dtype) &&
                          (base_size > 2 || query_size > 2),
     };
@@ -101,13 +100,13 @@ static const double *widen_row(const struct vb_probe *probe, const void *row)
 static double sum_with_query(const struct vb_probe *probe, enum vb_sum sum, const void *row)
 {
     const struct vb_matrix *base = probe->base;
-    if (probe->bytes)
-        return (double)vb_kernels()->byte_sum(sum, probe->bytes, row, base->dtype == VB_INT8,
-                                              base->dim);
-    if (base->dtype == VB_FLOAT32)
-        return vb_kernels()->float64_sum(sum, probe->values, row, VB_FLOAT32, base->dim);
-    return vb_kernels()->float64_sum(sum, probe->values, widen_row(probe, row), VB_FLOAT64,
-                                     base->dim);
+    const struct vb_kernels *kernels = vb_kernels();
+    bool same_type = base->dtype == probe->dtype;
+    if (sum == VB_SUM_DIFFERING_BITS || (same_type && vb_dtype_size(base->dtype) == 1))
+        return (double)kernels->byte_sum(sum, probe->stored, row, base->dtype == VB_INT8, base->dim);
+    if (same_type && base->dtype == VB_FLOAT32)
+        return kernels->float64_sum(sum, probe->stored, row, VB_FLOAT32, base->dim);
+    return kernels->float64_sum(sum, probe->values, widen_row(probe, row), VB_FLOAT64, base->dim);
 }
 
 double vb_probe_row_length(const struct vb_probe *probe, uint64_t row)
@@ -117,6 +116,8 @@ double vb_probe_row_length(const struct vb_probe *probe, uint64_t row)
     if (vb_dtype_size(base->dtype) == 1)
         return sqrt((double)vb_kernels()->byte_sum(VB_SUM_PRODUCT, stored, stored,
                                                    base->dtype == VB_INT8, base->dim));
+    if (base->dtype == VB_FLOAT32)
+        return sqrt(vb_kernels()->float64_sum(VB_SUM_PRODUCT, stored, stored, VB_FLOAT32, base->dim));
     const double *values = widen_row(probe, stored);
     return sqrt(vb_kernels()->float64_sum(VB_SUM_PRODUCT, values, values, VB_FLOAT64, base->dim));
 }

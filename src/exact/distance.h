@@ -19,11 +19,11 @@ struct vb_scored {
 struct vb_probe {
     const struct vb_matrix *base;
     enum vb_metric metric;
-    const void *bytes;    /* the query itself, if it and the base are bytes of one kind */
-    const double *values; /* the query */
+    const void *stored; /* the query, and its type */
+    enum vb_dtype dtype;
+    const double *values; /* the query, widened */
     double *row_buffer;   /* room for a row; probes on one thread may share it */
     double length;
-    bool rounds;        /* the query loses bits as float32 */
     bool wide_integers; /* sums may pass 2^53 */
 };
 

@@ -40,7 +40,7 @@ static bool allocate(struct vb_exact_index *index, struct vb_error *error)
 
 /* `codes` has room for a panel's rows, with their padding zeroed, and `buffer` for one row. */
 static bool build_panel(const struct vb_exact_index *index, uint64_t panel, uint8_t *codes,
-                        float *buffer, struct vb_error *error)
+                        float *buffer, bool *lossless, struct vb_error *error)
 {
     size_t row_size = 4 * index->words;
     const void *rows[VB_PANEL];
@@ -62,25 +62,26 @@ static bool build_panel(const struct vb_exact_index *index, uint64_t panel, uint
             index->weights[row] =
                 index->metric == VB_IP || floats.length == 0 ? floats.length : 1 / floats.length;
         if (index->codes)
-            vb_codes_encode_row(index, row, floats, codes + i * row_size);
+            *lossless &= vb_codes_encode_row(index, row, floats, codes + i * row_size);
     }
     if (index->codes)
         vb_kernels()->pack_panel(rows, index->words, index->codes + panel * VB_PANEL * row_size);
     return true;
 }
 
-static bool build_panels(const struct vb_exact_index *index, unsigned threads,
+static bool build_panels(struct vb_exact_index *index, unsigned threads,
                          struct vb_error *error)
 {
     uint64_t panels = panel_count(index), first_bad = panels;
     threads = CLAMP(index->base.rows * index->base.dim / MIN_VALUES_PER_THREAD, 1, threads);
-#pragma omp parallel for num_threads(threads)
+    bool lossless = true;
+#pragma omp parallel for num_threads(threads) reduction(&& : lossless)
     for (unsigned part = 0; part < threads; part++) {
         g_autofree uint8_t *codes = g_malloc0(sizeof(uint32_t[VB_PANEL]) * index->words);
         g_autofree float *buffer = g_new(float, index->base.dim);
         struct vb_error failure;
         for (uint64_t p = panels * part / threads; p < panels * (part + 1) / threads; p++)
-            if (!build_panel(index, p, codes, buffer, &failure)) {
+            if (!build_panel(index, p, codes, buffer, &lossless, &failure)) {
 #pragma omp critical
                 if (p < first_bad) { /* so that the message does not depend on the threads */
                     first_bad = p;
@@ -89,6 +90,7 @@ static bool build_panels(const struct vb_exact_index *index, unsigned threads,
                 break;
             }
     }
+    index->lossless = lossless;
     return first_bad == panels;
 }
 

@@ -36,7 +36,8 @@ struct vb_exact_index {
     float *centre, *origin;
     float centre_length;
     struct vb_quantizer quantizer;
-    bool whole_bytes; /* rows are small whole numbers, which the codes hold exactly */
+    bool whole_bytes; /* rows are small whole numbers, as far as a sample shows */
+    bool lossless; /* every row's codes hold it exactly */
 };
 
 /* Checks every value. `base` must outlive the index, and its row 0 gets the id `first_id`. */

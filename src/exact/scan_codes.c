@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/memory.h"
+#include "exact/codes.h"
 
 enum {
     BLOCK_BYTES = 192 << 10 /* codes that stay in cache while every strip passes over them */

@@ -14,35 +14,6 @@ struct scan {
     const float *weights;  /* in the order of the scan */
 };
 
-/* Keys are the distances themselves, less 1 for cosine. An estimate is off by at most
- *   sum * residual + norm * the row's length + slack.
- * Differences are taken before they are squared, so nothing cancels far from the origin. */
-static struct vb_bound bound_for(const struct vb_exact_index *index,
-                                 const struct vb_shortlist *list)
-{
-    float sum_error = vb_sum_error(index->base.dim), length = list->floats.length;
-    struct vb_bound bound = {.gain = 1, .scale = 1, .slack = 1e-32F /* what underflows */};
-    if (index->metric == VB_IP) {
-        bound.scale = -1;
-        bound.norm = 2 * sum_error * length;
-    } else if (index->metric == VB_COSINE) {
-        bound.offset = -1;
-        bound.scale = length == 0 ? 0 : -1 / length;
-        bound.slack = 3 * sum_error;
-    } else {
-        bound.residual = sum_error;
-        if (list->probe.rounds || vb_rounds_in_float32(index->base.dtype)) {
-            /* Narrowing moves each vector by up to 2^-24 of its length, and a row is no longer
-             * than the query plus their distance. For l2, 2xy <= 2^-12 x^2 + 2^12 y^2. */
-            bound.residual += 0x1p-11F;
-            bound.slack += index->metric == VB_L2
-                               ? 0x1p-33F * length * length
-                               : 0x1p-22F * sqrtf((float)index->base.dim) * length;
-        }
-    }
-    return bound;
-}
-
 static void add_tile_row(const struct scan *scan, struct vb_shortlist *list,
                          const struct vb_tile *tile, const float *sums)
 {
@@ -58,13 +29,8 @@ static void add_tile_row(const struct scan *scan, struct vb_shortlist *list,
     uint64_t mask = vb_kernels()->gate(sums, &gate) & UINT64_MAX >> (VB_PANEL - tile->b_count);
     for (; mask; mask &= mask - 1) {
         size_t i = (size_t)__builtin_ctzll(mask), place = tile->b_first + i;
-        float estimate = sums[i] * bound->scale * (gate.weight ? gate.weight[i] : 1);
-        float error = estimate * bound->residual + bound->slack +
-                      (gate.length ? bound->norm * gate.length[i] : 0);
-        bool trusted = fabsf(estimate) + error < VB_LARGEST_KEY;
-        vb_shortlist_add(list, scan->picks ? scan->picks[place] : scan->first + place,
-                         trusted ? estimate - error : -INFINITY,
-                         trusted ? estimate + error : INFINITY);
+        struct vb_interval key = vb_floats_interval(bound, metric, sums[i], scan->weights ? scan->weights[place] : 0);
+        vb_shortlist_add(list, scan->picks ? scan->picks[place] : scan->first + place, key.lower, key.upper);
     }
     if (list->count >= list->prune_at)
         vb_shortlist_prune(list, scan->bench, 0);
@@ -91,7 +57,7 @@ static uint32_t *pick_rows(const struct vb_exact_index *index, const struct vb_s
     float *picked = (float *)(picks + padded);
     for (size_t i = 0; index->weights && i < padded; i++)
         picked[i] = i < count ? index->weights[picks[i]] : 0;
-    *weights = picked;
+    *weights = index->weights ? picked : NULL;
     return picks;
 }
 
@@ -110,12 +76,10 @@ bool vb_scan_floats(struct vb_shortlist **lists, size_t count, const struct vb_s
         return false;
     for (size_t q = 0; q < count; q++) {
         memcpy(queries + q * base->dim, lists[q]->floats.values, base->dim * sizeof *queries);
-        vb_shortlist_start(lists[q], bench, bound_for(index, lists[q]), false);
+        vb_shortlist_start(lists[q], bench, vb_floats_bound(index, &lists[q]->probe, lists[q]->floats.length), false);
     }
     const struct vb_blocked job = {
-        .sum = index->metric == VB_L2   ? VB_SUM_SQUARED_DIFFERENCE
-               : index->metric == VB_L1 ? VB_SUM_ABSOLUTE_DIFFERENCE
-                                        : VB_SUM_PRODUCT,
+        .sum = vb_floats_sum(index->metric),
         .depth = base->dim,
         .a = {queries, count, base->dim * sizeof(float), sizeof(float), .dtype = VB_FLOAT32},
         .b = {.data = vb_matrix_row(base, picks ? 0 : range->first),

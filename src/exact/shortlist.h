@@ -2,10 +2,7 @@
 #ifndef VB_EXACT_SHORTLIST_H
 #define VB_EXACT_SHORTLIST_H
 
-#include "exact/codes.h"
-
-/* Finite limits stay below this, so a sum that overflowed float32 is safely above them. */
-#define VB_LARGEST_KEY 1e37F
+#include "exact/floats.h"
 
 /* Scratch that the shortlists of one thread share. Each array holds more than capacity or k. */
 struct vb_workbench {
@@ -37,6 +34,11 @@ size_t vb_shortlist_capacity(size_t k, uint64_t rows);
 /* Empties the list for a new scan. */
 void vb_shortlist_start(struct vb_shortlist *list, const struct vb_workbench *bench,
                         struct vb_bound bound, bool may_give_up);
+
+static inline double vb_key_of(const struct vb_shortlist *list, double distance)
+{
+    return distance * list->bound.gain + list->bound.offset;
+}
 
 static inline void vb_shortlist_add(struct vb_shortlist *list, uint32_t row, float lower,
                                     float guess)

@@ -25,7 +25,7 @@ VB_INLINE vd load_as_float64(const char *from, size_t size, size_t count)
     return size == sizeof(float) ? vd_load_f32(&first) : (vd)first;
 }
 
-VB_INLINE double float64_sum_of(enum vb_sum sum, const double *a, const char *b, size_t b_size,
+VB_INLINE double float64_sum_of(enum vb_sum sum, const char *a, const char *b, size_t size,
                                 size_t dim)
 {
     vd partial[PARTIAL_VECTORS] = {0};
@@ -34,16 +34,16 @@ VB_INLINE double float64_sum_of(enum vb_sum sum, const double *a, const char *b,
         VB_UNROLL
         for (size_t v = 0; v < PARTIAL_VECTORS; v++) {
             size_t at = i + v * VD_LANES;
-            partial[v] += float64_term(sum, (vd)vf_load(a + at),
-                                       load_as_float64(b + at * b_size, b_size, VD_LANES));
+            partial[v] += float64_term(sum, load_as_float64(a + at * size, size, VD_LANES),
+                                       load_as_float64(b + at * size, size, VD_LANES));
         }
     }
     VB_UNROLL
     for (size_t v = 0; v < PARTIAL_VECTORS; v++, i += VD_LANES)
         if (i < dim)
             partial[v] +=
-                float64_term(sum, load_as_float64((const char *)(a + i), sizeof *a, dim - i),
-                             load_as_float64(b + i * b_size, b_size, dim - i));
+                float64_term(sum, load_as_float64(a + i * size, size, dim - i),
+                             load_as_float64(b + i * size, size, dim - i));
     VB_UNROLL
     for (int half = PARTIAL_VECTORS / 2; half; half /= 2) {
         VB_UNROLL
@@ -61,20 +61,20 @@ VB_INLINE double float64_sum_of(enum vb_sum sum, const double *a, const char *b,
     return lanes[0];
 }
 
-VB_INLINE double float64_sum_by_kind(enum vb_sum sum, const double *a, const void *b, size_t b_size,
+VB_INLINE double float64_sum_by_kind(enum vb_sum sum, const void *a, const void *b, size_t size,
                                      size_t dim)
 {
     if (sum == VB_SUM_PRODUCT)
-        return float64_sum_of(VB_SUM_PRODUCT, a, b, b_size, dim);
+        return float64_sum_of(VB_SUM_PRODUCT, a, b, size, dim);
     if (sum == VB_SUM_SQUARED_DIFFERENCE)
-        return float64_sum_of(VB_SUM_SQUARED_DIFFERENCE, a, b, b_size, dim);
-    return float64_sum_of(VB_SUM_ABSOLUTE_DIFFERENCE, a, b, b_size, dim);
+        return float64_sum_of(VB_SUM_SQUARED_DIFFERENCE, a, b, size, dim);
+    return float64_sum_of(VB_SUM_ABSOLUTE_DIFFERENCE, a, b, size, dim);
 }
 
-static double float64_sum(enum vb_sum sum, const double *a, const void *b, enum vb_dtype b_dtype,
+static double float64_sum(enum vb_sum sum, const void *a, const void *b, enum vb_dtype dtype,
                           size_t dim)
 {
-    return b_dtype == VB_FLOAT32 ? float64_sum_by_kind(sum, a, b, sizeof(float), dim)
+    return dtype == VB_FLOAT32 ? float64_sum_by_kind(sum, a, b, sizeof(float), dim)
                                  : float64_sum_by_kind(sum, a, b, sizeof(double), dim);
 }
 

@@ -94,9 +94,8 @@ struct vb_kernels {
     void (*to_bfloat16)(const float *from, void *to, size_t count);
 
     /* The sums that define truth: the same bits on every instruction set. Element i goes to
-     * partial sum i % 32; those are then folded in halves. `b` is float32 or float64. */
-    double (*float64_sum)(enum vb_sum sum, const double *a, const void *b, enum vb_dtype b_dtype,
-                          size_t dim);
+     * partial sum i % 32; those are then folded in halves. `dtype` is float32 or float64. */
+    double (*float64_sum)(enum vb_sum sum, const void *a, const void *b, enum vb_dtype dtype, size_t dim);
     /* Exact, for up to 65,536 bytes. */
     int64_t (*byte_sum)(enum vb_sum sum, const void *a, const void *b, bool is_signed, size_t dim);
 
@@ -122,6 +121,7 @@ struct vb_kernels {
                      const struct vb_panels *panels, size_t first, size_t end,
                      struct vb_hits *hits);
 
+    bool (*all_whole)(const float *values, size_t count); /* and below 2^22 */
     size_t (*count_up_to)(const float *values, size_t count, float limit);
     size_t (*count_bits)(const uint64_t *words, size_t count);
 };

@@ -4,12 +4,23 @@
  *   TILE_VECTORS   how many vectors wide a block of VB_STRIP rows of sums can be in registers
  *   code_start()   a code sum's first value, given the total of the strip row's codes
  *   code_step()    adds the four pairs of codes in each lane */
+#include <math.h>
 #include <stdlib.h>
 
 #include "kernels/code_body.h"
 #include "kernels/convert_body.h"
 #include "kernels/exact_body.h"
 #include "kernels/float_body.h"
+
+static bool all_whole(const float *values, size_t count)
+{
+    int broken = 0;
+    for (size_t i = 0; i < count; i++) {
+        float size = fabsf(values[i]);
+        broken |= (size >= 0x1p22F) | ((size + 0x1p23F) - 0x1p23F != size); /* the sum rounds */
+    }
+    return !broken;
+}
 
 static size_t count_up_to(const float *values, size_t count, float limit)
 {
@@ -44,6 +55,7 @@ const struct vb_kernels KERNEL_TABLE = {
     .gate = gate,
     .quantize = quantize,
     .screen = screen,
+    .all_whole = all_whole,
     .count_up_to = count_up_to,
     .count_bits = count_bits,
 };
