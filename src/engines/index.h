@@ -27,6 +27,10 @@ void vb_settings_free(struct vb_settings *settings);
 bool vb_settings_put(struct vb_settings *settings, const char *name, const char *value,
                      bool search_time, struct vb_error *error);
 
+/* The same for a search parameter that is a whole number. */
+bool vb_settings_put_count(struct vb_settings *settings, const char *name, uint64_t value,
+                           struct vb_error *error);
+
 /* Each item is "NAME=VALUE". */
 bool vb_settings_put_all(struct vb_settings *settings, const struct vb_text_list *items,
                          bool search_time, struct vb_error *error);

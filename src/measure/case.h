@@ -5,6 +5,12 @@
 #include "data/filter.h"
 #include "engines/index.h"
 
+enum {
+    VB_MAX_ROUND_QUERIES = 10000000
+};
+
+extern const char *const vb_layer_names[], *const vb_arrival_names[];
+
 /* Zero it, call vb_options_set_defaults with vb_case_options, and set `base` and `query`. All
  * text is borrowed. A zero in a row with no default means "not given". */
 struct vb_case {
@@ -50,8 +56,20 @@ bool vb_case_settings(const struct vb_case *spec, const struct vb_engine *engine
  * Release with g_free. */
 char *vb_case_group(const struct vb_case *spec);
 
-/* Every field that has a value, by its option's name, and back. `spec` borrows from `json`. */
+/* The search parameter that is tuned to a recall. Whatever `tune` leaves open is zero. */
+struct vb_effort {
+    char name[64];
+    uint64_t low, high;
+};
+
+bool vb_case_effort(const struct vb_case *spec, struct vb_effort *effort, struct vb_error *error);
+
+/* Every field that has a value, by its option's name. */
 json_t *vb_case_to_json(const struct vb_case *spec);
-bool vb_case_from_json(struct vb_case *spec, json_t *json, struct vb_error *error);
+
+/* The case as it travels to a child process. The decoded one keeps its text in `text`. */
+json_t *vb_case_encode(const struct vb_case *spec);
+bool vb_case_decode(struct vb_case *spec, const json_t *encoded, GStringChunk *text,
+                    struct vb_error *error);
 
 #endif

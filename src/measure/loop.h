@@ -36,7 +36,7 @@ struct vb_round {
     uint64_t *latency_ns; /* of each call, in order; at a fixed rate, from when it was due */
     uint64_t *service_ns; /* from when it was really made; NULL unless the rate is fixed */
     struct vb_neighbors answers; /* row i is query i's, for the first pass over the rows */
-    double seconds;              /* from the clients' common start to the last answer */
+    double seconds;              /* from the first call, or the schedule's start, to the last answer */
     double cpu_seconds;          /* of the whole process, in that time */
 };
 

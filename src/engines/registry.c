@@ -1,0 +1,248 @@
+#include "engines/registry.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/suggest.h"
+#include "results/record.h"
+
+/* clang-format off */
+static const struct vb_engine *const built_in[] = {
+    &vb_engine_null,
+    NULL,
+};
+/* clang-format on */
+
+/* The plug-ins that this project ships, and builds only where their library is installed. */
+static const struct {
+    const char *name, *advice;
+} shipped[] = {
+    {"faiss", "run 'scripts/plugins faiss' in the source tree (see docs/engines.md)"},
+    {"hnswlib", "run 'scripts/plugins hnswlib' in the source tree (see docs/engines.md)"},
+};
+
+/* NULL if the address is in the program itself. */
+static const char *shared_object_of(const void *address)
+{
+    Dl_info info;
+    struct link_map *map = NULL;
+    bool found = dladdr1(address, &info, (void **)&map, RTLD_DL_LINKMAP);
+    return found && map->l_name[0] ? map->l_name : NULL;
+}
+
+static char *file_of(const void *address)
+{
+    const char *library = shared_object_of(address);
+    return library ? g_canonicalize_filename(library, NULL)
+                   : g_file_read_link("/proc/self/exe", NULL);
+}
+
+char *vb_engine_file(const struct vb_engine *engine)
+{
+    return file_of(engine->host ? (const void *)engine->host : (const void *)engine->search);
+}
+
+char *vb_library_folder(void)
+{
+    g_autofree char *file = file_of(built_in), *folder = g_path_get_dirname(file);
+    if (shared_object_of(built_in))
+        return g_steal_pointer(&folder);
+    /* A build tree always has "lib"; an installation may have "lib64" or the like. */
+    g_autofree char *in_build = g_build_filename(folder, "../lib/libvecbench.so", NULL);
+    bool is_build = g_file_test(in_build, G_FILE_TEST_EXISTS);
+    return g_canonicalize_filename(is_build ? "../lib" : VB_BIN_TO_LIB, folder);
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static void add_plugins_in(GPtrArray *paths, const char *folder)
+{
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    g_autoptr(GPtrArray) found = g_ptr_array_new();
+    for (const char *name = NULL; listing && (name = g_dir_read_name(listing));)
+        if (g_str_has_suffix(name, ".so"))
+            g_ptr_array_add(found, g_build_filename(folder, name, NULL));
+    g_ptr_array_sort(found, compare_paths);
+    g_ptr_array_extend(paths, found, NULL, NULL);
+}
+
+static GPtrArray *plugin_paths(void)
+{
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    const char *setting = g_getenv("VECBENCH_PLUGIN_PATH");
+    g_auto(GStrv) folders = g_strsplit(setting ? setting : "", ":", -1);
+    for (char **folder = folders; *folder; folder++)
+        add_plugins_in(paths, *folder);
+    g_autofree char *libraries = vb_library_folder();
+    g_autofree char *own = g_build_filename(libraries, "vecbench", NULL);
+    add_plugins_in(paths, own);
+    return paths;
+}
+
+static bool check_engine(const struct vb_engine *engine, const char *path, struct vb_error *error)
+{
+    if (engine->abi != VB_ENGINE_ABI)
+        return VB_FAIL(error,
+                       "%s: built for engine ABI %u, but this vecbench has ABI %d; rebuild it "
+                       "against this vecbench's headers",
+                       path, engine->abi, VB_ENGINE_ABI);
+    if (!engine->name)
+        return VB_FAIL(error, "%s: an engine has no name", path);
+    const struct {
+        const char *name;
+        bool missing;
+    } callbacks[] = {
+        {"create", !engine->create},
+        {"build", !engine->build},
+        {"search", !engine->search},
+        {"destroy", !engine->destroy},
+        {"close_client", engine->open_client && !engine->close_client},
+        {"load", engine->save && !engine->load},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(callbacks); i++)
+        if (callbacks[i].missing && !engine->host)
+            return VB_FAIL(error, "%s: engine '%s' lacks the callback '%s'", path, engine->name,
+                           callbacks[i].name);
+    return true;
+}
+
+static const struct vb_engine *const *load_plugin(const char *path, struct vb_error *error)
+{
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+    void *plugin = dlopen(absolute, RTLD_NOW | RTLD_LOCAL);
+    if (!plugin) {
+        (void)VB_FAIL(error, "cannot load a plug-in: %s", dlerror());
+        return NULL;
+    }
+    const struct vb_engine *const *(*list)(void) = dlsym(plugin, "vb_plugin_engines");
+    const struct vb_engine *const *engines = list ? list() : NULL;
+    if (!engines || !engines[0]) {
+        (void)VB_FAIL(error, "%s: not a vecbench plug-in: no engines from vb_plugin_engines", path);
+        return NULL;
+    }
+    for (size_t i = 0; engines[i]; i++)
+        if (!check_engine(engines[i], path, error))
+            return NULL;
+    return engines;
+}
+
+/* Adds the names that it passes over to `seen`. */
+static const struct vb_engine *pick(const struct vb_engine *const *engines, const char *name,
+                                    GPtrArray *seen)
+{
+    for (; engines && *engines; engines++) {
+        if (g_ascii_strcasecmp((*engines)->name, name) == 0)
+            return *engines;
+        g_ptr_array_add(seen, (char *)(*engines)->name);
+    }
+    return NULL;
+}
+
+static const struct vb_engine *refuse_name(const char *name, GPtrArray *seen,
+                                           struct vb_error *error)
+{
+    g_ptr_array_add(seen, NULL);
+    vb_error_unknown_name(error, "engine", name, (const char *const *)seen->pdata);
+    return NULL;
+}
+
+static const struct vb_engine *find_by_path(const char *text, struct vb_error *error)
+{
+    const char *suffix = g_strrstr(text, ".so:");
+    g_autofree char *path = suffix ? g_strndup(text, suffix + 3 - text) : g_strdup(text);
+    const struct vb_engine *const *engines = load_plugin(path, error);
+    if (!engines || !suffix)
+        return engines ? engines[0] : NULL;
+    g_autoptr(GPtrArray) seen = g_ptr_array_new();
+    const struct vb_engine *engine = pick(engines, suffix + 4, seen);
+    return engine ? engine : refuse_name(suffix + 4, seen, error);
+}
+
+static char *plugin_name(const char *path)
+{
+    char *name = g_path_get_basename(path);
+    name[strlen(name) - strlen(".so")] = '\0';
+    return name;
+}
+
+/* The file named after the engine, if any, is the only one loaded, and its faults are reported. */
+static void keep_namesake(GPtrArray *paths, const char *name, bool *found)
+{
+    for (unsigned i = 0; i < paths->len && !*found; i++) {
+        g_autofree char *stem = plugin_name(paths->pdata[i]);
+        if ((*found = g_ascii_strcasecmp(stem, name) == 0)) {
+            g_ptr_array_set_size(paths, (int)i + 1);
+            g_ptr_array_remove_range(paths, 0, i);
+        }
+    }
+}
+
+const struct vb_engine *vb_engine_find(const char *name, struct vb_error *error)
+{
+    if (strchr(name, '/') || g_str_has_suffix(name, ".so") || strstr(name, ".so:"))
+        return find_by_path(name, error);
+    g_autoptr(GPtrArray) seen = g_ptr_array_new(), paths = plugin_paths();
+    const struct vb_engine *engine = pick(built_in, name, seen);
+    bool has_namesake = false;
+    keep_namesake(paths, name, &has_namesake);
+    for (unsigned i = 0; !engine && i < paths->len; i++) {
+        struct vb_error unrelated;
+        const struct vb_engine *const *engines =
+            load_plugin(paths->pdata[i], has_namesake ? error : &unrelated);
+        if (!engines && has_namesake)
+            return NULL;
+        engine = pick(engines, name, seen);
+    }
+    if (engine)
+        return engine;
+    for (size_t i = 0; i < G_N_ELEMENTS(shipped); i++) {
+        if (g_ascii_strcasecmp(shipped[i].name, name) == 0) {
+            (void)VB_UNSUPPORTED(error, "the %s plug-in is not installed: %s", shipped[i].name,
+                                 shipped[i].advice);
+            return NULL;
+        }
+        if (!g_ptr_array_find_with_equal_func(seen, shipped[i].name, g_str_equal, NULL))
+            g_ptr_array_add(seen, (char *)shipped[i].name);
+    }
+    return refuse_name(name, seen, error);
+}
+
+/* The first of a name wins, as it does in vb_engine_find. */
+static void note_engine(json_t *by_name, const char *name, const char *summary, const char *plugin,
+                        const char *reason)
+{
+    if (!json_object_get(by_name, name))
+        json_object_set_new(by_name, name,
+                            json_pack("{so sb so so so}", "name", vb_json_text(name), "available",
+                                      !reason, "summary", vb_json_text(summary), "plugin",
+                                      vb_json_text(plugin), "reason", vb_json_text(reason)));
+}
+
+json_t *vb_engines_describe(void)
+{
+    json_auto_t *by_name = json_object();
+    for (size_t i = 0; built_in[i]; i++)
+        note_engine(by_name, built_in[i]->name, built_in[i]->summary, NULL, NULL);
+    g_autoptr(GPtrArray) paths = plugin_paths();
+    for (unsigned i = 0; i < paths->len; i++) {
+        struct vb_error error;
+        const char *path = paths->pdata[i];
+        const struct vb_engine *const *engines = load_plugin(path, &error);
+        g_autofree char *name = plugin_name(path);
+        if (!engines)
+            note_engine(by_name, name, NULL, path, error.message);
+        for (; engines && *engines; engines++)
+            note_engine(by_name, (*engines)->name, (*engines)->summary, path, NULL);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(shipped); i++)
+        note_engine(by_name, shipped[i].name, NULL, NULL, shipped[i].advice);
+    json_t *list = json_array();
+    for (void *at = json_object_iter(by_name); at; at = json_object_iter_next(by_name, at))
+        json_array_append(list, json_object_iter_value(at));
+    return list;
+}

@@ -1,0 +1,321 @@
+#include "measure/loop.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+#include "base/clock.h"
+#include "base/matrix.h"
+#include "base/memory.h"
+#include "base/random.h"
+#include "base/threads.h"
+#include "probe/placement.h"
+#include "probe/usage.h"
+
+enum {
+    CACHE_LINE = 64,
+    SPIN_NS = 300000, /* a sleeping thread can wake this late, so it spins for the last stretch */
+    LEAD_NS = 1000000 /* a schedule starts this long after the clients are released */
+};
+
+enum stage {
+    OPENING,
+    STARTED,
+    ENDED,
+};
+
+struct shared {
+    const struct vb_index *index;
+    const struct vb_load *load;
+    struct vb_round *round;
+    struct vb_matrix queries; /* with room for a batch that runs past the last row */
+    uint64_t answered_calls;  /* the calls whose answers are kept */
+    bool may_spin;
+
+    GMutex lock;
+    GCond arrived, released;
+    unsigned waiting;
+    enum stage stage;
+    uint64_t start_ns; /* of the schedule */
+    bool failed;
+    struct vb_error *error;
+
+    /* The one thing that clients write in common, on a line of its own. */
+    struct {
+        alignas(CACHE_LINE) atomic_uint_fast64_t next;
+    } cursor;
+};
+
+struct client {
+    struct shared *shared;
+    pthread_t thread;
+    unsigned number;
+    void *state;
+    int64_t *spare_ids;
+    uint64_t began_ns, finished_ns, spun_ns;
+    struct vb_error error;
+};
+
+/* Keeps the first error, and leaves no call for any client to take. */
+static void fail(struct shared *shared, const struct vb_error *error)
+{
+    atomic_store(&shared->cursor.next, shared->round->calls);
+    g_mutex_lock(&shared->lock);
+    if (!shared->failed)
+        *shared->error = *error;
+    shared->failed = true;
+    g_mutex_unlock(&shared->lock);
+}
+
+static void wait_until(struct client *client, uint64_t due)
+{
+    uint64_t wake = client->shared->may_spin ? due - SPIN_NS : due, now = vb_now_ns();
+    for (; now < wake; now = vb_now_ns()) {
+        struct timespec at = {(time_t)(wake / 1000000000U), (long)(wake % 1000000000U)};
+        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &at, NULL);
+    }
+    client->spun_ns += now < due ? due - now : 0;
+    while (now < due)
+        now = vb_now_ns();
+}
+
+static void make_calls(struct client *client)
+{
+    struct shared *shared = client->shared;
+    const struct vb_load load = *shared->load;
+    const struct vb_round round = *shared->round;
+    const uint64_t rows = load.queries->rows;
+    bool (*const search)(void *, const struct vb_search *, struct vb_error *) =
+        shared->index->engine->search;
+    struct vb_matrix batch = vb_matrix_slice(&shared->queries, 0, 0);
+    struct vb_search work = {.queries = &batch, .k = load.k};
+
+    for (;;) {
+        uint64_t call = atomic_fetch_add_explicit(&shared->cursor.next, 1, memory_order_relaxed);
+        if (call >= round.calls)
+            return;
+        uint64_t position = call * load.batch, row = (load.first + position) % rows;
+        batch.data = vb_matrix_row(&shared->queries, row);
+        batch.rows = MIN(load.batch, load.count - position);
+        work.filter = load.filter ? vb_filter_of_query(load.filter, row) : NULL;
+        work.ids = call < shared->answered_calls ? round.answers.ids + position * load.k
+                                                 : client->spare_ids;
+        /* Until the call is made, its latency's slot holds its place in the schedule. */
+        uint64_t due = 0;
+        if (round.service_ns) {
+            due = shared->start_ns + round.latency_ns[call];
+            wait_until(client, due);
+        }
+
+        uint64_t sent = vb_now_ns();
+        bool ok = search(client->state, &work, &client->error);
+        uint64_t done = vb_now_ns();
+
+        if (!ok) {
+            vb_engine_failed(shared->index->engine, "search", &client->error);
+            fail(shared, &client->error);
+            return;
+        }
+        /* Counting from the schedule makes a stall cost every query that queued behind it. */
+        round.latency_ns[call] = done - (round.service_ns ? due : sent);
+        if (round.service_ns)
+            round.service_ns[call] = done - sent;
+    }
+}
+
+static bool open_client(struct client *client)
+{
+    const struct vb_load *load = client->shared->load;
+    const struct vb_index *index = client->shared->index;
+    size_t cpus = MAX(load->cpus_per_thread, 1);
+    if (load->cpus && !vb_pin_thread(load->cpus + client->number * cpus, cpus, &client->error))
+        return false;
+    if (load->rate > 0)
+        prctl(PR_SET_TIMERSLACK, 1UL);
+    client->spare_ids = vb_alloc(load->batch, load->k * sizeof(int64_t), &client->error);
+    if (!client->spare_ids)
+        return false;
+    client->state = index->engine->open_client
+                        ? index->engine->open_client(index->state, &client->error)
+                        : index->state;
+    return client->state || vb_engine_failed(index->engine, "open_client", &client->error);
+}
+
+static void meet(struct shared *shared, enum stage stage)
+{
+    g_mutex_lock(&shared->lock);
+    shared->waiting++;
+    g_cond_signal(&shared->arrived);
+    while (shared->stage < stage)
+        g_cond_wait(&shared->released, &shared->lock);
+    g_mutex_unlock(&shared->lock);
+}
+
+static void *run_client(void *argument)
+{
+    struct client *client = argument;
+    const struct vb_engine *engine = client->shared->index->engine;
+    if (!open_client(client))
+        fail(client->shared, &client->error);
+    meet(client->shared, STARTED);
+    client->began_ns = vb_now_ns();
+    make_calls(client);
+    client->finished_ns = vb_now_ns();
+    meet(client->shared, ENDED);
+    if (client->state && engine->open_client)
+        engine->close_client(client->state);
+    free(client->spare_ids);
+    return NULL;
+}
+
+static unsigned start_clients(struct shared *shared, struct client *clients)
+{
+    for (unsigned i = 0; i < shared->load->threads; i++) {
+        clients[i] = (struct client){.shared = shared, .number = i};
+        int status = pthread_create(&clients[i].thread, NULL, run_client, &clients[i]);
+        if (status != 0) {
+            (void)VB_FAIL(&clients[i].error, "cannot start client %u: %s", i + 1,
+                          g_strerror(status));
+            fail(shared, &clients[i].error);
+            return i;
+        }
+    }
+    return shared->load->threads;
+}
+
+/* Returns when every client is waiting in `meet`. */
+static void gather(struct shared *shared, unsigned clients)
+{
+    g_mutex_lock(&shared->lock);
+    while (shared->waiting < clients)
+        g_cond_wait(&shared->arrived, &shared->lock);
+    shared->waiting = 0;
+    g_mutex_unlock(&shared->lock);
+}
+
+static void release(struct shared *shared, enum stage stage)
+{
+    g_mutex_lock(&shared->lock);
+    shared->stage = stage;
+    g_cond_broadcast(&shared->released);
+    g_mutex_unlock(&shared->lock);
+}
+
+/* Opening and closing clients lie outside both the wall time and the CPU time. */
+static void run_clients(struct shared *shared, struct client *clients)
+{
+    unsigned count = start_clients(shared, clients);
+    gather(shared, count);
+    double cpu_before = vb_cpu_seconds();
+    shared->start_ns = vb_now_ns() + (shared->round->service_ns ? LEAD_NS : 0);
+    release(shared, STARTED);
+    gather(shared, count);
+    double cpu_seconds = vb_cpu_seconds() - cpu_before;
+    release(shared, ENDED);
+
+    uint64_t began_ns = UINT64_MAX, finished_ns = 0;
+    for (unsigned i = 0; i < count; i++) {
+        pthread_join(clients[i].thread, NULL);
+        began_ns = MIN(began_ns, clients[i].began_ns);
+        finished_ns = MAX(finished_ns, clients[i].finished_ns);
+        cpu_seconds -= (double)clients[i].spun_ns * 1e-9;
+    }
+    if (shared->round->service_ns)
+        began_ns = shared->start_ns;
+    shared->round->seconds = (double)(finished_ns - began_ns) * 1e-9;
+    shared->round->cpu_seconds = MAX(cpu_seconds, 0);
+}
+
+/* Call i is due when its last query has arrived. Poisson arrivals are scaled to end with the even
+ * ones, so that the rate offered is the rate asked for even in a short round. */
+static void write_schedule(const struct vb_load *load, uint64_t *due_ns)
+{
+    bool poisson = load->arrivals == VB_ARRIVALS_POISSON;
+    double total = poisson ? 0 : (double)load->count, elapsed = 0;
+    struct vb_random random = vb_random_stream(load->seed, 0), again = random;
+    for (uint64_t i = 0; poisson && i < load->count; i++)
+        total -= log1p(-vb_random_unit(&again));
+    double ns_per_unit = (double)load->count / load->rate * 1e9 / total;
+    for (uint64_t i = 0; i < load->count; i++) {
+        elapsed += poisson ? -log1p(-vb_random_unit(&random)) : 1;
+        due_ns[i / load->batch] = (uint64_t)(elapsed * ns_per_unit);
+    }
+}
+
+/* Touches every page now, so that none faults in the timed part. */
+static void *alloc_filled(uint64_t count, size_t size, int byte, struct vb_error *error)
+{
+    void *memory = vb_alloc(count, size, error);
+    return memory ? memset(memory, byte, count * size) : NULL;
+}
+
+static bool alloc_round(struct shared *shared, struct vb_error *error)
+{
+    const struct vb_load *load = shared->load;
+    struct vb_round *round = shared->round;
+    round->calls = vb_divide_up(load->count, load->batch);
+    round->answers.rows = MIN(load->count, load->queries->rows);
+    round->answers.k = load->k;
+    shared->answered_calls = vb_divide_up(round->answers.rows, load->batch);
+    /* A slot that the engine leaves alone reads -1: no answer. */
+    round->answers.ids =
+        alloc_filled(shared->answered_calls * load->batch, load->k * sizeof(int64_t), 0xff, error);
+    round->latency_ns = alloc_filled(round->calls, sizeof(uint64_t), 0, error);
+    if (!round->answers.ids || !round->latency_ns)
+        return false;
+    if (load->rate <= 0)
+        return true;
+    write_schedule(load, round->latency_ns);
+    round->service_ns = alloc_filled(round->calls, sizeof(uint64_t), 0, error);
+    return round->service_ns != NULL;
+}
+
+/* A batch is contiguous, so one that wraps round needs the first rows again after the last. */
+static bool extend_queries(const struct vb_load *load, struct vb_matrix *extended,
+                           struct vb_error *error)
+{
+    const struct vb_matrix *queries = load->queries;
+    if (!vb_matrix_alloc(extended, queries->rows + load->batch, queries->dim, queries->dtype, error))
+        return false;
+    for (uint64_t row = 0; row < extended->rows; row++)
+        memcpy(vb_matrix_row(extended, row), vb_matrix_row(queries, row % queries->rows),
+               extended->stride);
+    return true;
+}
+
+bool vb_loop_run(const struct vb_index *index, const struct vb_load *load, struct vb_round *round,
+                 struct vb_error *error)
+{
+    *round = (struct vb_round){0};
+    if (!load->queries->rows || !load->count || !load->k || !load->batch || !load->threads)
+        return VB_BAD_USAGE(error, "a round needs at least one query, neighbour and client");
+    if (load->filter && load->filter->group_of_query && load->batch > 1)
+        return VB_UNSUPPORTED(error, "each query has its own filter, so the batch must be 1");
+    VB_AUTO_MATRIX extended = {0};
+    bool wraps = load->batch > 1 && load->first + load->count > load->queries->rows;
+    if (wraps && !extend_queries(load, &extended, error))
+        return false;
+    struct shared shared = {.index = index,
+                            .load = load,
+                            .round = round,
+                            .queries = wraps ? extended : *load->queries,
+                            .may_spin = load->threads <= vb_thread_count(0),
+                            .error = error};
+    if (!alloc_round(&shared, error))
+        return false;
+    g_autofree struct client *clients = g_new(struct client, load->threads);
+    run_clients(&shared, clients);
+    return !shared.failed;
+}
+
+void vb_round_free(struct vb_round *round)
+{
+    free(round->latency_ns);
+    free(round->service_ns);
+    vb_neighbors_free(&round->answers);
+    *round = (struct vb_round){0};
+}

@@ -1,0 +1,152 @@
+#include "probe/machine.h"
+
+#include <gnu/libc-version.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+#include <xxhash.h>
+#include <yaml.h>
+#include <zlib.h>
+
+#include "kernels/kernels.h"
+#include "probe/placement.h"
+#include "probe/procfs.h"
+#include "revision.h"
+
+static json_t *take_text(char *text)
+{
+    json_t *value = text ? json_string(text) : NULL;
+    g_free(text);
+    return value ? value : json_null();
+}
+
+static json_t *size_or_null(long long bytes)
+{
+    return bytes > 0 ? json_integer(bytes) : json_null();
+}
+
+static char *cpu_model(void)
+{
+    g_autofree char *facts = vb_procfs_read("/proc/cpuinfo");
+    char *model = vb_procfs_field(facts, "model name");
+    struct utsname system;
+    return model ? model : g_strdup(uname(&system) == 0 ? system.machine : "unknown CPU");
+}
+
+static struct vb_placement usable_cpus(void)
+{
+    struct vb_placement placement;
+    struct vb_error unused;
+    vb_placement_plan(&placement, NULL, NULL, &unused);
+    return placement;
+}
+
+char *vb_machine_summary(void)
+{
+    g_autofree char *model = cpu_model();
+    unsigned cpus = usable_cpus().count;
+    return g_strdup_printf("%s, %u CPU%s", model, cpus, cpus == 1 ? "" : "s");
+}
+
+/* The choice in brackets: "always [madvise] never". */
+static char *huge_page_mode(void)
+{
+    g_autofree char *modes = vb_procfs_read("/sys/kernel/mm/transparent_hugepage/enabled");
+    const char *open = modes ? strchr(modes, '[') : NULL;
+    return open ? g_strndup(open + 1, strcspn(open + 1, "]")) : NULL;
+}
+
+json_t *vb_machine_describe(void)
+{
+    struct vb_placement cpus = usable_cpus();
+    struct utsname system = {0};
+    uname(&system);
+    g_autofree char *memory = vb_procfs_read("/proc/meminfo");
+    g_autofree char *facts = vb_procfs_read("/proc/cpuinfo"),
+                    *flags = vb_procfs_field(facts, "flags");
+    char *governor =
+        vb_procfs_read("/sys/devices/system/cpu/cpu%d/cpufreq/scaling_governor", cpus.cpus[0]);
+    return json_pack(
+        "{so si si si so so so ss ss so ss so so so}", "cpu", take_text(cpu_model()), "cpus",
+        cpus.count, "cores", vb_placement_cores(&cpus), "numa_nodes", vb_numa_nodes(),
+        "memory_bytes", size_or_null((long long)vb_procfs_bytes(memory, "MemTotal")), "l2_bytes",
+        size_or_null(sysconf(_SC_LEVEL2_CACHE_SIZE)), "l3_bytes",
+        size_or_null(sysconf(_SC_LEVEL3_CACHE_SIZE)), "instructions", vb_isa_name(vb_isa()),
+        "architecture", system.machine, "os", take_text(g_get_os_info(G_OS_INFO_KEY_PRETTY_NAME)),
+        "kernel", system.release, "virtual",
+        flags ? json_boolean(strstr(flags, "hypervisor")) : json_null(), "governor",
+        take_text(governor), "huge_pages", take_text(huge_page_mode()));
+}
+
+json_t *vb_provenance(void)
+{
+    unsigned xxhash = XXH_versionNumber();
+    return json_pack(
+        "{s{ss ss? ss} so s{ss so ss ss ss so}}", "vecbench", "version", VB_VERSION, "revision",
+        VB_REVISION[0] ? VB_REVISION : NULL, "compiler", VB_COMPILER, "machine",
+        vb_machine_describe(), "libraries", "glibc", gnu_get_libc_version(), "glib",
+        json_sprintf("%u.%u.%u", glib_major_version, glib_minor_version, glib_micro_version),
+        "jansson", jansson_version_str(), "libyaml", yaml_get_version_string(), "zlib",
+        zlibVersion(), "xxhash",
+        json_sprintf("%u.%u.%u", xxhash / 10000, xxhash / 100 % 100, xxhash % 100));
+}
+
+struct cgroup_layout {
+    const char *marker; /* before the group's path in /proc/self/cgroup */
+    const char *root, *limit, *usage;
+    const char *reclaimable[2]; /* page cache, which counts as usage but gives way */
+};
+
+static uint64_t number_after(const char *text, const char *name)
+{
+    const char *at = text ? strstr(text, name) : NULL;
+    return at ? g_ascii_strtoull(at + strlen(name), NULL, 10) : 0;
+}
+
+static uint64_t room_in_group(const struct cgroup_layout *layout, const char *group)
+{
+    g_autofree char *limit = vb_procfs_read("%s%s/%s", layout->root, group, layout->limit);
+    g_autofree char *usage = vb_procfs_read("%s%s/%s", layout->root, group, layout->usage);
+    g_autofree char *stat = vb_procfs_read("%s%s/memory.stat", layout->root, group);
+    uint64_t room = number_after(limit, ""), used = number_after(usage, "");
+    if (!room) /* no such group, or "max" */
+        return UINT64_MAX;
+    room += number_after(stat, layout->reclaimable[0]) + number_after(stat, layout->reclaimable[1]);
+    return room - MIN(used, room);
+}
+
+/* Every group up to the root may set a limit. */
+static uint64_t room_in_groups(const struct cgroup_layout *layout)
+{
+    g_autofree char *groups = vb_procfs_read("/proc/self/cgroup");
+    char *group = groups ? strstr(groups, layout->marker) : NULL;
+    if (!group)
+        return UINT64_MAX;
+    group += strlen(layout->marker);
+    uint64_t room = UINT64_MAX;
+    for (char *end = group + strcspn(group, "\n"); end; end = strrchr(group, '/')) {
+        *end = '\0';
+        uint64_t here = room_in_group(layout, group);
+        room = MIN(room, here);
+    }
+    return room;
+}
+
+uint64_t vb_memory_available(void)
+{
+    /* clang-format off */
+    static const struct cgroup_layout layouts[] = {
+        {"0::", "/sys/fs/cgroup", "memory.max", "memory.current",
+         {"\ninactive_file ", "\nactive_file "}},
+        {":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes",
+         {"\ntotal_inactive_file ", "\ntotal_active_file "}},
+    };
+    /* clang-format on */
+    g_autofree char *memory = vb_procfs_read("/proc/meminfo");
+    uint64_t room = vb_procfs_bytes(memory, "MemAvailable");
+    for (size_t i = 0; i < G_N_ELEMENTS(layouts); i++) {
+        uint64_t limited = room_in_groups(&layouts[i]);
+        room = MIN(room, limited);
+    }
+    return room;
+}
