@@ -19,6 +19,19 @@ target_include_directories(vecbench_objects PUBLIC include src)
 target_compile_definitions(vecbench_objects PUBLIC VB_VERSION="${PROJECT_VERSION}")
 target_link_libraries(vecbench_objects PUBLIC vecbench_dependencies)
 
+# What records say of this build, and where an installed program finds its library and plug-ins.
+set(revision_header ${PROJECT_BINARY_DIR}/revision/revision.h)
+add_custom_target(vecbench_revision BYPRODUCTS ${revision_header} COMMENT "Reading the git revision"
+  COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DOUTPUT=${revision_header}
+          -P ${PROJECT_SOURCE_DIR}/cmake/revision.cmake)
+add_dependencies(vecbench_objects vecbench_revision)
+set_source_files_properties(src/probe/machine.c PROPERTIES
+  INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/revision
+  COMPILE_DEFINITIONS "VB_COMPILER=\"${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}\"")
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_source_files_properties(src/engines/registry.c PROPERTIES
+  COMPILE_DEFINITIONS "VB_BIN_TO_LIB=\"${bin_to_lib}\"")
+
 # The command and the tests link this one, which keeps the internal symbols.
 add_library(vecbench_internal STATIC)
 target_link_libraries(vecbench_internal PUBLIC vecbench_objects)

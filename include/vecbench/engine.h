@@ -53,7 +53,7 @@ struct vb_index_facts {
     const char *revision;     /* the library's git revision, or NULL */
 
     /* The whole-number search parameter that buys recall with time ("ef", "nprobe"), and the value
-     * past which it buys no more (0: the row count). NULL: the first such row of the table. */
+     * past which it buys no more (0: the row count). NULL: the table's first with a default. */
     const char *effort;
     uint64_t effort_max;
 };

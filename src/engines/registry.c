@@ -16,12 +16,8 @@ static const struct vb_engine *const built_in[] = {
 /* clang-format on */
 
 /* The plug-ins that this project ships, and builds only where their library is installed. */
-static const struct {
-    const char *name, *advice;
-} shipped[] = {
-    {"faiss", "run 'scripts/plugins faiss' in the source tree (see docs/engines.md)"},
-    {"hnswlib", "run 'scripts/plugins hnswlib' in the source tree (see docs/engines.md)"},
-};
+static const char *const shipped[] = {"faiss", "hnswlib"};
+static const char advice[] = "run scripts/plugins in the source tree (see docs/engines.md)";
 
 /* NULL if the address is in the program itself. */
 static const char *shared_object_of(const void *address)
@@ -201,13 +197,13 @@ const struct vb_engine *vb_engine_find(const char *name, struct vb_error *error)
     if (engine)
         return engine;
     for (size_t i = 0; i < G_N_ELEMENTS(shipped); i++) {
-        if (g_ascii_strcasecmp(shipped[i].name, name) == 0) {
-            (void)VB_UNSUPPORTED(error, "the %s plug-in is not installed: %s", shipped[i].name,
-                                 shipped[i].advice);
+        if (g_ascii_strcasecmp(shipped[i], name) == 0) {
+            (void)VB_UNSUPPORTED(error, "the %s plug-in is not installed: %s", shipped[i],
+                                 advice);
             return NULL;
         }
-        if (!g_ptr_array_find_with_equal_func(seen, shipped[i].name, g_str_equal, NULL))
-            g_ptr_array_add(seen, (char *)shipped[i].name);
+        if (!g_ptr_array_find_with_equal_func(seen, shipped[i], g_str_equal, NULL))
+            g_ptr_array_add(seen, (char *)shipped[i]);
     }
     return refuse_name(name, seen, error);
 }
@@ -240,7 +236,7 @@ json_t *vb_engines_describe(void)
             note_engine(by_name, (*engines)->name, (*engines)->summary, path, NULL);
     }
     for (size_t i = 0; i < G_N_ELEMENTS(shipped); i++)
-        note_engine(by_name, shipped[i].name, NULL, NULL, shipped[i].advice);
+        note_engine(by_name, shipped[i], NULL, NULL, advice);
     json_t *list = json_array();
     for (void *at = json_object_iter(by_name); at; at = json_object_iter_next(by_name, at))
         json_array_append(list, json_object_iter_value(at));

@@ -41,6 +41,8 @@ struct shared {
     unsigned waiting;
     enum stage stage;
     uint64_t start_ns; /* of the schedule */
+    atomic_uint begun, finished;
+    double cpu_before, cpu_after;
     bool failed;
     struct vb_error *error;
 
@@ -127,6 +129,19 @@ static void make_calls(struct client *client)
     }
 }
 
+/* The first client to begin and the last to finish read the process's CPU time. */
+static void time_calls(struct client *client)
+{
+    struct shared *shared = client->shared;
+    if (atomic_fetch_add(&shared->begun, 1) == 0)
+        shared->cpu_before = vb_cpu_seconds();
+    client->began_ns = vb_now_ns();
+    make_calls(client);
+    client->finished_ns = vb_now_ns();
+    if (atomic_fetch_add(&shared->finished, 1) == shared->load->threads - 1)
+        shared->cpu_after = vb_cpu_seconds();
+}
+
 static bool open_client(struct client *client)
 {
     const struct vb_load *load = client->shared->load;
@@ -162,9 +177,7 @@ static void *run_client(void *argument)
     if (!open_client(client))
         fail(client->shared, &client->error);
     meet(client->shared, STARTED);
-    client->began_ns = vb_now_ns();
-    make_calls(client);
-    client->finished_ns = vb_now_ns();
+    time_calls(client);
     meet(client->shared, ENDED);
     if (client->state && engine->open_client)
         engine->close_client(client->state);
@@ -210,13 +223,14 @@ static void run_clients(struct shared *shared, struct client *clients)
 {
     unsigned count = start_clients(shared, clients);
     gather(shared, count);
-    double cpu_before = vb_cpu_seconds();
+    vb_bandwidth_start(shared->load->bandwidth);
     shared->start_ns = vb_now_ns() + (shared->round->service_ns ? LEAD_NS : 0);
     release(shared, STARTED);
     gather(shared, count);
-    double cpu_seconds = vb_cpu_seconds() - cpu_before;
+    shared->round->traffic = vb_bandwidth_stop(shared->load->bandwidth);
     release(shared, ENDED);
 
+    double cpu_seconds = shared->cpu_after - shared->cpu_before;
     uint64_t began_ns = UINT64_MAX, finished_ns = 0;
     for (unsigned i = 0; i < count; i++) {
         pthread_join(clients[i].thread, NULL);

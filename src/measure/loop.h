@@ -5,6 +5,7 @@
 
 #include "data/filter.h"
 #include "engines/index.h"
+#include "probe/bandwidth.h"
 
 enum vb_arrivals {
     VB_ARRIVALS_EVEN,
@@ -29,6 +30,8 @@ struct vb_load {
     double rate; /* queries a second; 0: each client calls again as soon as it has its answer */
     enum vb_arrivals arrivals;
     uint64_t seed;
+
+    struct vb_bandwidth *bandwidth; /* NULL: memory traffic is not counted */
 };
 
 struct vb_round {
@@ -38,6 +41,7 @@ struct vb_round {
     struct vb_neighbors answers; /* row i is query i's, for the first pass over the rows */
     double seconds;              /* from the first call, or the schedule's start, to the last answer */
     double cpu_seconds;          /* of the whole process, in that time */
+    struct vb_traffic traffic;
 };
 
 #define VB_AUTO_ROUND __attribute__((cleanup(vb_round_free))) struct vb_round

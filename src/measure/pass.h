@@ -13,6 +13,10 @@ struct vb_pass {
     /* NULL, or the record of an earlier pass, whose tuned value, rate and round size then stand. */
     const json_t *earlier;
 
+    /* Optional. Called once the results below are final, while later cases may still be running. */
+    void (*finished)(struct vb_pass *pass);
+    void *context;
+
     json_t *record;  /* result: a "pass" record, for vb_case_merge */
     json_t *samples; /* result: an array of "samples" records; the caller adds "run" and "case" */
 
