@@ -1,0 +1,120 @@
+#include <glib.h>
+
+#include "cli/commands.h"
+#include "cli/terminal.h"
+#include "engines/registry.h"
+#include "kernels/kernels.h"
+#include "measure/cache.h"
+#include "probe/bandwidth.h"
+#include "probe/machine.h"
+#include "results/record.h"
+
+static const struct vb_option options[] = {
+    {.name = "json", .type = VB_OPTION_SWITCH, .help = "print one JSON object"},
+    {0},
+};
+
+static json_t *ability(const char *name, bool available, const char *summary, const char *reason)
+{
+    return json_pack("{ss sb so so}", "name", name, "available", available, "summary",
+                     vb_json_text(available ? summary : NULL), "reason",
+                     vb_json_text(available ? NULL : reason));
+}
+
+static json_t *describe_kernels(void)
+{
+    json_t *kernels = json_array();
+    const char *reason = g_getenv("VECBENCH_ISA") ? "above VECBENCH_ISA, or not on this CPU"
+                                                  : "not on this CPU";
+    for (enum vb_isa isa = VB_ISA_SCALAR; isa <= VB_ISA_AVX512; isa++)
+        json_array_append_new(kernels, ability(vb_isa_name(isa), isa <= vb_isa(),
+                                               isa == vb_isa() ? "in use" : "usable", reason));
+    return kernels;
+}
+
+static json_t *describe_features(void)
+{
+    return json_pack(
+        "[ooo]",
+        ability("hdf5", VB_HAVE_HDF5, "HDF5 files", "install libhdf5-dev and build again"),
+        ability("isa-l", VB_HAVE_ISAL, "fast gzip", "install libisal-dev and build again"),
+        ability("sqlite", VB_HAVE_SQLITE, "SQLite reports",
+                "install libsqlite3-dev and build again"));
+}
+
+static json_t *describe_counters(void)
+{
+    struct vb_error error = {0};
+    struct vb_bandwidth *bandwidth = vb_bandwidth_open(VB_PMU_FOLDER, &error);
+    json_t *counters = json_pack(
+        "[oo]", ability("cpu", true, "the process's CPU time", NULL),
+        ability("bandwidth", bandwidth, bandwidth ? vb_bandwidth_source(bandwidth) : NULL,
+                error.message));
+    vb_bandwidth_close(bandwidth);
+    return counters;
+}
+
+static void print_facts(const char *title, json_t *facts)
+{
+    printf("%s\n", title);
+    for (void *at = json_object_iter(facts); at; at = json_object_iter_next(facts, at)) {
+        const char *name = json_object_iter_key(at);
+        const json_t *value = json_object_iter_value(at);
+        g_autofree char *text = NULL;
+        if (json_is_integer(value) && g_str_has_suffix(name, "_bytes"))
+            text = g_format_size_full(json_integer_value(value), G_FORMAT_SIZE_IEC_UNITS);
+        else if (json_is_integer(value))
+            text = g_strdup_printf("%lld", json_integer_value(value));
+        else if (json_is_boolean(value))
+            text = g_strdup(json_is_true(value) ? "yes" : "no");
+        if (!json_is_null(value))
+            printf("  %-17s%s\n", name, text ? text : json_string_value(value));
+    }
+}
+
+static void print_abilities(const char *title, const json_t *list)
+{
+    printf("%s\n", title);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *item = json_array_get(list, i);
+        const char *reason = json_string_value(json_object_get(item, "reason"));
+        const char *text = reason ? reason : json_string_value(json_object_get(item, "summary"));
+        printf("  %-16s %s%s\n", json_string_value(json_object_get(item, "name")),
+               reason ? "missing: " : "", text ? text : "");
+    }
+}
+
+static bool run(char **arguments, void *values, struct vb_error *error)
+{
+    (void)arguments;
+    if (!vb_isa_check(error))
+        return false;
+    g_autofree char *cache = vb_cache_folder(NULL), *libraries = vb_library_folder();
+    g_autofree char *plugins = g_build_filename(libraries, "vecbench", NULL);
+    json_auto_t *facts = vb_provenance();
+    json_object_set_new(json_object_get(facts, "machine"), "available_bytes",
+                        json_integer((json_int_t)vb_memory_available()));
+    json_object_update_new(facts, json_pack("{s{so so} so so so so}", "folders", "cache",
+                                            vb_json_text(cache), "plugins", vb_json_text(plugins),
+                                            "kernels", describe_kernels(), "features",
+                                            describe_features(), "engines", vb_engines_describe(),
+                                            "counters", describe_counters()));
+    if (*(const bool *)values) {
+        vb_print_json(json_incref(facts));
+        return true;
+    }
+    for (void *at = json_object_iter(facts); at; at = json_object_iter_next(facts, at))
+        if (json_is_array(json_object_iter_value(at)))
+            print_abilities(json_object_iter_key(at), json_object_iter_value(at));
+        else
+            print_facts(json_object_iter_key(at), json_object_iter_value(at));
+    return true;
+}
+
+const struct vb_command vb_command_doctor = {
+    .name = "doctor",
+    .summary = "Show the machine, kernels, engines and counters, and how to get what is missing.",
+    .groups = {{options, 0}},
+    .values_size = sizeof(bool),
+    .run = run,
+};

@@ -1,0 +1,37 @@
+/* What passes between vb_pass_run and its child.
+ *
+ * The job is {"passes": [{"case", "earlier", "record"}]}. The child answers with
+ * one JSON object a line, in which "pass" is a position in that list, or -1 for all of them:
+ *     {"pass", "stage", "limited", "done"}    what it starts now, and whether the timeout applies
+ *     {"pass", "record"}                      the record so far
+ *     {"pass", "samples"}
+ *     {"pass", "record", "refusal"}           the final record; "refusal" is a vb_error_kind
+ */
+#ifndef VB_MEASURE_CHANNEL_H
+#define VB_MEASURE_CHANNEL_H
+
+#include <jansson.h>
+
+#include "measure/case.h"
+
+enum {
+    VB_JOB_FD = 3,
+    VB_ANSWER_FD = 4,
+    VB_ALL_PASSES = -1
+};
+
+/* Adds "pass", writes the line, and releases `message`. */
+void vb_channel_send(int pass, json_t *message);
+
+/* A pass record with all that is known before anything runs, and the status "ok". */
+json_t *vb_pass_record_new(const struct vb_case *spec, unsigned number, unsigned count);
+
+/* Sets "params" and "search_params". */
+void vb_pass_record_params(json_t *record, const struct vb_settings *settings);
+
+/* Sets "status" and "reason". */
+void vb_pass_record_end(json_t *record, const char *status, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+void vb_pass_record_error(json_t *record, const struct vb_error *error);
+
+#endif

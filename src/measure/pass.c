@@ -1,0 +1,185 @@
+#include "measure/pass.h"
+
+#include <math.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "measure/channel.h"
+#include "measure/process.h"
+#include "results/record.h"
+
+/* To start, which may mean importing a large Python library, and to exit after the last case. */
+static const double least_start_seconds = 120, exit_seconds = 30;
+
+/* What the parent knows of one child. */
+struct watch {
+    GPtrArray *passes; /* of its job; NULL once finished */
+    size_t left;
+    int current; /* the pass that the stage belongs to, or VB_ALL_PASSES */
+    char stage[64];
+    uint64_t since_ns;
+    double limit, timeout;
+    double done; /* of the current pass */
+};
+
+static void finish(struct vb_pass *pass)
+{
+    if (pass->finished)
+        pass->finished(pass);
+}
+
+static void refuse(struct vb_pass *pass, const struct vb_error *error)
+{
+    pass->refusal = *error;
+    vb_pass_record_error(pass->record, error);
+    finish(pass);
+}
+
+static void retire(struct watch *watch, unsigned position)
+{
+    finish(watch->passes->pdata[position]);
+    watch->passes->pdata[position] = NULL;
+    watch->left--;
+}
+
+static void enter_stage(struct watch *watch, int pass, const char *stage, double limit)
+{
+    watch->current = pass;
+    g_strlcpy(watch->stage, stage, sizeof watch->stage);
+    watch->since_ns = vb_now_ns();
+    watch->limit = limit;
+}
+
+static void take_results(struct watch *watch, int position, json_t *message)
+{
+    struct vb_pass *pass = watch->passes->pdata[position];
+    json_t *samples = json_object_get(message, "samples");
+    json_t *record = json_object_get(message, "record");
+    const json_t *refusal = json_object_get(message, "refusal");
+    if (samples) {
+        json_object_set_new(samples, "pass", json_integer(pass->number));
+        json_array_append(pass->samples, samples);
+    }
+    if (record) {
+        json_decref(pass->record);
+        pass->record = json_incref(record);
+    }
+    if (json_integer_value(refusal))
+        vb_error_set(&pass->refusal, json_integer_value(refusal), "%s",
+                     json_string_value(json_object_get(record, "reason")));
+    if (refusal) {
+        retire(watch, position);
+        watch->done = 0;
+        enter_stage(watch, VB_ALL_PASSES, "between cases", exit_seconds);
+    }
+}
+
+static void handle(struct watch *watch, json_t *message)
+{
+    int position = (int)json_integer_value(json_object_get(message, "pass"));
+    const struct vb_pass *pass =
+        (unsigned)position < watch->passes->len ? watch->passes->pdata[position] : NULL;
+    const char *stage = json_string_value(json_object_get(message, "stage"));
+    if (stage) {
+        double timeout = pass ? pass->spec->timeout : watch->timeout;
+        enter_stage(watch, pass ? position : VB_ALL_PASSES, stage,
+                    json_is_true(json_object_get(message, "limited")) ? timeout : INFINITY);
+        watch->done = json_number_value(json_object_get(message, "done"));
+    } else if (pass) {
+        take_results(watch, position, message);
+    }
+}
+
+static char *explain_death(int status, const char *stage)
+{
+    if (!WIFSIGNALED(status))
+        return g_strdup_printf("the process exited with status %d while %s", WEXITSTATUS(status),
+                               stage);
+    if (WTERMSIG(status) == SIGKILL)
+        return g_strdup_printf("the process was killed while %s, perhaps for lack of memory", stage);
+    return g_strdup_printf("the process crashed while %s: %s (signal %d)", stage,
+                           g_strsignal(WTERMSIG(status)), WTERMSIG(status));
+}
+
+/* A death costs the case that was running, or all of them if it came in work that they share. */
+static void blame(struct watch *watch, bool timed_out, int status)
+{
+    g_autofree char *reason =
+        timed_out ? g_strdup_printf("still %s after the limit of %g s", watch->stage, watch->limit)
+                  : explain_death(status, watch->stage);
+    for (unsigned i = 0; i < watch->passes->len; i++) {
+        struct vb_pass *pass = watch->passes->pdata[i];
+        if (pass && (watch->current == VB_ALL_PASSES || watch->current == (int)i)) {
+            vb_pass_record_end(pass->record, timed_out ? "timeout" : "failed", "%s", reason);
+            json_array_clear(pass->samples);
+            retire(watch, i);
+        }
+    }
+}
+
+static json_t *make_job(const GPtrArray *passes)
+{
+    json_t *list = json_array();
+    for (unsigned i = 0; i < passes->len; i++) {
+        const struct vb_pass *pass = passes->pdata[i];
+        json_array_append_new(list, json_pack("{so sO? sO}", "case", vb_case_encode(pass->spec),
+                                              "earlier", pass->earlier, "record", pass->record));
+    }
+    return json_pack("{so}", "passes", list);
+}
+
+/* Finishes at least one pass, and sets the finished ones to NULL. */
+static void run_child(GPtrArray *passes, size_t total, const struct vb_progress *progress)
+{
+    const struct vb_case *first = ((const struct vb_pass *)passes->pdata[0])->spec;
+    struct watch watch = {.passes = passes, .left = passes->len, .timeout = first->timeout};
+    json_auto_t *job = make_job(passes);
+    struct vb_process process;
+    struct vb_error error = {0};
+    if (!vb_process_start(&process, first, job, &error)) {
+        for (unsigned i = 0; i < passes->len; i++)
+            refuse(g_steal_pointer(&passes->pdata[i]), &error);
+        return;
+    }
+    enter_stage(&watch, VB_ALL_PASSES, "starting", fmax(watch.timeout, least_start_seconds));
+    bool timed_out = false;
+    while (!process.exited && !timed_out) {
+        json_auto_t *message = vb_process_receive(&process);
+        if (message)
+            handle(&watch, message);
+        else
+            timed_out = !process.exited && vb_seconds_since(watch.since_ns) > watch.limit;
+        vb_progress_update(progress, watch.stage,
+                           ((double)(total - watch.left) + watch.done) / (double)total);
+    }
+    blame(&watch, timed_out, vb_process_stop(&process));
+}
+
+void vb_pass_run(struct vb_pass *passes, size_t count, const struct vb_progress *progress)
+{
+    g_autoptr(GPtrArray) waiting = g_ptr_array_new();
+    for (struct vb_pass *pass = passes; pass < passes + count; pass++) {
+        pass->record = vb_pass_record_new(pass->spec, pass->number, MAX(pass->count, 1));
+        pass->samples = json_array();
+        pass->refusal.kind = VB_ERROR_NONE;
+        struct vb_error error = {0};
+        if (vb_case_check(pass->spec, &error))
+            g_ptr_array_add(waiting, pass);
+        else
+            refuse(pass, &error);
+    }
+    while (waiting->len) {
+        run_child(waiting, count, progress);
+        for (unsigned i = waiting->len; i--;)
+            if (!waiting->pdata[i])
+                g_ptr_array_remove_index(waiting, i);
+    }
+}
+
+void vb_pass_clear(struct vb_pass *pass)
+{
+    json_decref(pass->record);
+    json_decref(pass->samples);
+    pass->record = pass->samples = NULL;
+}

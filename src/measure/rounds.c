@@ -1,0 +1,234 @@
+/* The timed rounds of a case: their figures, their score, and what those mean for its status. */
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/matrix.h"
+#include "engines/registry.h"
+#include "measure/channel.h"
+#include "measure/session.h"
+#include "results/record.h"
+
+static const double near_ceiling_share = 0.1;
+static const double least_cpu_share = 0.75, most_cpu_share = 1.2;
+static const double shortest_cpu_seconds = 1e-4, shortest_judged_seconds = 0.02;
+static const uint64_t few_queries = 500, many_repeats = 10;
+
+struct score {
+    struct vb_neighbors answers; /* those last scored: most engines answer alike in every round */
+    json_t *fields;              /* for a round */
+    struct vb_recall worst;
+};
+
+static void free_score(struct score *score)
+{
+    vb_neighbors_free(&score->answers);
+    json_decref(score->fields);
+}
+
+static uint64_t faults(const struct vb_recall *recall)
+{
+    return recall->misses - recall->rounding_misses + recall->invalid_ids + recall->filtered_ids;
+}
+
+static bool score_round(const struct vb_session *session, struct vb_round *round,
+                        struct score *score, struct vb_error *error)
+{
+    const struct vb_query_set *set = &session->workload->reported;
+    size_t k = round->answers.k, rows = round->answers.rows;
+    if (score->answers.ids &&
+        memcmp(score->answers.ids, round->answers.ids, rows * k * sizeof(int64_t)) == 0)
+        return true;
+    g_autofree double *recalls = g_new(double, rows);
+    struct vb_recall all, ten = {.recall = NAN};
+    if (!vb_query_set_score(set, &round->answers, k, session->arithmetic, recalls, &all, error) ||
+        (k > 10 &&
+         !vb_query_set_score(set, &round->answers, 10, session->arithmetic, NULL, &ten, error)))
+        return false;
+    if (!score->answers.ids || faults(&all) > faults(&score->worst) || all.invalid_ids ||
+        all.filtered_ids)
+        score->worst = all;
+    free_score(score);
+    score->answers = round->answers;
+    round->answers = (struct vb_neighbors){0};
+    score->fields = json_pack("{so so so so}", "recall", vb_json_real(all.recall), "recall_by_id",
+                              vb_json_real(all.recall_by_id), "recall_at_10",
+                              vb_json_real(ten.recall), "query_recall",
+                              vb_json_distribution(vb_recall_distribution(recalls, rows)));
+    return true;
+}
+
+static bool send_samples(const struct vb_session *session, const char *kind, unsigned number,
+                         const uint64_t *ns, uint64_t count, struct vb_error *error)
+{
+    if (!ns)
+        return true;
+    json_t *samples = vb_samples_pack(kind, number, ns, count, error);
+    if (samples)
+        vb_channel_send(session->position, json_pack("{so}", "samples", samples));
+    return samples != NULL;
+}
+
+/* Sorts the round's samples. */
+static json_t *describe_round(const struct vb_load *load, const struct vb_round *round)
+{
+    double seconds = round->seconds;
+    uint64_t served = round->service_ns ? round->calls : 0;
+    return json_pack(
+        "{sI sf si so so so so so so}", "queries", (json_int_t)load->count, "seconds", seconds,
+        "errors", 0, "qps", vb_json_real((double)load->count / seconds), "latency_us",
+        vb_json_distribution(vb_latency_distribution(round->latency_ns, round->calls)), "service_us",
+        vb_json_distribution(vb_latency_distribution(round->service_ns, served)), "cpu_util",
+        vb_json_real(seconds < shortest_cpu_seconds ? NAN : round->cpu_seconds / seconds),
+        "mem_read_mb_s", vb_json_real(round->traffic.read / seconds * 1e-6), "mem_write_mb_s",
+        vb_json_real(round->traffic.written / seconds * 1e-6));
+}
+
+static bool time_round(const struct vb_session *session, const struct vb_load *load, unsigned number,
+                       struct score *score, struct vb_error *error)
+{
+    vb_session_announce(session, "measuring", (double)number / session->rounds);
+    VB_AUTO_ROUND round = {0};
+    if (!vb_loop_run(session->index, load, &round, error) ||
+        !send_samples(session, "latency", number, round.latency_ns, round.calls, error) ||
+        !send_samples(session, "service", number, round.service_ns, round.calls, error))
+        return false;
+    vb_channel_send(session->position, json_pack("{ss sf}", "stage", "scoring", "done",
+                                                 (double)number / session->rounds));
+    if (!score_round(session, &round, score, error))
+        return false;
+    if (vb_round_is_overloaded(load, &round))
+        vb_case_flag(session->record, "overloaded");
+    json_t *fields = describe_round(load, &round);
+    json_object_update(fields, score->fields);
+    json_array_append_new(json_object_get(session->record, "rounds"), fields);
+    return true;
+}
+
+/* The same loop and the same calls, with an engine that does nothing: the best of a few tries. */
+static bool measure_ceiling(const struct vb_session *session, struct vb_error *error)
+{
+    const struct vb_query_set *set = &session->workload->reported;
+    const struct vb_case *spec = session->spec;
+    VB_AUTO_SETTINGS settings = {0};
+    VB_AUTO_INDEX index = {0};
+    if (!vb_settings_init(&settings, &vb_engine_null, error) ||
+        !vb_index_create(&index, &settings, &(struct vb_engine_setup){0}, error) ||
+        !vb_engine_null.build(index.state, set->base, error))
+        return false;
+    struct vb_load load =
+        vb_session_load(session, set, MAX(VB_WANTED_QUERIES, 4 * spec->batch * spec->threads), 0);
+    double ceiling = 0;
+    for (int i = 0; i < 3; i++) {
+        VB_AUTO_ROUND round = {0};
+        if (!vb_loop_run(&index, &load, &round, error))
+            return false;
+        ceiling = fmax(ceiling, (double)load.count / round.seconds);
+    }
+    json_object_set_new(session->record, "harness",
+                        json_pack("{so}", "ceiling_qps", vb_json_real(ceiling)));
+    return true;
+}
+
+static void raise_flags(const struct vb_session *session, const struct vb_load *load)
+{
+    const struct vb_case *spec = session->spec;
+    json_t *record = session->record;
+    uint64_t distinct = MIN(load->count, load->queries->rows);
+    if (!spec->queries && load->count < VB_WANTED_QUERIES)
+        vb_case_flag(record, "short");
+    if (distinct < few_queries && load->count * spec->rounds >= many_repeats * distinct)
+        vb_case_flag(record, "few_queries");
+    if (vb_json_number(record, "summary.qps") >
+        near_ceiling_share * vb_json_number(record, "harness.ceiling_qps"))
+        vb_case_flag(record, "near_ceiling");
+    if (vb_json_number(record, "summary.latency_us.p99") >
+        vb_json_number(record, "load.p99_limit_us"))
+        vb_case_flag(record, "over_limit");
+    /* Under an offered load, clients are meant to be idle at times. */
+    double share = vb_json_number(record, "summary.cpu_util") /
+                   (double)(spec->threads * spec->engine_threads);
+    if (vb_json_number(record, "summary.seconds") >= shortest_judged_seconds &&
+        (share > most_cpu_share || (share < least_cpu_share && load->rate <= 0)))
+        vb_case_flag(record, "cpu_mismatch");
+}
+
+static bool is_wrong(json_t *record, const struct vb_recall *recall)
+{
+    uint64_t misses = recall->misses - recall->rounding_misses;
+    if (recall->invalid_ids)
+        vb_pass_record_end(record, "wrong", "%" PRIu64 " answers are no row of the base",
+                           recall->invalid_ids);
+    else if (recall->filtered_ids)
+        vb_pass_record_end(record, "wrong", "%" PRIu64 " answers fail the filter",
+                           recall->filtered_ids);
+    else if (misses && json_is_true(json_object_get(record, "exact")))
+        vb_pass_record_end(record, "wrong",
+                           "claims to be exact, but misses %" PRIu64
+                           " true neighbours beyond ties and rounding (recall %.6g)",
+                           misses, recall->recall);
+    else
+        return false;
+    return true;
+}
+
+static void judge_recall(const struct vb_session *session)
+{
+    json_t *record = session->record;
+    double reached = vb_json_number(record, "summary.recall"), target = session->spec->recall;
+    /* An exact engine that is not wrong has missed nothing but ties. */
+    if (target <= 0 || reached >= target - 1e-9 || json_is_true(json_object_get(record, "exact")))
+        return;
+    const char *name = json_string_value(vb_json_find(record, "tuning.parameter"));
+    g_autofree char *how =
+        name ? g_strdup_printf("with %s=%.0f, which gave %.4f on the tuning queries", name,
+                               vb_json_number(record, "tuning.value"),
+                               vb_json_number(record, "tuning.recall"))
+             : g_strdup("and the engine names no search parameter to tune");
+    vb_pass_record_end(record, "recall_not_reached", "recall is %.4f, short of %g, %s", reached,
+                       target, how);
+}
+
+static json_t *describe_queries(const struct score *score)
+{
+    const struct vb_recall *recall = &score->worst;
+    return json_pack("{sI sI sI sI sI sI sI}", "distinct", (json_int_t)score->answers.rows, "empty",
+                     (json_int_t)recall->empty_queries, "misses", (json_int_t)recall->misses,
+                     "rounding_misses", (json_int_t)recall->rounding_misses, "repeated_ids",
+                     (json_int_t)recall->repeated_ids, "invalid_ids",
+                     (json_int_t)recall->invalid_ids, "filtered_ids",
+                     (json_int_t)recall->filtered_ids);
+}
+
+/* Every round asks the same queries, in this pass and in later ones, so that rounds differ by
+ * noise alone. */
+static struct vb_load plan_rounds(const struct vb_session *session)
+{
+    double rate = fmax(vb_json_number(session->record, "load.offered_qps"), 0);
+    const json_t *model = json_array_get(json_object_get(session->earlier, "rounds"), 0);
+    uint64_t count = (uint64_t)json_integer_value(json_object_get(model, "queries"));
+    if (!count)
+        count = vb_session_round_size(session, fmin(session->capacity, rate > 0 ? rate : INFINITY));
+    return vb_session_load(session, &session->workload->reported, count, rate);
+}
+
+bool vb_session_time_rounds(struct vb_session *session, struct vb_error *error)
+{
+    struct vb_load load = plan_rounds(session);
+    __attribute__((cleanup(free_score))) struct score score = {0};
+    json_object_set_new(session->record, "rounds", json_array());
+    bool wrong = false;
+    for (unsigned number = 0; number < session->rounds && !wrong; number++) {
+        if (!time_round(session, &load, number, &score, error))
+            return false;
+        wrong = is_wrong(session->record, &score.worst);
+    }
+    json_object_set_new(session->record, "queries", describe_queries(&score));
+    vb_case_summarize(session->record);
+    if (!wrong)
+        judge_recall(session);
+    if (!measure_ceiling(session, error))
+        return false;
+    raise_flags(session, &load);
+    return true;
+}

@@ -1,0 +1,80 @@
+#include "measure/session.h"
+
+#include <math.h>
+
+#include "base/memory.h"
+#include "measure/channel.h"
+#include "results/record.h"
+
+static const double shortest_round_seconds = 0.1, longest_warm_up_seconds = 1;
+static const double overload_margin = 1.05;
+
+void vb_session_announce(const struct vb_session *session, const char *stage, double done)
+{
+    vb_channel_send(session->position,
+                    json_pack("{ss sb sf}", "stage", stage, "limited", true, "done", done));
+}
+
+struct vb_load vb_session_load(const struct vb_session *session, const struct vb_query_set *set,
+                               uint64_t count, double rate)
+{
+    struct vb_load load = session->load;
+    load.queries = &set->fed;
+    load.filter = &set->filter;
+    load.count = count;
+    load.rate = rate;
+    return load;
+}
+
+static double round_seconds(const struct vb_case *spec)
+{
+    return spec->time / (double)spec->rounds;
+}
+
+uint64_t vb_session_round_size(const struct vb_session *session, double qps)
+{
+    const struct vb_case *spec = session->spec;
+    if (spec->queries)
+        return spec->queries;
+    double one_call_each = (double)(spec->batch * spec->threads);
+    double wanted = fmax(VB_WANTED_QUERIES, 4 * one_call_each);
+    wanted = CLAMP(qps * shortest_round_seconds, wanted, 10 * wanted);
+    double size = fmax(fmin(wanted, qps * round_seconds(spec)), one_call_each);
+    if (json_object_get(session->record, "tuning"))
+        size = fmax(size, (double)MIN(VB_LEAST_TUNED_QUERIES, session->workload->reported.fed.rows));
+    return vb_round_up((uint64_t)fmin(size, VB_MAX_ROUND_QUERIES), spec->batch);
+}
+
+bool vb_round_is_overloaded(const struct vb_load *load, const struct vb_round *round)
+{
+    if (!round->service_ns)
+        return false;
+    /* The last call is due as the schedule ends, so a round always overruns by that one call. */
+    double last_call = (double)round->service_ns[round->calls - 1] * 1e-9;
+    return round->seconds - last_call > overload_margin * (double)load->count / load->rate;
+}
+
+/* In growing steps, since nothing is known yet of how slow a call may be. It starts from the last
+ * queries, which a short round does not reach. */
+bool vb_session_warm_up(struct vb_session *session, struct vb_error *error)
+{
+    const struct vb_case *spec = session->spec;
+    const struct vb_query_set *set = &session->workload->reported;
+    double left = fmin(longest_warm_up_seconds, round_seconds(spec) / 5);
+    uint64_t one_call_each = spec->batch * spec->threads, asked = 0;
+    uint64_t enough = spec->queries ? spec->queries : VB_WANTED_QUERIES;
+    for (uint64_t count = one_call_each; count;) {
+        vb_session_announce(session, "warming up", 0);
+        struct vb_load load = vb_session_load(session, set, count, 0);
+        asked += count;
+        load.first = set->fed.rows - asked % set->fed.rows;
+        VB_AUTO_ROUND round = {0};
+        if (!vb_loop_run(session->index, &load, &round, error))
+            return false;
+        session->capacity = fmax(session->capacity, (double)count / round.seconds);
+        left -= round.seconds;
+        double next = fmin(4 * (double)count, fmax(left, 0) * session->capacity);
+        count = MIN((uint64_t)next, enough - MIN(enough, asked)) / one_call_each * one_call_each;
+    }
+    return true;
+}

@@ -1,0 +1,46 @@
+/* One case being measured, inside the child process, on an index that is ready. */
+#ifndef VB_MEASURE_SESSION_H
+#define VB_MEASURE_SESSION_H
+
+#include "measure/loop.h"
+#include "measure/workload.h"
+
+enum {
+    VB_LEAST_TUNED_QUERIES = 500 /* in a round, so that the recall reported can be trusted */
+};
+
+struct vb_session {
+    const struct vb_case *spec;
+    const struct vb_index *index;
+    struct vb_settings *settings;
+    const struct vb_workload *workload;
+    const json_t *earlier;
+    json_t *record;
+
+    int position; /* in the job */
+    unsigned rounds;
+    struct vb_load load;      /* all but the queries, their count and the rate */
+    enum vb_dtype arithmetic; /* whose rounding excuses a miss */
+    double capacity;          /* queries a second, from the warm-up */
+};
+
+/* Tells the parent what comes next, which restarts the timeout. `done` is for a progress bar. */
+void vb_session_announce(const struct vb_session *session, const char *stage, double done);
+
+/* The session's load, on the first `count` queries of `set`, going round again if need be. */
+struct vb_load vb_session_load(const struct vb_session *session, const struct vb_query_set *set,
+                               uint64_t count, double rate);
+
+/* The queries in a round at this rate. */
+uint64_t vb_session_round_size(const struct vb_session *session, double qps);
+
+/* Whether the round fell behind the rate that was offered. */
+bool vb_round_is_overloaded(const struct vb_load *load, const struct vb_round *round);
+
+/* The steps, in order. Each adds to the record. */
+bool vb_session_tune(struct vb_session *session, struct vb_error *error);
+bool vb_session_warm_up(struct vb_session *session, struct vb_error *error);
+bool vb_session_find_rate(struct vb_session *session, struct vb_error *error);
+bool vb_session_time_rounds(struct vb_session *session, struct vb_error *error);
+
+#endif
