@@ -94,6 +94,11 @@ struct vb_engine {
     void (*describe)(void *index, struct vb_index_facts *facts);
     void (*destroy)(void *index);
 
+    /* Optional. Roughly the bytes that an index of `rows` rows allocates, beyond the rows it gets.
+     */
+    uint64_t (*estimate)(const struct vb_engine_setup *setup, const struct vb_engine_params *params,
+                         uint64_t rows);
+
     /* Instead of all the callbacks above, for an engine that lives in another runtime. Fills in the
      * command (fewer than VB_HOST_WORDS words, static or borrowed from `params`) of a program that
      * loads libvecbench and calls vb_child_main with the real callbacks. */

@@ -60,8 +60,9 @@ static json_t *measure(const struct values *values, json_t *samples, struct vb_e
 static json_t *describe_run(const struct values *values, const char *id)
 {
     json_t *run = vb_record_new("run");
-    json_object_update_new(run, json_pack("{ss ss so so}", "id", id, "name", "bench", "started",
-                                          vb_json_now(), "options", vb_case_to_json(&values->spec)));
+    json_object_update_new(run,
+                           json_pack("{ss ss so so}", "id", id, "name", "bench", "started",
+                                     vb_json_now(), "options", vb_case_to_json(&values->spec)));
     json_object_update_new(run, vb_provenance());
     return run;
 }

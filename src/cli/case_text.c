@@ -34,9 +34,9 @@ static const struct {
     {"service", {"p50 {summary.service_us.p50:t}, p95 {summary.service_us.p95:t}, "
                  "p99 {summary.service_us.p99:t} (latency above counts from the schedule)"}},
     {"recall", {"{summary.recall:r} at {k}", ", {summary.recall_at_10:r} at 10",
-                "; {queries.rounding_misses:n} misses are ties within rounding",
-                "; {queries.repeated_ids:n} ids repeated",
-                "; {queries.empty:n} queries match no row"}},
+                "; misses within rounding: {queries.rounding_misses:n}",
+                "; repeated ids: {queries.repeated_ids:n}",
+                "; queries that no row passes: {queries.empty:n}"}},
     {"memory", {"peak {memory.peak_rss_bytes:b}",
                 "; anonymous {memory.anon_bytes:b}, file-backed {memory.file_bytes:b}"}},
     {"CPU", {"{summary.cpu_util} cores busy",
@@ -48,8 +48,7 @@ static const struct {
     const char *flag, *note;
 } flags[] = {
     {"noisy", "QPS is uncertain by over 10%; use a quieter machine, or more --rounds"},
-    {"short", "the time budget allowed {queries.distinct} distinct queries and fewer than 10,000 "
-              "a round; raise --time"},
+    {"short", "the time budget allowed fewer than 10,000 queries a round; raise --time"},
     {"few_queries", "only {queries.distinct} distinct queries were recycled, so caches may flatter "
                     "the engine"},
     {"near_ceiling", "the harness alone reaches {harness.ceiling_qps} queries/s, so it is over a "

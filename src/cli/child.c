@@ -8,7 +8,8 @@ static int run(int argc, char **argv)
     (void)argc, (void)argv;
     int status = vb_child_main(NULL);
     if (status)
-        vb_note("'" VB_CHILD_COMMAND "' is how vecbench starts a measurement; see 'vecbench bench'");
+        vb_note("'" VB_CHILD_COMMAND
+                "' is how vecbench starts a measurement; see 'vecbench bench'");
     return status;
 }
 

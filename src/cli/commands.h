@@ -7,6 +7,7 @@
 /* clang-format off */
 #define VB_COMMANDS(X) \
     /* getting started */ \
+    X(doctor) \
     \
     /* data */ \
     X(data_info) X(data_convert) X(data_sample) X(data_generate) \
@@ -15,6 +16,7 @@
     X(truth) X(recall) \
     \
     /* measuring */ \
+    X(bench) X(child) \
     \
     /* results */ \
     X(report_records) X(compare) \

@@ -24,8 +24,8 @@ static json_t *ability(const char *name, bool available, const char *summary, co
 static json_t *describe_kernels(void)
 {
     json_t *kernels = json_array();
-    const char *reason = g_getenv("VECBENCH_ISA") ? "above VECBENCH_ISA, or not on this CPU"
-                                                  : "not on this CPU";
+    const char *reason =
+        g_getenv("VECBENCH_ISA") ? "above VECBENCH_ISA, or not on this CPU" : "not on this CPU";
     for (enum vb_isa isa = VB_ISA_SCALAR; isa <= VB_ISA_AVX512; isa++)
         json_array_append_new(kernels, ability(vb_isa_name(isa), isa <= vb_isa(),
                                                isa == vb_isa() ? "in use" : "usable", reason));
@@ -35,8 +35,7 @@ static json_t *describe_kernels(void)
 static json_t *describe_features(void)
 {
     return json_pack(
-        "[ooo]",
-        ability("hdf5", VB_HAVE_HDF5, "HDF5 files", "install libhdf5-dev and build again"),
+        "[ooo]", ability("hdf5", VB_HAVE_HDF5, "HDF5 files", "install libhdf5-dev and build again"),
         ability("isa-l", VB_HAVE_ISAL, "fast gzip", "install libisal-dev and build again"),
         ability("sqlite", VB_HAVE_SQLITE, "SQLite reports",
                 "install libsqlite3-dev and build again"));
@@ -46,10 +45,10 @@ static json_t *describe_counters(void)
 {
     struct vb_error error = {0};
     struct vb_bandwidth *bandwidth = vb_bandwidth_open(VB_PMU_FOLDER, &error);
-    json_t *counters = json_pack(
-        "[oo]", ability("cpu", true, "the process's CPU time", NULL),
-        ability("bandwidth", bandwidth, bandwidth ? vb_bandwidth_source(bandwidth) : NULL,
-                error.message));
+    json_t *counters =
+        json_pack("[oo]", ability("cpu", true, "the process's CPU time", NULL),
+                  ability("bandwidth", bandwidth, bandwidth ? vb_bandwidth_source(bandwidth) : NULL,
+                          error.message));
     vb_bandwidth_close(bandwidth);
     return counters;
 }

@@ -28,6 +28,13 @@ static bool search(void *index, const struct vb_search *call, struct vb_error *e
     return true;
 }
 
+static uint64_t estimate(const struct vb_engine_setup *setup, const struct vb_engine_params *params,
+                         uint64_t rows)
+{
+    (void)setup, (void)params, (void)rows;
+    return 0;
+}
+
 static void describe(void *index, struct vb_index_facts *facts)
 {
     (void)index;
@@ -37,7 +44,7 @@ static void describe(void *index, struct vb_index_facts *facts)
 const struct vb_engine vb_engine_null = {
     .abi = VB_ENGINE_ABI,
     .name = "null",
-    .summary = "Answers at once with fixed ids: measures the harness alone.",
+    .summary = "answers at once with fixed ids, to measure the harness alone",
     .metrics = ~0U,
     .dtypes = ~0U,
     .create = create,
@@ -45,4 +52,5 @@ const struct vb_engine vb_engine_null = {
     .search = search,
     .describe = describe,
     .destroy = g_free,
+    .estimate = estimate,
 };

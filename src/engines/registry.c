@@ -11,6 +11,8 @@
 /* clang-format off */
 static const struct vb_engine *const built_in[] = {
     &vb_engine_null,
+    &vb_engine_flat,
+    &vb_engine_flat_int8,
     NULL,
 };
 /* clang-format on */
@@ -198,8 +200,7 @@ const struct vb_engine *vb_engine_find(const char *name, struct vb_error *error)
         return engine;
     for (size_t i = 0; i < G_N_ELEMENTS(shipped); i++) {
         if (g_ascii_strcasecmp(shipped[i], name) == 0) {
-            (void)VB_UNSUPPORTED(error, "the %s plug-in is not installed: %s", shipped[i],
-                                 advice);
+            (void)VB_UNSUPPORTED(error, "the %s plug-in is not installed: %s", shipped[i], advice);
             return NULL;
         }
         if (!g_ptr_array_find_with_equal_func(seen, shipped[i], g_str_equal, NULL))

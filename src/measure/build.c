@@ -78,7 +78,8 @@ static bool load(struct vb_index *index, const struct request *request, struct v
     if (!vb_index_create(index, request->settings, &request->setup, &unused))
         return false;
     uint64_t start = vb_now_ns();
-    bool ok = index->engine->load(index->state, request->path, &request->vectors->fed_base, &unused);
+    bool ok =
+        index->engine->load(index->state, request->path, &request->vectors->fed_base, &unused);
     double seconds = vb_seconds_since(start);
     json_auto_t *version = ok ? version_of(index) : NULL;
     if (!json_equal(version, json_object_get(note, "version"))) {

@@ -44,8 +44,8 @@ struct vb_case {
 extern const struct vb_option vb_case_options[];
 
 /* All that can be checked without reading the data: the engine, its settings, the CPUs, and how
- * the options go together. VB_ERROR_UNSUPPORTED is no mistake of the user's: vb_pass_run turns it into
- * the case's status. */
+ * the options go together. VB_ERROR_UNSUPPORTED is no mistake of the user's: vb_pass_run turns it
+ * into the case's status. */
 bool vb_case_check(const struct vb_case *spec, struct vb_error *error);
 
 /* The case's settings, parsed by the table of `engine`. */

@@ -65,18 +65,17 @@ json_t *vb_pass_record_new(const struct vb_case *spec, unsigned number, unsigned
     g_autofree char *hardware = vb_machine_summary();
     json_t *record = vb_record_new("pass");
     json_object_update_new(
-        record, json_pack("{ss sn ss so s{} s[] so ss sI sI sI sI so so so si si so so s[] sn sn}",
-                          "status", "ok", "reason", "layer", vb_layer_names[spec->layer], "engine",
-                          vb_json_text(engine ? engine->name : spec->engine), "params",
-                          "search_params", "dtype",
-                          vb_json_text(spec->dtype ? vb_dtype_name(spec->dtype - 1) : NULL),
-                          "metric", vb_metric_name(spec->metric), "k", (json_int_t)spec->k, "batch",
-                          (json_int_t)spec->batch, "threads", (json_int_t)spec->threads,
-                          "engine_threads", (json_int_t)spec->engine_threads, "filter",
-                          describe_filter(spec), "recall_target", real_if_given(spec->recall),
-                          "load", describe_load(spec), "pass", number, "passes", count, "started",
-                          vb_json_now(), "hardware", vb_json_text(hardware), "flags", "build",
-                          "summary"));
+        record,
+        json_pack("{ss sn ss so s{} s[] so ss sI sI sI sI so so so si si so so s[] s{} sn sn}",
+                  "status", "ok", "reason", "layer", vb_layer_names[spec->layer], "engine",
+                  vb_json_text(engine ? engine->name : spec->engine), "params", "search_params",
+                  "dtype", vb_json_text(spec->dtype ? vb_dtype_name(spec->dtype - 1) : NULL),
+                  "metric", vb_metric_name(spec->metric), "k", (json_int_t)spec->k, "batch",
+                  (json_int_t)spec->batch, "threads", (json_int_t)spec->threads, "engine_threads",
+                  (json_int_t)spec->engine_threads, "filter", describe_filter(spec),
+                  "recall_target", real_if_given(spec->recall), "load", describe_load(spec), "pass",
+                  number, "passes", count, "started", vb_json_now(), "hardware",
+                  vb_json_text(hardware), "flags", "phases", "build", "summary"));
     VB_AUTO_SETTINGS settings = {0};
     if (engine && vb_case_settings(spec, engine, &settings, &unused))
         vb_pass_record_params(record, &settings);

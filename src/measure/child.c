@@ -1,8 +1,10 @@
 /* The measuring child: loads the data and the index once, then measures each case of its job. */
 #include <fcntl.h>
 #include <math.h>
+#include <omp.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/matrix.h"
 #include "engines/registry.h"
 #include "measure/build.h"
@@ -57,6 +59,13 @@ static void share_record(const struct task *task)
     vb_channel_send(task->position, json_pack("{sO}", "record", task->record));
 }
 
+static void add_phase(json_t *record, const char *name, uint64_t start_ns)
+{
+    json_t *phases = json_object_get(record, "phases");
+    double earlier = json_number_value(json_object_get(phases, name));
+    json_object_set_new(phases, name, json_real(earlier + vb_seconds_since(start_ns)));
+}
+
 static bool load_vectors(struct child *child, struct vb_error *error)
 {
     vb_channel_send(VB_ALL_PASSES, json_pack("{ss}", "stage", "reading the data"));
@@ -77,7 +86,9 @@ static bool prepare(struct child *child, struct task *task)
     if (!vb_workload_fits(&child->workload, &task->spec)) {
         vb_channel_send(task->position, json_pack("{ss}", "stage", "finding the truth"));
         int64_t before = vb_memory_in_use().anonymous;
+        uint64_t start = vb_now_ns();
         bool ok = vb_workload_make(&child->workload, &child->vectors, &task->spec, &error);
+        add_phase(task->record, "truth", start);
         child->harness_bytes += vb_memory_in_use().anonymous - before;
         if (!ok) {
             json_object_set(task->record, "dataset", child->vectors.facts);
@@ -135,9 +146,9 @@ static void describe_index(const struct child *child, struct vb_session *session
     json_object_update_new(
         session->record,
         json_pack("{sb so s{so so so}}", "exact", facts.exact && !child->vectors.rounded, "scanned",
-                  vb_json_text(facts.scanned), "engine_info", "version", vb_json_text(facts.version),
-                  "revision", vb_json_text(facts.revision), "instructions",
-                  vb_json_text(facts.instructions)));
+                  vb_json_text(facts.scanned), "engine_info", "version",
+                  vb_json_text(facts.version), "revision", vb_json_text(facts.revision),
+                  "instructions", vb_json_text(facts.instructions)));
 }
 
 /* Each client gets CPUs of its own if there are enough. Otherwise all share the whole set. */
@@ -193,6 +204,15 @@ static json_t *describe_memory(const struct child *child, int64_t harness_at_bui
                      "harness_bytes", (json_int_t)MAX(child->harness_bytes, 0));
 }
 
+static bool run_phase(struct vb_session *session, const char *name,
+                      bool (*step)(struct vb_session *, struct vb_error *), struct vb_error *error)
+{
+    uint64_t start = vb_now_ns();
+    bool ok = step(session, error);
+    add_phase(session->record, name, start);
+    return ok;
+}
+
 static bool measure(struct child *child, const struct task *task, struct vb_error *error)
 {
     VB_AUTO_SETTINGS settings = {0};
@@ -214,11 +234,13 @@ static bool measure(struct child *child, const struct task *task, struct vb_erro
         return false;
     vb_pass_record_params(task->record, &settings);
     describe_index(child, &session);
-    if (!time_cold_query(child, &session, error) || !vb_session_tune(&session, error))
+    if (!time_cold_query(child, &session, error) ||
+        !run_phase(&session, "tuning", vb_session_tune, error))
         return false;
     describe_index(child, &session); /* a search setting may change what the index says */
     share_record(task);
-    return vb_session_warm_up(&session, error) && vb_session_find_rate(&session, error) &&
+    return run_phase(&session, "warmup", vb_session_warm_up, error) &&
+           run_phase(&session, "tuning", vb_session_find_rate, error) &&
            vb_session_time_rounds(&session, error);
 }
 
@@ -237,6 +259,8 @@ static void measure_all(struct child *child, const struct task *first)
     for (struct task *task = child->tasks; task < child->tasks + child->count; task++) {
         if (task->ended || !prepare(child, task))
             continue;
+        /* OpenMP's workers spin for a while after the truth or the build, on CPUs needed now. */
+        omp_pause_resource_all(omp_pause_soft);
         bool peak_was_reset = vb_memory_reset_peak();
         bool ok = measure(child, task, &error);
         json_object_set_new(task->record, "memory",

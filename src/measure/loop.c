@@ -160,6 +160,22 @@ static bool open_client(struct client *client)
     return client->state || vb_engine_failed(index->engine, "open_client", &client->error);
 }
 
+/* With the last rows, which a round reaches last or not at all. */
+static bool prime(struct client *client)
+{
+    const struct vb_load *load = client->shared->load;
+    const struct vb_engine *engine = client->shared->index->engine;
+    uint64_t rows = MIN(load->batch, load->queries->rows), first = load->queries->rows - rows;
+    struct vb_matrix batch = vb_matrix_slice(load->queries, first, rows);
+    struct vb_search work = {.queries = &batch,
+                             .k = load->k,
+                             .filter =
+                                 load->filter ? vb_filter_of_query(load->filter, first) : NULL,
+                             .ids = client->spare_ids};
+    return engine->search(client->state, &work, &client->error) ||
+           vb_engine_failed(engine, "search", &client->error);
+}
+
 static void meet(struct shared *shared, enum stage stage)
 {
     g_mutex_lock(&shared->lock);
@@ -174,7 +190,7 @@ static void *run_client(void *argument)
 {
     struct client *client = argument;
     const struct vb_engine *engine = client->shared->index->engine;
-    if (!open_client(client))
+    if (!open_client(client) || (client->shared->load->prime && !prime(client)))
         fail(client->shared, &client->error);
     meet(client->shared, STARTED);
     time_calls(client);
@@ -293,7 +309,8 @@ static bool extend_queries(const struct vb_load *load, struct vb_matrix *extende
                            struct vb_error *error)
 {
     const struct vb_matrix *queries = load->queries;
-    if (!vb_matrix_alloc(extended, queries->rows + load->batch, queries->dim, queries->dtype, error))
+    if (!vb_matrix_alloc(extended, queries->rows + load->batch, queries->dim, queries->dtype,
+                         error))
         return false;
     for (uint64_t row = 0; row < extended->rows; row++)
         memcpy(vb_matrix_row(extended, row), vb_matrix_row(queries, row % queries->rows),

@@ -31,16 +31,19 @@ struct vb_load {
     enum vb_arrivals arrivals;
     uint64_t seed;
 
+    /* Each client first makes one untimed call, in which it may set up its buffers or threads. */
+    bool prime;
+
     struct vb_bandwidth *bandwidth; /* NULL: memory traffic is not counted */
 };
 
 struct vb_round {
     uint64_t calls;
-    uint64_t *latency_ns; /* of each call, in order; at a fixed rate, from when it was due */
-    uint64_t *service_ns; /* from when it was really made; NULL unless the rate is fixed */
+    uint64_t *latency_ns;        /* of each call, in order; at a fixed rate, from when it was due */
+    uint64_t *service_ns;        /* from when it was really made; NULL unless the rate is fixed */
     struct vb_neighbors answers; /* row i is query i's, for the first pass over the rows */
-    double seconds;              /* from the first call, or the schedule's start, to the last answer */
-    double cpu_seconds;          /* of the whole process, in that time */
+    double seconds;     /* from the first call, or the schedule's start, to the last answer */
+    double cpu_seconds; /* of the whole process, in that time */
     struct vb_traffic traffic;
 };
 

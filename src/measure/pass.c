@@ -97,7 +97,8 @@ static char *explain_death(int status, const char *stage)
         return g_strdup_printf("the process exited with status %d while %s", WEXITSTATUS(status),
                                stage);
     if (WTERMSIG(status) == SIGKILL)
-        return g_strdup_printf("the process was killed while %s, perhaps for lack of memory", stage);
+        return g_strdup_printf("the process was killed while %s, perhaps for lack of memory",
+                               stage);
     return g_strdup_printf("the process crashed while %s: %s (signal %d)", stage,
                            g_strsignal(WTERMSIG(status)), WTERMSIG(status));
 }

@@ -80,7 +80,8 @@ static bool spawn(struct vb_process *process, char **command, const int *fds, st
     static const int targets[] = {VB_JOB_FD, VB_ANSWER_FD};
     g_autofree char *folder = vb_library_folder();
     g_autofree char *library = g_build_filename(folder, "libvecbench.so", NULL);
-    g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "VECBENCH_LIBRARY", library, TRUE);
+    g_auto(GStrv) environment =
+        g_environ_setenv(g_get_environ(), "VECBENCH_LIBRARY", library, TRUE);
     g_autoptr(GError) failure = NULL;
     return g_spawn_async_with_pipes_and_fds(
                NULL, (const char *const *)command, (const char *const *)environment,
@@ -144,7 +145,8 @@ json_t *vb_process_receive(struct vb_process *process)
 {
     GString *unread = process->unread;
     const char *end = NULL;
-    while (!(end = memchr(unread->str + process->searched, '\n', unread->len - process->searched))) {
+    while (
+        !(end = memchr(unread->str + process->searched, '\n', unread->len - process->searched))) {
         process->searched = unread->len;
         if (!read_more(process))
             return NULL;

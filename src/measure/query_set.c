@@ -68,9 +68,9 @@ void vb_query_set_free(struct vb_query_set *set)
     *set = (struct vb_query_set){0};
 }
 
-bool vb_query_set_score(const struct vb_query_set *set, const struct vb_neighbors *answers, size_t k,
-                        enum vb_dtype arithmetic, double *per_query, struct vb_recall *recall,
-                        struct vb_error *error)
+bool vb_query_set_score(const struct vb_query_set *set, const struct vb_neighbors *answers,
+                        size_t k, enum vb_dtype arithmetic, double *per_query,
+                        struct vb_recall *recall, struct vb_error *error)
 {
     struct vb_matrix queries = vb_matrix_slice(&set->queries, 0, answers->rows);
     struct vb_recall_spec spec = {.k = k,

@@ -26,8 +26,8 @@ uint64_t vb_query_set_origin(const struct vb_query_set *from, uint64_t count, ui
 void vb_query_set_free(struct vb_query_set *set);
 
 /* Scores answers to the set's first queries, giving ties their due. `per_query` may be NULL. */
-bool vb_query_set_score(const struct vb_query_set *set, const struct vb_neighbors *answers, size_t k,
-                        enum vb_dtype arithmetic, double *per_query, struct vb_recall *recall,
-                        struct vb_error *error);
+bool vb_query_set_score(const struct vb_query_set *set, const struct vb_neighbors *answers,
+                        size_t k, enum vb_dtype arithmetic, double *per_query,
+                        struct vb_recall *recall, struct vb_error *error);
 
 #endif

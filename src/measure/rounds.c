@@ -51,10 +51,10 @@ static bool score_round(const struct vb_session *session, struct vb_round *round
     free_score(score);
     score->answers = round->answers;
     round->answers = (struct vb_neighbors){0};
-    score->fields = json_pack("{so so so so}", "recall", vb_json_real(all.recall), "recall_by_id",
-                              vb_json_real(all.recall_by_id), "recall_at_10",
-                              vb_json_real(ten.recall), "query_recall",
-                              vb_json_distribution(vb_recall_distribution(recalls, rows)));
+    score->fields =
+        json_pack("{so so so so}", "recall", vb_json_real(all.recall), "recall_by_id",
+                  vb_json_real(all.recall_by_id), "recall_at_10", vb_json_real(ten.recall),
+                  "query_recall", vb_json_distribution(vb_recall_distribution(recalls, rows)));
     return true;
 }
 
@@ -77,15 +77,16 @@ static json_t *describe_round(const struct vb_load *load, const struct vb_round 
     return json_pack(
         "{sI sf si so so so so so so}", "queries", (json_int_t)load->count, "seconds", seconds,
         "errors", 0, "qps", vb_json_real((double)load->count / seconds), "latency_us",
-        vb_json_distribution(vb_latency_distribution(round->latency_ns, round->calls)), "service_us",
-        vb_json_distribution(vb_latency_distribution(round->service_ns, served)), "cpu_util",
+        vb_json_distribution(vb_latency_distribution(round->latency_ns, round->calls)),
+        "service_us", vb_json_distribution(vb_latency_distribution(round->service_ns, served)),
+        "cpu_util",
         vb_json_real(seconds < shortest_cpu_seconds ? NAN : round->cpu_seconds / seconds),
         "mem_read_mb_s", vb_json_real(round->traffic.read / seconds * 1e-6), "mem_write_mb_s",
         vb_json_real(round->traffic.written / seconds * 1e-6));
 }
 
-static bool time_round(const struct vb_session *session, const struct vb_load *load, unsigned number,
-                       struct score *score, struct vb_error *error)
+static bool time_round(const struct vb_session *session, const struct vb_load *load,
+                       unsigned number, struct score *score, struct vb_error *error)
 {
     vb_session_announce(session, "measuring", (double)number / session->rounds);
     VB_AUTO_ROUND round = {0};
@@ -146,8 +147,8 @@ static void raise_flags(const struct vb_session *session, const struct vb_load *
         vb_json_number(record, "load.p99_limit_us"))
         vb_case_flag(record, "over_limit");
     /* Under an offered load, clients are meant to be idle at times. */
-    double share = vb_json_number(record, "summary.cpu_util") /
-                   (double)(spec->threads * spec->engine_threads);
+    double share =
+        vb_json_number(record, "summary.cpu_util") / (double)(spec->threads * spec->engine_threads);
     if (vb_json_number(record, "summary.seconds") >= shortest_judged_seconds &&
         (share > most_cpu_share || (share < least_cpu_share && load->rate <= 0)))
         vb_case_flag(record, "cpu_mismatch");

@@ -7,7 +7,7 @@
 #include "results/record.h"
 
 static const double shortest_round_seconds = 0.1, longest_warm_up_seconds = 1;
-static const double overload_margin = 1.05;
+static const double overload_margin = 1.05, slow_call_seconds = 0.1;
 
 void vb_session_announce(const struct vb_session *session, const char *stage, double done)
 {
@@ -23,6 +23,8 @@ struct vb_load vb_session_load(const struct vb_session *session, const struct vb
     load.filter = &set->filter;
     load.count = count;
     load.rate = rate;
+    /* Calls so slow that a round holds only a few dwarf whatever a new client sets up. */
+    load.prime = session->capacity * slow_call_seconds > (double)(load.batch * load.threads);
     return load;
 }
 
@@ -41,7 +43,8 @@ uint64_t vb_session_round_size(const struct vb_session *session, double qps)
     wanted = CLAMP(qps * shortest_round_seconds, wanted, 10 * wanted);
     double size = fmax(fmin(wanted, qps * round_seconds(spec)), one_call_each);
     if (json_object_get(session->record, "tuning"))
-        size = fmax(size, (double)MIN(VB_LEAST_TUNED_QUERIES, session->workload->reported.fed.rows));
+        size =
+            fmax(size, (double)MIN(VB_LEAST_TUNED_QUERIES, session->workload->reported.fed.rows));
     return vb_round_up((uint64_t)fmin(size, VB_MAX_ROUND_QUERIES), spec->batch);
 }
 

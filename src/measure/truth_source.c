@@ -21,10 +21,10 @@ static bool compute(struct vb_query_set *set, size_t k, struct vb_error *error)
 static bool fetch_or_compute(struct vb_query_set *set, const struct vb_vectors *vectors,
                              const struct vb_case *spec, struct vb_error *error)
 {
-    json_auto_t *key = json_pack("[soOIsIs]", VB_VERSION, vb_vectors_identity(vectors),
-                                 json_object_get(vectors->facts, "query_hash"),
-                                 (json_int_t)set->queries.rows, vb_metric_name(set->metric),
-                                 (json_int_t)spec->k, set->filter.identity);
+    json_auto_t *key =
+        json_pack("[soOIsIs]", VB_VERSION, vb_vectors_identity(vectors),
+                  json_object_get(vectors->facts, "query_hash"), (json_int_t)set->queries.rows,
+                  vb_metric_name(set->metric), (json_int_t)spec->k, set->filter.identity);
     g_autofree char *path = vb_cache_path(spec->cache, "truth", key, "");
     size_t size = set->queries.rows * spec->k * sizeof(int64_t);
     g_autoptr(GBytes) known = vb_cache_fetch(path);

@@ -34,7 +34,8 @@ static bool fill(struct vb_workload *workload, const struct vb_vectors *vectors,
     /* Half of a small file at most, unless the rest would go unused. */
     held_out = MIN(held_out, MAX(rows / 2, rows - MIN(rows, wanted)));
 
-    if (!vb_filter_make(&workload->filter, &spec->filter, &vectors->base, rows, spec->metric, error))
+    if (!vb_filter_make(&workload->filter, &spec->filter, &vectors->base, rows, spec->metric,
+                        error))
         return false;
     if (workload->filter.kind != VB_FILTER_NONE && workload->filter.selectivity == 0)
         return VB_FAIL(error, "no row of %s passes the filter '%.200s'", spec->base,

@@ -66,16 +66,16 @@ json_t *vb_machine_describe(void)
                     *flags = vb_procfs_field(facts, "flags");
     char *governor =
         vb_procfs_read("/sys/devices/system/cpu/cpu%d/cpufreq/scaling_governor", cpus.cpus[0]);
-    return json_pack(
-        "{so si si si so so so ss ss so ss so so so}", "cpu", take_text(cpu_model()), "cpus",
-        cpus.count, "cores", vb_placement_cores(&cpus), "numa_nodes", vb_numa_nodes(),
-        "memory_bytes", size_or_null((long long)vb_procfs_bytes(memory, "MemTotal")), "l2_bytes",
-        size_or_null(sysconf(_SC_LEVEL2_CACHE_SIZE)), "l3_bytes",
-        size_or_null(sysconf(_SC_LEVEL3_CACHE_SIZE)), "instructions", vb_isa_name(vb_isa()),
-        "architecture", system.machine, "os", take_text(g_get_os_info(G_OS_INFO_KEY_PRETTY_NAME)),
-        "kernel", system.release, "virtual",
-        flags ? json_boolean(strstr(flags, "hypervisor")) : json_null(), "governor",
-        take_text(governor), "huge_pages", take_text(huge_page_mode()));
+    return json_pack("{so si si si so so so ss ss so ss so so so}", "cpu", take_text(cpu_model()),
+                     "cpus", cpus.count, "cores", vb_placement_cores(&cpus), "numa_nodes",
+                     vb_numa_nodes(), "memory_bytes",
+                     size_or_null((long long)vb_procfs_bytes(memory, "MemTotal")), "l2_bytes",
+                     size_or_null(sysconf(_SC_LEVEL2_CACHE_SIZE)), "l3_bytes",
+                     size_or_null(sysconf(_SC_LEVEL3_CACHE_SIZE)), "instructions",
+                     vb_isa_name(vb_isa()), "architecture", system.machine, "os",
+                     take_text(g_get_os_info(G_OS_INFO_KEY_PRETTY_NAME)), "kernel", system.release,
+                     "virtual", flags ? json_boolean(strstr(flags, "hypervisor")) : json_null(),
+                     "governor", take_text(governor), "huge_pages", take_text(huge_page_mode()));
 }
 
 json_t *vb_provenance(void)

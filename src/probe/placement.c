@@ -125,13 +125,14 @@ static bool plan_memory(struct vb_placement *placement, const char *numa, cpu_se
         placement->policy = MPOL_BIND;
         placement->nodes = 1UL << node;
         g_snprintf(placement->description, sizeof placement->description, "node %d", (int)node);
-        g_autofree char *cpus = vb_procfs_read("/sys/devices/system/node/node%d/cpulist", (int)node);
+        g_autofree char *cpus =
+            vb_procfs_read("/sys/devices/system/node/node%d/cpulist", (int)node);
         if (parse_list(cpus, &near))
             CPU_AND(usable, usable, &near.set);
     } else {
-        return VB_BAD_USAGE(error,
-                            "numa: '%.200s' is not local, interleave or a node (this machine has %u)",
-                            numa, nodes.count);
+        return VB_BAD_USAGE(
+            error, "numa: '%.200s' is not local, interleave or a node (this machine has %u)", numa,
+            nodes.count);
     }
     if (nodes.count == 1) /* nothing to choose, and containers often forbid the call */
         placement->policy = MPOL_DEFAULT;

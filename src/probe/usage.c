@@ -11,11 +11,10 @@ struct vb_memory vb_memory_in_use(void)
 {
     malloc_trim(0);
     g_autofree char *status = vb_procfs_read("/proc/self/status");
-    return (struct vb_memory){
-        .anonymous =
-            (int64_t)(vb_procfs_bytes(status, "RssAnon") + vb_procfs_bytes(status, "RssShmem")),
-        .file = (int64_t)vb_procfs_bytes(status, "RssFile"),
-        .peak = (int64_t)vb_procfs_bytes(status, "VmHWM")};
+    return (struct vb_memory){.anonymous = (int64_t)(vb_procfs_bytes(status, "RssAnon") +
+                                                     vb_procfs_bytes(status, "RssShmem")),
+                              .file = (int64_t)vb_procfs_bytes(status, "RssFile"),
+                              .peak = (int64_t)vb_procfs_bytes(status, "VmHWM")};
 }
 
 bool vb_memory_reset_peak(void)
