@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "base/clock.h"
 #include "base/matrix.h"
 #include "base/memory.h"
 #include "base/threads.h"
@@ -12,6 +13,8 @@ static const unsigned most_threads = 16;
 /* Writing one takes far longer than waking the next thread. */
 static const size_t block_bytes = (size_t)2 << 20;
 
+static const double awake_seconds = 0.001;
+
 struct job {
     const struct vb_producer *producer;
     struct vb_writer *writer;
@@ -20,13 +23,17 @@ struct job {
     /* Blocks are written in order. Waiting threads sleep; OpenMP's `ordered` would spin. */
     GMutex lock;
     GCond turn_changed;
-    atomic_uint_fast64_t next_row;
+    atomic_uint_fast64_t next_row, written_rows;
     bool failed;
 };
 
 static bool put_in_turn(struct job *job, const struct vb_matrix *block, uint64_t first)
 {
     struct vb_writer *writer = job->writer;
+    /* The next in line stays awake for a moment, so that the file is never left waiting. */
+    for (uint64_t start = vb_now_ns(); atomic_load(&job->written_rows) + block->rows == first &&
+                                       vb_seconds_since(start) < awake_seconds;)
+        g_thread_yield();
     g_mutex_lock(&job->lock);
     while (!job->failed && writer->position != first)
         g_cond_wait(&job->turn_changed, &job->lock);
@@ -38,6 +45,7 @@ static bool put_in_turn(struct job *job, const struct vb_matrix *block, uint64_t
                        (double)writer->position / (double)writer->layout.rows);
     g_cond_broadcast(&job->turn_changed);
     g_mutex_unlock(&job->lock);
+    atomic_fetch_add(&job->written_rows, block->rows);
     return ok;
 }
 

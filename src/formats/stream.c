@@ -209,7 +209,7 @@ bool vb_sink_reserve(struct vb_sink *sink, uint64_t size, struct vb_error *error
     struct statvfs disk;
     if (sink->gzip.codec || !sink->output.temporary || fstatvfs(fd, &disk) != 0 || !disk.f_blocks)
         return true;
-    uint64_t room = (uint64_t)(geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize;
+    uint64_t room = (uint64_t)disk.f_bavail * disk.f_frsize;
     if (size > room) {
         g_autofree char *needed = g_format_size(size), *left = g_format_size(room);
         return VB_FAIL(error, "%s: cannot write: it takes %s, and the disk has %s free",
