@@ -18,6 +18,7 @@ target_link_libraries(vecbench PRIVATE vecbench_internal)
 
 install(TARGETS vecbench vecbench_shared)
 install(DIRECTORY include/vecbench TYPE INCLUDE)
+install(DIRECTORY experiments DESTINATION ${CMAKE_INSTALL_DATADIR}/vecbench)
 include(cmake/suite.cmake)
 
 if(VECBENCH_TESTS)

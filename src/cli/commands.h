@@ -7,6 +7,7 @@
 /* clang-format off */
 #define VB_COMMANDS(X) \
     /* getting started */ \
+    X(demo) X(choose) X(run_experiment) \
     X(doctor) \
     \
     /* data */ \

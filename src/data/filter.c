@@ -4,7 +4,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 #include <xxhash.h>
 
 #include "base/error.h"
@@ -16,6 +15,7 @@
 #include "data/table.h"
 #include "data/tags.h"
 #include "formats/rows.h"
+#include "probe/machine.h"
 
 const char *const vb_filter_kind_names[] = {"none", "uniform", "skewed", "predicate", "tags", NULL};
 
@@ -268,7 +268,7 @@ bool vb_filter_expand(struct vb_filter *filter, struct vb_error *error)
     if (filter->bits || !filter->tags)
         return true;
     uint64_t size = filter->groups * filter->stride;
-    if (size > (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2)
+    if (size > vb_memory_available() / 2)
         return VB_UNSUPPORTED(error,
                               "the bitsets of %zu different tag sets need %" PRIu64
                               " MiB, over half of the free memory; use fewer queries",

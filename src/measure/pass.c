@@ -20,6 +20,7 @@ struct watch {
     char stage[64];
     uint64_t since_ns;
     double limit, timeout;
+    bool past_deadline;
     double done; /* of the current pass */
 };
 
@@ -107,8 +108,10 @@ static char *explain_death(int status, const char *stage)
 static void blame(struct watch *watch, bool timed_out, int status)
 {
     g_autofree char *reason =
-        timed_out ? g_strdup_printf("still %s after the limit of %g s", watch->stage, watch->limit)
-                  : explain_death(status, watch->stage);
+        watch->past_deadline ? g_strdup_printf("still %s when its time ran out", watch->stage)
+        : timed_out
+            ? g_strdup_printf("still %s after the limit of %g s", watch->stage, watch->limit)
+            : explain_death(status, watch->stage);
     for (unsigned i = 0; i < watch->passes->len; i++) {
         struct vb_pass *pass = watch->passes->pdata[i];
         if (pass && (watch->current == VB_ALL_PASSES || watch->current == (int)i)) {
@@ -144,6 +147,7 @@ static void run_child(GPtrArray *passes, size_t total, const struct vb_progress 
         return;
     }
     enter_stage(&watch, VB_ALL_PASSES, "starting", fmax(watch.timeout, least_start_seconds));
+    uint64_t deadline_ns = ((const struct vb_pass *)passes->pdata[0])->deadline_ns;
     bool timed_out = false;
     while (!process.exited && !timed_out) {
         json_auto_t *message = vb_process_receive(&process);
@@ -151,6 +155,8 @@ static void run_child(GPtrArray *passes, size_t total, const struct vb_progress 
             handle(&watch, message);
         else
             timed_out = !process.exited && vb_seconds_since(watch.since_ns) > watch.limit;
+        if (deadline_ns && vb_now_ns() > deadline_ns)
+            timed_out = watch.past_deadline = true;
         vb_progress_update(progress, watch.stage,
                            ((double)(total - watch.left) + watch.done) / (double)total);
     }

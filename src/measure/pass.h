@@ -13,6 +13,9 @@ struct vb_pass {
     /* NULL, or the record of an earlier pass, whose tuned value, rate and round size then stand. */
     const json_t *earlier;
 
+    /* 0, or when the process is stopped whatever it is doing. The first pass's counts for all. */
+    uint64_t deadline_ns;
+
     /* Optional. Called once the results below are final, while later cases may still be running. */
     void (*finished)(struct vb_pass *pass);
     void *context;

@@ -125,7 +125,12 @@ def test_arrays_serve_as_tables(data):
     with h5py.File(data / "a.h5", "w") as file:
         file["attributes"] = [[f"é{row % 100}", "x"] for row in range(ROWS)]
         file["price"] = (np.arange(ROWS) / 10).astype("f4")
-    assert passing(data, "a = é3", "--attributes", "a.h5", "--columns", "a, b") == {3, 103, 203, 303}
+    assert passing(data, "a = é3", "--attributes", "a.h5", "--columns", "a, b") == {
+        3,
+        103,
+        203,
+        303,
+    }
     assert passing(data, "c1 <= 0.1", "--attributes", "a.h5:price") == {0, 1}
 
 

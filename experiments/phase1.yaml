@@ -1,0 +1,25 @@
+# The first matrix to run on a new machine: exact against approximate search at the size of real
+# sentence embeddings. Cut it down with, for example, --with rows=20K,100K --with time=2s.
+name: phase1
+metric: cosine
+k: 10
+batch: [1, 128]
+filter: [none, uniform:1%]
+timeout: 6h
+
+datasets:
+  - generate: embedding
+    rows: [100K, 1M, 5M]
+    dim: 1024
+
+engines:
+  - flat
+  - engine: flat
+    label: flat float32
+    set: {screen: off}
+  - flat-int8
+  - engine: faiss
+    set: {key: Flat}
+  - engine: hnswlib
+    set: {M: [16, 32], ef_construction: 128}
+    recall: [0.95, 0.99]

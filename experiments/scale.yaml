@@ -1,0 +1,34 @@
+# The full matrix, which takes weeks. See what fits with --dry-run, and run it in slices, such as
+# --with dim=128 --with metric=cosine --with batch=1,128.
+name: scale
+metric: [cosine, ip, l2]
+k: [10, 100]
+batch: [1, 8, 32, 128, 512]
+filter:
+  - none
+  - uniform:100%
+  - uniform:10%
+  - uniform:1%
+  - uniform:0.1%
+  - skewed:10%
+  - skewed:1%
+  - skewed:0.1%
+timeout: 24h
+
+datasets:
+  - generate: embedding
+    rows: [10K, 100K, 1M, 5M, 10M]
+    dim: [128, 768, 1024]
+    normalize: true
+
+engines:
+  - flat
+  - engine: flat
+    label: flat float32
+    set: {screen: off}
+  - flat-int8
+  - engine: faiss
+    set: {key: Flat}
+  - engine: hnswlib
+    set: {M: [16, 32], ef_construction: [128, 192]}
+    recall: [0.95, 0.99]

@@ -1,0 +1,126 @@
+#include "cli/commands.h"
+#include "cli/experiment.h"
+#include "probe/machine.h"
+
+struct values {
+    const char *folder;
+    bool dry_run;
+    uint64_t memory;
+    struct vb_changes changes;
+};
+
+static const struct vb_option options[] = {
+    {.name = "output",
+     .letter = 'o',
+     .type = VB_OPTION_TEXT,
+     .offset = offsetof(struct values, folder),
+     .placeholder = "DIR",
+     .help = "for results.jsonl and report.html; a run there is resumed"},
+    {.name = "dry-run",
+     .type = VB_OPTION_SWITCH,
+     .offset = offsetof(struct values, dry_run),
+     .help = "list the cases with the memory and disk that they need, and measure nothing"},
+    {.name = "with",
+     .type = VB_OPTION_LIST,
+     .offset = offsetof(struct values, changes.with),
+     .placeholder = "KEY=VALUE",
+     .help = "replace a key, variable or engine parameter: rows=10K,100K"},
+    {.name = "engine",
+     .type = VB_OPTION_LIST,
+     .offset = offsetof(struct values, changes.engines),
+     .placeholder = "A,B,...",
+     .help = "run only these engines, by name or label"},
+    {.name = "dataset",
+     .type = VB_OPTION_LIST,
+     .offset = offsetof(struct values, changes.datasets),
+     .placeholder = "A,B,...",
+     .help = "run only these datasets"},
+    {.name = "memory",
+     .type = VB_OPTION_BYTES,
+     .offset = offsetof(struct values, memory),
+     .min = 1,
+     .help = "a case that needs more is unsupported (default: what is available)"},
+    {0},
+};
+
+struct totals {
+    size_t fitting;
+    uint64_t peak_memory, disk;
+    double seconds;
+    const struct vb_planned_case *last; /* that fitted */
+};
+
+/* Data and indexes are made once, so their disk goes to the first case that needs them. */
+static uint64_t count_case(struct totals *totals, const struct vb_planned_case *planned)
+{
+    const struct vb_planned_case *last = totals->last;
+    uint64_t disk = last && last->group == planned->group ? 0 : planned->needs.index_disk;
+    disk += last && last->block == planned->block ? 0 : vb_data_source_disk(planned->source);
+    totals->fitting++;
+    totals->peak_memory = MAX(totals->peak_memory, planned->needs.memory);
+    totals->disk += disk;
+    totals->seconds += planned->spec.time;
+    totals->last = planned;
+    return disk;
+}
+
+static char *size_text(uint64_t bytes)
+{
+    g_autofree char *text = g_format_size_full(bytes, G_FORMAT_SIZE_IEC_UNITS);
+    return bytes ? g_str_to_ascii(text, "C") : g_strdup("-");
+}
+
+static void list_case(const struct vb_planned_case *planned, uint64_t memory, struct totals *totals)
+{
+    struct vb_error why;
+    bool fits = vb_case_fits(planned, memory, false, &why);
+    g_autofree char *need = size_text(planned->needs.memory);
+    g_autofree char *disk = size_text(fits ? count_case(totals, planned) : 0);
+    g_autofree char *data = vb_case_describe_data(planned), *load = vb_case_describe_load(planned);
+    g_autofree char *engine = vb_case_describe_engine(planned);
+    printf("%10s %10s  %s  %-26s %s%s%s\n", need, disk, data, load, engine,
+           fits ? "" : "  unsupported: ", fits ? "" : why.message);
+}
+
+static bool list_cases(const struct vb_experiment *experiment, uint64_t memory,
+                       struct vb_error *error)
+{
+    VB_AUTO_PLAN plan = {0};
+    if (!vb_plan_make(&plan, experiment, error))
+        return false;
+    struct totals totals = {0};
+    printf("%10s %10s  %s\n", "memory", "disk", "case");
+    for (size_t i = 0; i < plan.cases->len; i++)
+        list_case(vb_plan_at(&plan, i), memory, &totals);
+    g_autofree char *peak = size_text(totals.peak_memory), *disk = size_text(totals.disk);
+    printf("\nCases: %u, of which %zu can run here\nMemory: %s at the peak\nDisk: %s in the cache\n"
+           "Time: up to %.1f minutes of timed rounds, beside truth, builds and tuning\n",
+           plan.cases->len, totals.fitting, peak, disk, totals.seconds / 60);
+    return true;
+}
+
+static bool run(char **arguments, void *parsed, struct vb_error *error)
+{
+    const struct values *values = parsed;
+    VB_AUTO_EXPERIMENT experiment = {0};
+    if (!values->folder && !values->dry_run)
+        return VB_BAD_USAGE(error, "--output is required: a folder for the results and the report");
+    if (!vb_experiment_load(&experiment, arguments[0], error) ||
+        !vb_experiment_change(&experiment, &values->changes, error))
+        return false;
+    if (values->dry_run)
+        return list_cases(&experiment, values->memory ? values->memory : vb_memory_available(),
+                          error);
+    return vb_cli_run(&experiment, values->folder, values->memory, error);
+}
+
+const struct vb_command vb_command_run_experiment = {
+    .name = "run",
+    .arguments = "EXPERIMENT.yaml",
+    .summary = "Measure every case of an experiment, and write its report.",
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .groups = {{.options = options}},
+    .values_size = sizeof(struct values),
+    .run = run,
+};
