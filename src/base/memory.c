@@ -23,3 +23,12 @@ void *vb_alloc(uint64_t count, size_t size, struct vb_error *error)
         madvise(memory, bytes, MADV_HUGEPAGE); /* only advice: small pages work too */
     return memory;
 }
+
+void *vb_alloc_sparse(size_t bytes, struct vb_error *error)
+{
+    void *memory = NULL;
+    if (posix_memalign(&memory, CACHE_LINE, bytes ? bytes : 1) == 0)
+        return memory;
+    vb_error_set(error, VB_ERROR_FAILED, "out of memory for %zu bytes", bytes);
+    return NULL;
+}

@@ -11,6 +11,9 @@
  * Release with free(). */
 void *vb_alloc(uint64_t count, size_t size, struct vb_error *error);
 
+/* The same on small pages, for memory of which only parts are touched. */
+void *vb_alloc_sparse(size_t bytes, struct vb_error *error);
+
 static inline uint64_t vb_divide_up(uint64_t value, uint64_t step)
 {
     return value / step + (value % step != 0);

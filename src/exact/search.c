@@ -58,7 +58,7 @@ static bool reserve(struct arena *arena, size_t size, struct vb_error *error)
     if (size <= arena->size)
         return true;
     free(arena->memory);
-    arena->memory = vb_alloc(size, 1, error);
+    arena->memory = vb_alloc_sparse(size, error);
     arena->size = arena->memory ? size : 0;
     return arena->memory != NULL;
 }

@@ -208,27 +208,42 @@ static bool run_tiles(const struct vb_blocked *job, struct vb_error *error)
     return true;
 }
 
-static bool run_thin_rows(const struct vb_blocked *job, struct vb_error *error)
+/* A strip of a against rows of b as they lie, four at a time if they must be widened first. */
+static void sum_unpacked(const struct vb_blocked *job, const struct strips *a,
+                         const struct vb_tile *tile, float *buffer, float *sums)
 {
-    size_t group = is_plain(&job->b) ? VB_PANEL : 4, stride = 0;
-    float *buffer = thread_scratch((4 + THIN_ROWS) * job->depth + 1, error);
+    const struct vb_kernels *kernels = vb_kernels();
+    size_t group = is_plain(&job->b) ? VB_PANEL : 4, depth = job->depth;
+    for (size_t at = 0; at < tile->b_count; at += group) {
+        const void *rows[VB_PANEL];
+        size_t count = MIN(group, tile->b_count - at);
+        for (size_t i = 0; i < count; i++)
+            rows[i] = read_row(&job->b, tile->b_first + at + i, 0, depth, buffer + i % 4 * depth);
+        for (size_t r = 0; r < a->count; r++) {
+            const float *row = a->rows + r * a->stride;
+            float *to = sums + r * VB_PANEL + at;
+            if (job->sum == VB_SUM_POWERED_DIFFERENCE)
+                kernels->power_sums(job->power, row, rows, count, depth, to);
+            else
+                kernels->row_sums(job->sum, row, rows, count, depth, to);
+        }
+    }
+}
+
+static bool run_unpacked(const struct vb_blocked *job, struct vb_error *error)
+{
+    float *buffer = thread_scratch((4 + VB_STRIP) * job->depth + 1, error);
     if (!buffer)
         return false;
-    const float *a = read_a(job, 0, job->a.rows, buffer + 4 * job->depth, &stride);
     _Alignas(64) float sums[TILE_FLOATS] = {0};
-    for (size_t first = 0; first < job->b.rows; first += VB_PANEL) {
-        struct vb_tile tile = {0, job->a.rows, first, MIN(VB_PANEL, job->b.rows - first), sums};
-        for (size_t at = 0; at < tile.b_count; at += group) {
-            const void *rows[VB_PANEL];
-            size_t count = MIN(group, tile.b_count - at);
-            for (size_t i = 0; i < count; i++)
-                rows[i] =
-                    read_row(&job->b, first + at + i, 0, job->depth, buffer + i % 4 * job->depth);
-            for (size_t r = 0; r < job->a.rows; r++)
-                vb_kernels()->row_sums(job->sum, a + r * stride, rows, count, job->depth,
-                                       sums + r * VB_PANEL + at);
+    for (struct strips a = {0}; a.first < job->a.rows; a.first += a.count) {
+        a.count = MIN(VB_STRIP, job->a.rows - a.first);
+        a.rows = read_a(job, a.first, a.count, buffer + 4 * job->depth, &a.stride);
+        for (size_t first = 0; first < job->b.rows; first += VB_PANEL) {
+            struct vb_tile tile = {a.first, a.count, first, MIN(VB_PANEL, job->b.rows - first), sums};
+            sum_unpacked(job, &a, &tile, buffer, sums);
+            job->finish(job->context, &tile);
         }
-        job->finish(job->context, &tile);
     }
     return true;
 }
@@ -268,8 +283,8 @@ bool vb_blocked_run(const struct vb_blocked *job, struct vb_error *error)
 {
     if (!job->a.rows || !job->b.rows)
         return true;
-    if (job->a.rows <= THIN_ROWS && !is_transposed(&job->b))
-        return run_thin_rows(job, error);
+    if (job->sum == VB_SUM_POWERED_DIFFERENCE || (job->a.rows <= THIN_ROWS && !is_transposed(&job->b)))
+        return run_unpacked(job, error);
     if (job->a.rows <= THIN_ROWS && job->sum == VB_SUM_PRODUCT && job->depth % 4 == 0)
         return run_thin_lines(job, error);
     return run_tiles(job, error);

@@ -22,6 +22,7 @@ struct vb_tile {
 
 struct vb_blocked {
     enum vb_sum sum;
+    float power; /* for VB_SUM_POWERED_DIFFERENCE */
     size_t depth;
     struct vb_operand a, b;
     /* For any one row of `a`, tiles arrive in the order of `b`. */

@@ -24,6 +24,7 @@ enum vb_sum {
     VB_SUM_SQUARED_DIFFERENCE,
     VB_SUM_ABSOLUTE_DIFFERENCE,
     VB_SUM_LARGEST_DIFFERENCE, /* float32 kernels only */
+    VB_SUM_POWERED_DIFFERENCE, /* power_sums only */
     VB_SUM_DIFFERING_BITS,     /* byte_sum only */
 };
 
@@ -102,6 +103,12 @@ struct vb_kernels {
     /* `a` against each of `count` float32 rows, summed in any order. */
     void (*row_sums)(enum vb_sum sum, const float *a, const void *const *rows, size_t count,
                      size_t dim, float *sums);
+    void (*power_sums)(float power, const float *a, const void *const *rows, size_t count,
+                       size_t dim, float *sums);
+    /* to = sums^(1 / power), and to = alpha * sums + beta * old, where `old` may be NULL or `to`. */
+    void (*root)(const float *sums, float power, float *to, size_t count);
+    void (*blend)(const float *sums, float alpha, const float *old, float beta, float *to,
+                  size_t count);
     /* sums[j] += the sum over four lines i of factors[i] * lines[i][j]. */
     void (*add_scaled_lines)(const float *factors, const float *const *lines, size_t count,
                              float *sums);

@@ -11,6 +11,7 @@
 #include "kernels/convert_body.h"
 #include "kernels/exact_body.h"
 #include "kernels/float_body.h"
+#include "kernels/product_body.h"
 
 static bool all_whole(const float *values, size_t count)
 {
@@ -50,6 +51,9 @@ const struct vb_kernels KERNEL_TABLE = {
     .byte_sum = byte_sum,
     .row_sums = row_sums,
     .add_scaled_lines = add_scaled_lines,
+    .power_sums = power_sums,
+    .root = root,
+    .blend = blend,
     .pack_panel = pack_panel,
     .float_tile = float_tile,
     .gate = gate,
