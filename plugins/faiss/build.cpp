@@ -35,19 +35,10 @@ void read_row(const vb_matrix &base, uint64_t row, bool normalize, float *floats
     default:
         throw shim::Refusal(VB_ERROR_UNSUPPORTED, "rows must be float32, uint8, int8 or int32");
     }
-    float zero_if_finite = 0;
-#pragma omp simd reduction(+ : zero_if_finite)
-    for (size_t i = 0; i < base.dim; i++)
-        zero_if_finite += floats[i] * 0;
-    if (std::isnan(zero_if_finite))
-        throw shim::Refusal(VB_ERROR_FAILED, std::string(base.name ? base.name : "base") +
-                                                 ": row " + std::to_string(row) +
-                                                 " holds NaN or infinity");
     if (normalize)
         shim::normalize(floats, base.dim, floats);
 }
 
-/* Dense floats have been checked by whoever loaded them. */
 bool can_borrow(const vb_matrix &base, const BuildPlan &plan)
 {
     return !plan.normalize && base.dtype == VB_FLOAT32 && base.stride == base.dim * sizeof(float);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "faiss/build.h"
+#include "faiss/key.h"
 #include "shim.h"
 
 namespace
@@ -21,11 +22,13 @@ struct Params {
     double k_factor, k_factor_rf;
 };
 
-#define ROW(field, kind, text, ...) \
-    {.name = #field, .type = VB_OPTION_##kind, __VA_ARGS__, .help = (text)}
+#define ROW(field, kind, text, ...)                                           \
+    {                                                                         \
+        .name = #field, .type = VB_OPTION_##kind, __VA_ARGS__, .help = (text) \
+    }
 #define BUILD_ROW(field, kind, text, ...) \
     ROW(field, kind, text, .offset = offsetof(Params, field) __VA_OPT__(, ) __VA_ARGS__)
-#define SEARCH_ROW(field, kind, least, text)                                                 \
+#define SEARCH_ROW(field, kind, least, text)                                                  \
     ROW(field, kind, text, .flags = VB_OPTION_SEARCH_TIME, .offset = offsetof(Params, field), \
         .min = (least), .max = INT32_MAX)
 
@@ -48,9 +51,9 @@ using Settings = std::map<std::string, double>;
 /* What a setting returns to when a later case leaves it out. */
 const Settings &faiss_defaults()
 {
-    static const Settings defaults = {
-        {"nprobe", 1},      {"efSearch", 16}, {"max_codes", 0}, {"k_factor", 4},
-        {"k_factor_rf", 1}, {"verbose", 0},   {"ht", INT32_MAX}};
+    static const Settings defaults = {{"nprobe", 1},    {"efSearch", 16},   {"max_codes", 0},
+                                      {"k_factor", 4},  {"k_factor_rf", 1}, {"verbose", 0},
+                                      {"ht", INT32_MAX}};
     return defaults;
 }
 
@@ -195,8 +198,8 @@ bool tune(void *state, const vb_engine_params *params, vb_error *error)
             if (wanted.contains(name))
                 continue;
             static const std::string prefix = "quantizer_";
-            auto found = faiss_defaults().find(name.starts_with(prefix) ? name.substr(prefix.size())
-                                                                        : name);
+            auto found =
+                faiss_defaults().find(name.starts_with(prefix) ? name.substr(prefix.size()) : name);
             if (found == faiss_defaults().end())
                 throw shim::Refusal(VB_ERROR_USAGE, "give '" + name + "' in every case or in none");
             dropped[name] = found->second;
@@ -238,8 +241,8 @@ bool search(void *state, const vb_search *call, vb_error *error)
 /* Closes `file`. Faiss's own opener would print a failure to close, and carry on. */
 bool write_to(FILE *file, const Engine &engine, vb_error *error)
 {
-    bool ok = file &&
-              guarded(error, VB_ERROR_FAILED, [&] { faiss::write_index(engine.index.get(), file); });
+    bool ok = file && guarded(error, VB_ERROR_FAILED,
+                              [&] { faiss::write_index(engine.index.get(), file); });
     if (!file || (std::fclose(file) != 0 && ok))
         return VB_FAIL(error, "cannot write the index: %s", std::strerror(errno));
     return ok;
@@ -278,26 +281,30 @@ uint64_t saved_size(const Engine &engine)
 const char *scanned_type(const Engine &engine)
 {
     const faiss::Index &core = *engine.parts.core;
-    if (std::strstr(typeid(core).name(), "Flat"))
-        return "float32";
-    std::string codes = engine.key.substr(0, engine.key.find(",Refine"));
-    return codes.find("SQ8") != std::string::npos      ? "int8"
-           : codes.find("SQfp16") != std::string::npos ? "float16"
-                                                       : "codes";
+    return std::strstr(typeid(core).name(), "Flat") ? "float32" : code_type(engine.key);
 }
 
 void describe(void *state, vb_index_facts *facts)
 {
     const Engine &engine = *static_cast<Engine *>(state);
     const Parts &parts = engine.parts;
-    facts->exact = !engine.own_metric &&
-                   dynamic_cast<faiss::IndexFlat *>(parts.id_map ? parts.id_map->index : parts.whole);
+    facts->exact = !engine.own_metric && dynamic_cast<faiss::IndexFlat *>(
+                                             parts.id_map ? parts.id_map->index : parts.whole);
     facts->bytes = saved_size(engine);
     facts->scanned = scanned_type(engine);
     facts->version = engine.version;
     facts->instructions = engine.instructions;
-    facts->effort = parts.ivf ? "nprobe" : parts.hnsw ? "efSearch" : parts.refine ? "k_factor_rf" : "";
+    facts->effort = parts.ivf      ? "nprobe"
+                    : parts.hnsw   ? "efSearch"
+                    : parts.refine ? "k_factor_rf"
+                                   : "";
     facts->effort_max = parts.ivf ? parts.ivf->nlist : 0;
+}
+
+uint64_t estimate(const vb_engine_setup *setup, const vb_engine_params *params, uint64_t rows)
+{
+    const auto *values = static_cast<const Params *>(params->values);
+    return static_cast<uint64_t>(bytes_per_row(values->key, setup->dim) * rows);
 }
 
 const vb_engine faiss_engine = {
@@ -319,6 +326,7 @@ const vb_engine faiss_engine = {
     .load = load,
     .describe = describe,
     .destroy = [](void *state) { delete static_cast<Engine *>(state); },
+    .estimate = estimate,
 };
 
 } // namespace

@@ -114,5 +114,7 @@ std::string plain_message(const std::exception &exception)
     start = text.find(failed);
     if (start != std::string::npos)
         text.erase(0, start + failed.size());
+    else if (text.starts_with("Error: '"))
+        text.replace(0, std::strlen("Error:"), "the check");
     return text.erase(text.find_last_not_of(" \n") + 1);
 }

@@ -65,14 +65,14 @@ bool for_rows(const Engine &engine, const vb_matrix &rows, uint64_t first, unsig
     auto visit = [&](uint64_t row) {
         vb_error cause;
         bool ok = failed || shim::guarded(&cause, [&] {
-            const auto *values = static_cast<const float *>(vb_matrix_row(&rows, row));
-            if (engine.setup.metric != VB_COSINE)
-                return work(row, values);
-            thread_local std::vector<float> unit;
-            unit.resize(rows.dim);
-            shim::normalize(values, rows.dim, unit.data());
-            work(row, unit.data());
-        });
+                      const auto *values = static_cast<const float *>(vb_matrix_row(&rows, row));
+                      if (engine.setup.metric != VB_COSINE)
+                          return work(row, values);
+                      thread_local std::vector<float> unit;
+                      unit.resize(rows.dim);
+                      shim::normalize(values, rows.dim, unit.data());
+                      work(row, unit.data());
+                  });
         if (!ok && !failed.exchange(true))
             *error = cause;
     };
@@ -155,6 +155,12 @@ void describe(void *state, vb_index_facts *facts)
     facts->effort = "ef";
 }
 
+/* A row has its vector and bottom links, and about 140 bytes of label, lock, map and upper links. */
+uint64_t estimate(const vb_engine_setup *setup, const vb_engine_params *params, uint64_t rows)
+{
+    return rows * (4 * setup->dim + 8 * static_cast<const Params *>(params->values)->M + 140);
+}
+
 const vb_engine hnswlib_engine = {
     .abi = VB_ENGINE_ABI,
     .flags = VB_ENGINE_FILTERS,
@@ -172,6 +178,7 @@ const vb_engine hnswlib_engine = {
     .load = load,
     .describe = describe,
     .destroy = [](void *state) { delete static_cast<Engine *>(state); },
+    .estimate = estimate,
 };
 
 } // namespace
