@@ -25,7 +25,7 @@
     /* operators */ \
     \
     /* drop-in programs */ \
-    X(suite_subset) X(suite_randset) X(suite_groundtruth) \
+    X(suite_subset) X(suite_randset) X(suite_index) X(suite_benchmark) X(suite_groundtruth) \
     \
     X(version)
 /* clang-format on */
