@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/suggest.h"
+#include "kernels/kernels.h"
 #include "results/record.h"
 
 /* clang-format off */
@@ -13,6 +14,7 @@ static const struct vb_engine *const built_in[] = {
     &vb_engine_null,
     &vb_engine_flat,
     &vb_engine_flat_int8,
+    &vb_engine_python,
     NULL,
 };
 /* clang-format on */
@@ -109,6 +111,14 @@ static bool check_engine(const struct vb_engine *engine, const char *path, struc
     return true;
 }
 
+/* OpenBLAS takes a CPU newer than itself for one without AVX, and would make a peer several times
+ * slower than it is. It reads this as it loads, here or in a child process. */
+static void guide_openblas(void)
+{
+    if (vb_isa() != VB_ISA_SCALAR)
+        g_setenv("OPENBLAS_CORETYPE", vb_isa() == VB_ISA_AVX512 ? "SkylakeX" : "Haswell", FALSE);
+}
+
 static const struct vb_engine *const *load_plugin(const char *path, struct vb_error *error)
 {
     g_autofree char *absolute = g_canonicalize_filename(path, NULL);
@@ -182,6 +192,7 @@ static void keep_namesake(GPtrArray *paths, const char *name, bool *found)
 
 const struct vb_engine *vb_engine_find(const char *name, struct vb_error *error)
 {
+    guide_openblas();
     if (strchr(name, '/') || g_str_has_suffix(name, ".so") || strstr(name, ".so:"))
         return find_by_path(name, error);
     g_autoptr(GPtrArray) seen = g_ptr_array_new(), paths = plugin_paths();
@@ -222,6 +233,7 @@ static void note_engine(json_t *by_name, const char *name, const char *summary, 
 
 json_t *vb_engines_describe(void)
 {
+    guide_openblas();
     json_auto_t *by_name = json_object();
     for (size_t i = 0; built_in[i]; i++)
         note_engine(by_name, built_in[i]->name, built_in[i]->summary, NULL, NULL);

@@ -234,7 +234,7 @@ static bool measure(struct child *child, const struct task *task, struct vb_erro
         return false;
     vb_pass_record_params(task->record, &settings);
     describe_index(child, &session);
-    if (!time_cold_query(child, &session, error) ||
+    if (!vb_session_start_effort(&session, error) || !time_cold_query(child, &session, error) ||
         !run_phase(&session, "tuning", vb_session_tune, error))
         return false;
     describe_index(child, &session); /* a search setting may change what the index says */

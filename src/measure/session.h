@@ -39,6 +39,9 @@ bool vb_round_is_overloaded(const struct vb_load *load, const struct vb_round *r
 
 /* The steps, in order. Each adds to the record. */
 bool vb_session_tune(struct vb_session *session, struct vb_error *error);
+
+/* The first query comes before tuning, and a parameter beyond the table may have no default. */
+bool vb_session_start_effort(const struct vb_session *session, struct vb_error *error);
 bool vb_session_warm_up(struct vb_session *session, struct vb_error *error);
 bool vb_session_find_rate(struct vb_session *session, struct vb_error *error);
 bool vb_session_time_rounds(struct vb_session *session, struct vb_error *error);

@@ -156,6 +156,19 @@ static bool tune_afresh(struct vb_session *session, struct vb_error *error)
     return true;
 }
 
+bool vb_session_start_effort(const struct vb_session *session, struct vb_error *error)
+{
+    struct vb_effort effort = {0};
+    if (session->spec->recall <= 0)
+        return true;
+    if (!choose_effort(session, &effort, error))
+        return false;
+    bool has_value = !effort.name[0] || json_object_get(session->settings->search, effort.name) ||
+                     vb_option_find(session->index->engine->options, effort.name);
+    return has_value ||
+           apply(session, effort.name, CLAMP(session->spec->k, effort.low, effort.high), error);
+}
+
 bool vb_session_tune(struct vb_session *session, struct vb_error *error)
 {
     if (session->spec->recall <= 0)
