@@ -96,7 +96,7 @@ static void print_case(const struct vb_planned_case *planned, const json_t *reco
     const char *reason = json_string_value(json_object_get(record, "reason"));
     double recall = vb_json_number(record, "summary.recall");
     vb_progress_clear();
-    printf("%s  %-26s %-30s ", data, load, engine);
+    printf("%-24s %-32s %-44s ", data, load, engine);
     if (reason)
         printf("%s: %s", json_string_value(json_object_get(record, "status")), reason);
     else

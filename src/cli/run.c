@@ -78,7 +78,7 @@ static void list_case(const struct vb_planned_case *planned, uint64_t memory, st
     g_autofree char *disk = size_text(fits ? count_case(totals, planned) : 0);
     g_autofree char *data = vb_case_describe_data(planned), *load = vb_case_describe_load(planned);
     g_autofree char *engine = vb_case_describe_engine(planned);
-    printf("%10s %10s  %s  %-26s %s%s%s\n", need, disk, data, load, engine,
+    printf("%10s %10s  %-24s %-32s %s%s%s\n", need, disk, data, load, engine,
            fits ? "" : "  unsupported: ", fits ? "" : why.message);
 }
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from experiment_files import TINY, listed, run
 from support import ROOT, vecbench
+from vectors import save
 
 
 def test_every_combination_is_one_case(tmp_path):
@@ -119,13 +120,9 @@ def test_shipped_experiments_expand(tmp_path, name, cases):
 
 
 def test_the_public_experiment_finds_its_files(tmp_path):
-    vecbench(
-        *["data", "generate", "b.fbin", "--rows", "200", "--dim", "8", "--queries", "q.fbin", "--query-rows", "9"],
-        cwd=tmp_path,
-    )
     (tmp_path / "wiki_all_1M").mkdir()
-    (tmp_path / "b.fbin").rename(tmp_path / "wiki_all_1M" / "base.1M.fbin")
-    (tmp_path / "q.fbin").rename(tmp_path / "wiki_all_1M" / "queries.fbin")
+    for name in ("base.1M.fbin", "queries.fbin"):
+        save(tmp_path / "wiki_all_1M" / name, np.ones((200, 8), "f4"))
     words = ["run", ROOT / "experiments" / "public.yaml", "--dry-run", "--with", "data=."]
     assert "fashion-mnist-784" in vecbench(*words, cwd=tmp_path, status=1).stderr
     assert "Cases: 44," in vecbench(*words, "--dataset", "wiki-all-1m", cwd=tmp_path).stdout
