@@ -99,6 +99,11 @@ struct vb_engine {
     uint64_t (*estimate)(const struct vb_engine_setup *setup, const struct vb_engine_params *params,
                          uint64_t rows);
 
+    /* Optional. Writes, made while no search is running. New rows are copied, and take the ids that
+     * follow the last one ever given; an id that is removed never returns. */
+    bool (*insert)(void *index, const struct vb_matrix *rows, struct vb_error *error);
+    bool (*remove)(void *index, const int64_t *ids, size_t count, struct vb_error *error);
+
     /* Instead of all the callbacks above, for an engine that lives in another runtime. Fills in the
      * command (fewer than VB_HOST_WORDS words, static or borrowed from `params`) of a program that
      * loads libvecbench and calls vb_child_main with the real callbacks. */

@@ -171,10 +171,13 @@ static struct vb_row_error error_of(const struct vb_exact_index *index, struct v
 static bool is_lossless(const struct vb_exact_index *index, struct vb_floats floats,
                         struct vb_quantized quantized, enum vb_dtype dtype)
 {
-    bool exact_sums = index->metric == VB_L1 || (index->metric == VB_L2 && quantized.squared_norm < 0x1p24F);
-    return index->whole_bytes && exact_sums && quantized.scale == 1 && quantized.squared_residual == 0 &&
-           (dtype == VB_FLOAT32 || dtype == VB_FLOAT16 ? vb_kernels()->all_whole(floats.values, index->base.dim)
-            : vb_dtype_is_integer(dtype) && floats.length < 0x1p23F);
+    bool exact_sums =
+        index->metric == VB_L1 || (index->metric == VB_L2 && quantized.squared_norm < 0x1p24F);
+    return index->whole_bytes && exact_sums && quantized.scale == 1 &&
+           quantized.squared_residual == 0 &&
+           (dtype == VB_FLOAT32 || dtype == VB_FLOAT16
+                ? vb_kernels()->all_whole(floats.values, index->base.dim)
+                : vb_dtype_is_integer(dtype) && floats.length < 0x1p23F);
 }
 
 bool vb_codes_encode_row(const struct vb_exact_index *index, uint64_t row, struct vb_floats floats,
@@ -256,7 +259,8 @@ struct vb_bound vb_codes_encode_query(const struct vb_exact_index *index,
     if (index->mode == VB_SCALED_INT8)
         return bound;
 
-    struct vb_row_error error = error_of(index, floats, quantized, vb_rounds_in_float32(probe->dtype));
+    struct vb_row_error error =
+        error_of(index, floats, quantized, vb_rounds_in_float32(probe->dtype));
     bound.norm = error.norm;
     bound.residual = error.residual;
     bound.slack = error.slack;
@@ -270,7 +274,8 @@ struct vb_bound vb_codes_encode_query(const struct vb_exact_index *index,
     } else if (index->metric == VB_IP) {
         /* The rows are centred, which shifts every product by q.centre. */
         kernels->to_float64(VB_FLOAT32, index->centre, probe->row_buffer, dim);
-        bound.offset = kernels->float64_sum(VB_SUM_PRODUCT, probe->values, probe->row_buffer, VB_FLOAT64, dim);
+        bound.offset =
+            kernels->float64_sum(VB_SUM_PRODUCT, probe->values, probe->row_buffer, VB_FLOAT64, dim);
         bound.slack += 0x1p-34F * error.norm * index->centre_length;
     } else {
         bound.gain = index->metric == VB_L2 ? 0.5 : 1;

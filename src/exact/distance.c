@@ -103,7 +103,8 @@ static double sum_with_query(const struct vb_probe *probe, enum vb_sum sum, cons
     const struct vb_kernels *kernels = vb_kernels();
     bool same_type = base->dtype == probe->dtype;
     if (sum == VB_SUM_DIFFERING_BITS || (same_type && vb_dtype_size(base->dtype) == 1))
-        return (double)kernels->byte_sum(sum, probe->stored, row, base->dtype == VB_INT8, base->dim);
+        return (double)kernels->byte_sum(sum, probe->stored, row, base->dtype == VB_INT8,
+                                         base->dim);
     if (same_type && base->dtype == VB_FLOAT32)
         return kernels->float64_sum(sum, probe->stored, row, VB_FLOAT32, base->dim);
     return kernels->float64_sum(sum, probe->values, widen_row(probe, row), VB_FLOAT64, base->dim);
@@ -117,7 +118,8 @@ double vb_probe_row_length(const struct vb_probe *probe, uint64_t row)
         return sqrt((double)vb_kernels()->byte_sum(VB_SUM_PRODUCT, stored, stored,
                                                    base->dtype == VB_INT8, base->dim));
     if (base->dtype == VB_FLOAT32)
-        return sqrt(vb_kernels()->float64_sum(VB_SUM_PRODUCT, stored, stored, VB_FLOAT32, base->dim));
+        return sqrt(
+            vb_kernels()->float64_sum(VB_SUM_PRODUCT, stored, stored, VB_FLOAT32, base->dim));
     const double *values = widen_row(probe, stored);
     return sqrt(vb_kernels()->float64_sum(VB_SUM_PRODUCT, values, values, VB_FLOAT64, base->dim));
 }

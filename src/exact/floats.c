@@ -34,7 +34,8 @@ enum vb_sum vb_floats_sum(enum vb_metric metric)
                              : VB_SUM_PRODUCT;
 }
 
-struct vb_bound vb_floats_bound(const struct vb_exact_index *index, const struct vb_probe *probe, float length)
+struct vb_bound vb_floats_bound(const struct vb_exact_index *index, const struct vb_probe *probe,
+                                float length)
 {
     float sum_error = vb_sum_error(index->base.dim);
     struct vb_bound bound = {.gain = 1, .scale = 1, .slack = 1e-32F /* what underflows */};

@@ -49,7 +49,8 @@ static inline struct vb_interval vb_floats_interval(const struct vb_bound *bound
                                                     enum vb_metric metric, float sum, float weight)
 {
     float estimate = sum * bound->scale * (metric == VB_COSINE ? weight : 1);
-    float error = estimate * bound->residual + bound->slack + (metric == VB_IP ? bound->norm * weight : 0);
+    float error =
+        estimate * bound->residual + bound->slack + (metric == VB_IP ? bound->norm * weight : 0);
     if (fabsf(estimate) + error < VB_LARGEST_KEY)
         return (struct vb_interval){estimate - error, estimate + error};
     return (struct vb_interval){-INFINITY, INFINITY};

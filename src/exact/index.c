@@ -69,8 +69,7 @@ static bool build_panel(const struct vb_exact_index *index, uint64_t panel, uint
     return true;
 }
 
-static bool build_panels(struct vb_exact_index *index, unsigned threads,
-                         struct vb_error *error)
+static bool build_panels(struct vb_exact_index *index, unsigned threads, struct vb_error *error)
 {
     uint64_t panels = panel_count(index), first_bad = panels;
     threads = CLAMP(index->base.rows * index->base.dim / MIN_VALUES_PER_THREAD, 1, threads);

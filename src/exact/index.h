@@ -37,7 +37,7 @@ struct vb_exact_index {
     float centre_length;
     struct vb_quantizer quantizer;
     bool whole_bytes; /* rows are small whole numbers, as far as a sample shows */
-    bool lossless; /* every row's codes hold it exactly */
+    bool lossless;    /* every row's codes hold it exactly */
 };
 
 /* Checks every value. `base` must outlive the index, and its row 0 gets the id `first_id`. */

@@ -33,7 +33,8 @@ static bool fails_second_screen(const struct cursor *cursor, const struct vb_exa
     vb_kernels()->row_sums(vb_floats_sum(index->metric), list->floats.values, &values, 1,
                            index->base.dim, &sum);
     float lower = vb_floats_interval(&cursor->bound, index->metric, sum,
-                                     index->weights ? index->weights[row] : 0).lower;
+                                     index->weights ? index->weights[row] : 0)
+                      .lower;
     return vb_key_of(list, lower - cursor->bound.offset) > list->limit;
 }
 
@@ -82,13 +83,16 @@ void vb_rescore_lists(struct vb_shortlist **lists, size_t count, const struct vb
     uint64_t reads = 0;
     for (size_t q = 0; q < count; q++) {
         struct vb_shortlist *list = lists[q];
-        cursors[q] = (struct cursor){.list = list,
-            .second_screen = list->may_give_up && base->dtype == VB_FLOAT32 && base->dim >= MIN_DIM_FOR_SECOND_SCREEN,
-            .bound = vb_floats_bound(index, &list->probe, list->floats.length)};
+        cursors[q] =
+            (struct cursor){.list = list,
+                            .second_screen = list->may_give_up && base->dtype == VB_FLOAT32 &&
+                                             base->dim >= MIN_DIM_FOR_SECOND_SCREEN,
+                            .bound = vb_floats_bound(index, &list->probe, list->floats.length)};
         reads += reads_rows(list, index) ? list->count : 0;
     }
     /* Where many lists name the same rows, each block of the base is fetched once for them all. */
-    uint64_t block = reads > base->rows ? MAX(BLOCK_BYTES / MAX(base->stride, 1), VB_PANEL) : base->rows;
+    uint64_t block =
+        reads > base->rows ? MAX(BLOCK_BYTES / MAX(base->stride, 1), VB_PANEL) : base->rows;
     for (uint64_t first = 0; first < base->rows; first += block)
         for (size_t q = 0; q < count; q++)
             advance(&cursors[q], index, first + block);

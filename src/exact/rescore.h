@@ -8,7 +8,8 @@
 void vb_rescore_all(struct vb_shortlist *list, const struct vb_exact_index *index);
 
 /* The same, but a candidate that float32 shows to be past its list's limit may get infinity. */
-void vb_rescore_lists(struct vb_shortlist **lists, size_t count, const struct vb_exact_index *index);
+void vb_rescore_lists(struct vb_shortlist **lists, size_t count,
+                      const struct vb_exact_index *index);
 
 /* Lists keep no room for `rest`, which only huge integers have: those are scored again. */
 static inline struct vb_scored vb_rescored(const struct vb_shortlist *list, size_t i)

@@ -29,8 +29,10 @@ static void add_tile_row(const struct scan *scan, struct vb_shortlist *list,
     uint64_t mask = vb_kernels()->gate(sums, &gate) & UINT64_MAX >> (VB_PANEL - tile->b_count);
     for (; mask; mask &= mask - 1) {
         size_t i = (size_t)__builtin_ctzll(mask), place = tile->b_first + i;
-        struct vb_interval key = vb_floats_interval(bound, metric, sums[i], scan->weights ? scan->weights[place] : 0);
-        vb_shortlist_add(list, scan->picks ? scan->picks[place] : scan->first + place, key.lower, key.upper);
+        struct vb_interval key =
+            vb_floats_interval(bound, metric, sums[i], scan->weights ? scan->weights[place] : 0);
+        vb_shortlist_add(list, scan->picks ? scan->picks[place] : scan->first + place, key.lower,
+                         key.upper);
     }
     if (list->count >= list->prune_at)
         vb_shortlist_prune(list, scan->bench, 0);
@@ -76,7 +78,9 @@ bool vb_scan_floats(struct vb_shortlist **lists, size_t count, const struct vb_s
         return false;
     for (size_t q = 0; q < count; q++) {
         memcpy(queries + q * base->dim, lists[q]->floats.values, base->dim * sizeof *queries);
-        vb_shortlist_start(lists[q], bench, vb_floats_bound(index, &lists[q]->probe, lists[q]->floats.length), false);
+        vb_shortlist_start(lists[q], bench,
+                           vb_floats_bound(index, &lists[q]->probe, lists[q]->floats.length),
+                           false);
     }
     const struct vb_blocked job = {
         .sum = vb_floats_sum(index->metric),

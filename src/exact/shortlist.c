@@ -101,7 +101,8 @@ void vb_shortlist_prune(struct vb_shortlist *list, const struct vb_workbench *be
     schedule_prune(list, bench);
 }
 
-void vb_shortlists_score(struct vb_shortlist **lists, size_t count, const struct vb_workbench *bench)
+void vb_shortlists_score(struct vb_shortlist **lists, size_t count,
+                         const struct vb_workbench *bench)
 {
     for (size_t q = 0; q < count; q++)
         tighten(lists[q], bench->k);

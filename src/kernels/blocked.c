@@ -240,7 +240,8 @@ static bool run_unpacked(const struct vb_blocked *job, struct vb_error *error)
         a.count = MIN(VB_STRIP, job->a.rows - a.first);
         a.rows = read_a(job, a.first, a.count, buffer + 4 * job->depth, &a.stride);
         for (size_t first = 0; first < job->b.rows; first += VB_PANEL) {
-            struct vb_tile tile = {a.first, a.count, first, MIN(VB_PANEL, job->b.rows - first), sums};
+            struct vb_tile tile = {a.first, a.count, first, MIN(VB_PANEL, job->b.rows - first),
+                                   sums};
             sum_unpacked(job, &a, &tile, buffer, sums);
             job->finish(job->context, &tile);
         }
@@ -283,7 +284,8 @@ bool vb_blocked_run(const struct vb_blocked *job, struct vb_error *error)
 {
     if (!job->a.rows || !job->b.rows)
         return true;
-    if (job->sum == VB_SUM_POWERED_DIFFERENCE || (job->a.rows <= THIN_ROWS && !is_transposed(&job->b)))
+    if (job->sum == VB_SUM_POWERED_DIFFERENCE ||
+        (job->a.rows <= THIN_ROWS && !is_transposed(&job->b)))
         return run_unpacked(job, error);
     if (job->a.rows <= THIN_ROWS && job->sum == VB_SUM_PRODUCT && job->depth % 4 == 0)
         return run_thin_lines(job, error);

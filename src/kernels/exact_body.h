@@ -41,9 +41,8 @@ VB_INLINE double float64_sum_of(enum vb_sum sum, const char *a, const char *b, s
     VB_UNROLL
     for (size_t v = 0; v < PARTIAL_VECTORS; v++, i += VD_LANES)
         if (i < dim)
-            partial[v] +=
-                float64_term(sum, load_as_float64(a + i * size, size, dim - i),
-                             load_as_float64(b + i * size, size, dim - i));
+            partial[v] += float64_term(sum, load_as_float64(a + i * size, size, dim - i),
+                                       load_as_float64(b + i * size, size, dim - i));
     VB_UNROLL
     for (int half = PARTIAL_VECTORS / 2; half; half /= 2) {
         VB_UNROLL
@@ -75,7 +74,7 @@ static double float64_sum(enum vb_sum sum, const void *a, const void *b, enum vb
                           size_t dim)
 {
     return dtype == VB_FLOAT32 ? float64_sum_by_kind(sum, a, b, sizeof(float), dim)
-                                 : float64_sum_by_kind(sum, a, b, sizeof(double), dim);
+                               : float64_sum_by_kind(sum, a, b, sizeof(double), dim);
 }
 
 static int64_t differing_bits(const uint8_t *a, const uint8_t *b, size_t dim)

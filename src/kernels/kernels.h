@@ -96,7 +96,8 @@ struct vb_kernels {
 
     /* The sums that define truth: the same bits on every instruction set. Element i goes to
      * partial sum i % 32; those are then folded in halves. `dtype` is float32 or float64. */
-    double (*float64_sum)(enum vb_sum sum, const void *a, const void *b, enum vb_dtype dtype, size_t dim);
+    double (*float64_sum)(enum vb_sum sum, const void *a, const void *b, enum vb_dtype dtype,
+                          size_t dim);
     /* Exact, for up to 65,536 bytes. */
     int64_t (*byte_sum)(enum vb_sum sum, const void *a, const void *b, bool is_signed, size_t dim);
 
@@ -105,7 +106,8 @@ struct vb_kernels {
                      size_t dim, float *sums);
     void (*power_sums)(float power, const float *a, const void *const *rows, size_t count,
                        size_t dim, float *sums);
-    /* to = sums^(1 / power), and to = alpha * sums + beta * old, where `old` may be NULL or `to`. */
+    /* to = sums^(1 / power), and to = alpha * sums + beta * old, where `old` may be NULL or `to`.
+     */
     void (*root)(const float *sums, float power, float *to, size_t count);
     void (*blend)(const float *sums, float alpha, const float *old, float beta, float *to,
                   size_t count);

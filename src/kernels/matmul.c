@@ -103,7 +103,8 @@ static bool run_part(const struct product *product, size_t batch, size_t index, 
 static bool run(const struct product *product, struct vb_error *error)
 {
     const struct vb_matmul *job = product->job;
-    double terms = (double)job->batch * (double)(job->m + ELEMENT_TERMS) * (double)job->n * (double)job->k;
+    double terms =
+        (double)job->batch * (double)(job->m + ELEMENT_TERMS) * (double)job->n * (double)job->k;
     unsigned threads = (unsigned)CLAMP(terms / MIN_TERMS_PER_THREAD, 1, MAX(job->threads, 1));
     bool ok = true;
     if (threads == 1) { /* even a team of one takes OpenMP a microsecond */
@@ -129,7 +130,8 @@ static struct vb_strided transposed(struct vb_strided matrix)
                                matrix.row_stride};
 }
 
-/* Tiles are written a row at a time and are wide, so the output's longer, denser side goes across. */
+/* Tiles are written a row at a time and are wide, so the output's longer, denser side goes across.
+ */
 static bool better_transposed(const struct vb_matmul *job)
 {
     if (MIN(job->m, job->n) < VB_PANEL / 4)

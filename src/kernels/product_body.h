@@ -11,7 +11,8 @@ static void power_sums(float power, const float *a, const void *const *rows, siz
         for (; i + VF_LANES <= dim; i += VF_LANES)
             total += vf_pow(vf_abs(vf_load(a + i) - vf_load(b + i)), power);
         if (i < dim)
-            total += vf_pow(vf_abs(vf_load_first(a + i, dim - i) - vf_load_first(b + i, dim - i)), power);
+            total += vf_pow(vf_abs(vf_load_first(a + i, dim - i) - vf_load_first(b + i, dim - i)),
+                            power);
         sums[r] = vf_sum(total);
     }
 }
@@ -34,8 +35,11 @@ static void blend(const float *sums, float alpha, const float *old, float beta, 
 {
     size_t i = 0;
     for (; i + VF_LANES <= count; i += VF_LANES)
-        vf_store(to + i, vf_fma(vf_load(sums + i), vf_set(alpha), old ? vf_load(old + i) * beta : vf_set(0)));
+        vf_store(to + i, vf_fma(vf_load(sums + i), vf_set(alpha),
+                                old ? vf_load(old + i) * beta : vf_set(0)));
     if (i < count)
-        vf_store_first(to + i, vf_fma(vf_load_first(sums + i, count - i), vf_set(alpha),
-                       old ? vf_load_first(old + i, count - i) * beta : vf_set(0)), count - i);
+        vf_store_first(to + i,
+                       vf_fma(vf_load_first(sums + i, count - i), vf_set(alpha),
+                              old ? vf_load_first(old + i, count - i) * beta : vf_set(0)),
+                       count - i);
 }

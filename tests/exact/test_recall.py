@@ -65,7 +65,14 @@ def test_recall_by_id_is_the_overlap_of_sets(tmp_path):
 
 def test_two_real_truths_agree_only_by_distance():
     folder = real_data("vectors/mnist50")
-    flags = ["--base", folder / "base.u8bin", "--query", folder / "query_ip.u8bin", "--metric", "ip"]
+    flags = [
+        "--base",
+        folder / "base.u8bin",
+        "--query",
+        folder / "query_ip.u8bin",
+        "--metric",
+        "ip",
+    ]
     files = [folder / "gt_ip_a.bin", folder / "gt_ip_b.bin"]
     score = json.loads(vecbench("recall", *files, "-k", 10, *flags, "--json").stdout)
     assert (score["recall"], score["recall_by_id"]) == (1, pytest.approx(0.9814))

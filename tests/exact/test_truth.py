@@ -133,14 +133,20 @@ def test_many_queries_and_threads_give_the_same_bytes(tmp_path, metric):
 def test_k_may_equal_the_row_count_and_types_may_differ(tmp_path):
     random = np.random.default_rng(4)
     base, queries = random.integers(0, 256, (700, 9), dtype="u1"), random.random((20, 9)) * 255
-    assert (truth(tmp_path, base, queries, 700, "l2")[0] == expected(base, queries, 700, "l2")).all()
+    assert (
+        truth(tmp_path, base, queries, 700, "l2")[0] == expected(base, queries, 700, "l2")
+    ).all()
 
 
 def test_integers_past_float64_are_still_exact(tmp_path):
     big = 2**31 - 1
     base = np.array([[big, big, 2], [big, big, 1], [big, big, 0]], "i4")
-    assert truth(tmp_path, base, np.array([[-big, -big, 0]], "i4"), 3, "l2")[0].tolist() == [[2, 1, 0]]
-    assert truth(tmp_path, base[::-1], np.array([[big, big, 1]], "i4"), 3, "ip")[0].tolist() == [[2, 1, 0]]
+    assert truth(tmp_path, base, np.array([[-big, -big, 0]], "i4"), 3, "l2")[0].tolist() == [
+        [2, 1, 0]
+    ]
+    assert truth(tmp_path, base[::-1], np.array([[big, big, 1]], "i4"), 3, "ip")[0].tolist() == [
+        [2, 1, 0]
+    ]
 
 
 def test_p04_zero_vectors_under_cosine(tmp_path):
@@ -148,7 +154,9 @@ def test_p04_zero_vectors_under_cosine(tmp_path):
     assert ids.tolist() == [[1, 2, 0], [0, 1, 2]]
     assert distances == pytest.approx(np.array([[0, 0.292893, 1], [1, 1, 1]]), abs=1e-6)
     files = [tmp_path / "base.npy", tmp_path / "queries.npy", "-o", tmp_path / "t.ivecs"]
-    assert "base.npy: 1 zero vector" in vecbench("truth", *files, "-k", 1, "--metric", "cosine").stderr
+    assert (
+        "base.npy: 1 zero vector" in vecbench("truth", *files, "-k", 1, "--metric", "cosine").stderr
+    )
 
 
 @pytest.mark.parametrize("copies", [1, 64])
@@ -176,7 +184,9 @@ def test_p06_k_above_the_row_count(tmp_path, queries):
 
 
 @pytest.mark.parametrize("queries", [1, 64])
-@pytest.mark.parametrize(("value", "cause"), [(np.nan, "NaN"), (-np.inf, "infinite"), (1e200, "beyond")])
+@pytest.mark.parametrize(
+    ("value", "cause"), [(np.nan, "NaN"), (-np.inf, "infinite"), (1e200, "beyond")]
+)
 def test_a_bad_value_names_its_row(tmp_path, queries, value, cause):
     base = np.ones((9000, 40))
     base[[4321, 8000], 7] = value
@@ -185,8 +195,12 @@ def test_a_bad_value_names_its_row(tmp_path, queries, value, cause):
 
 
 def test_other_refusals(tmp_path):
-    assert "query.npy: rows have 3 dimensions" in refusal(tmp_path, np.ones((2, 4)), np.ones((2, 3)))
-    assert "packed in bytes" in refusal(tmp_path, np.ones((2, 4)), np.ones((2, 4)), metric="hamming")
+    assert "query.npy: rows have 3 dimensions" in refusal(
+        tmp_path, np.ones((2, 4)), np.ones((2, 3))
+    )
+    assert "packed in bytes" in refusal(
+        tmp_path, np.ones((2, 4)), np.ones((2, 4)), metric="hamming"
+    )
     assert "did you mean 'cosine'" in refusal(tmp_path, [[1]], [[1]], metric="cosin", status=2)
     base = tmp_path / "base.npy"
     result = vecbench("truth", base, base, "-o", base, "-k", 1, "--metric", "l2", status=2)
@@ -232,7 +246,9 @@ def test_third_party_truth_is_reproduced(tmp_path, name, base, queries, theirs, 
     rows, their_ids = load(base), load(theirs)
     k, outputs = their_ids.shape[1], set()
     for isa, threads in zip(ISAS, (2, 3, 1), strict=True):
-        ids, _ = truth(tmp_path, folder / base, folder / queries, k, metric, "--threads", threads, isa=isa)
+        ids, _ = truth(
+            tmp_path, folder / base, folder / queries, k, metric, "--threads", threads, isa=isa
+        )
         outputs.add((tmp_path / "truth.bin").read_bytes())
     assert len(outputs) == 1
     # OpenSearch's order came from float32, which swaps a few near-equal distances.

@@ -10,7 +10,7 @@ static const size_t lengths[] = {1, 3, 7, 8, 15, 16, 17, 31, 33, 63, 100, 129, 7
 static const struct vb_kernels *kernels, *portable;
 static struct vb_random generator;
 
-#define FOR_EACH_LENGTH(dim)                                         \
+#define FOR_EACH_LENGTH(dim)                                            \
     for (size_t nth = 0, dim = lengths[0]; nth < G_N_ELEMENTS(lengths); \
          dim = lengths[++nth % G_N_ELEMENTS(lengths)])
 
@@ -89,7 +89,7 @@ TEST(narrowing_rounds_ties_to_even)
     assert_memory_equal(got, ((uint16_t[]){0x3c00, 0x3c02, 0x7bff, 0x7c00, 0, 2}), 12);
     kernels->to_bfloat16(wide, got, 3);
     assert_memory_equal(got, ((uint16_t[]){0x3f80, 0x3f82, 0xff80}), 6);
-    FOR_EACH_LENGTH(dim) {
+    FOR_EACH_LENGTH (dim) {
         g_autofree float *floats = random_floats(dim), *back = g_new(float, dim);
         g_autofree uint16_t *ours = g_new(uint16_t, dim), *theirs = g_new(uint16_t, dim);
         kernels->to_float16(floats, ours, dim);
@@ -104,7 +104,7 @@ TEST(narrowing_rounds_ties_to_even)
 
 TEST(float64_sums_have_the_same_bits_everywhere)
 {
-    FOR_EACH_LENGTH(dim) {
+    FOR_EACH_LENGTH (dim) {
         g_autofree float *a = random_floats(dim), *b = random_floats(dim);
         g_autofree double *wide_a = g_new(double, dim), *wide_b = g_new(double, dim);
         kernels->to_float64(VB_FLOAT32, a, wide_a, dim);
@@ -120,7 +120,7 @@ TEST(float64_sums_have_the_same_bits_everywhere)
 
 TEST(byte_sums_are_exact)
 {
-    FOR_EACH_LENGTH(dim) {
+    FOR_EACH_LENGTH (dim) {
         g_autofree uint8_t *a = random_bytes(dim, 0, 255), *b = random_bytes(dim, 0, 255);
         for (int sum = VB_SUM_PRODUCT; sum <= VB_SUM_ABSOLUTE_DIFFERENCE; sum++) {
             long double plain = 0, with_signs = 0;
@@ -134,12 +134,13 @@ TEST(byte_sums_are_exact)
     }
     g_autofree uint8_t *full = g_malloc(65536);
     memset(full, 255, 65536);
-    assert_int_equal(kernels->byte_sum(VB_SUM_PRODUCT, full, full, false, 65536), 65536L * 255 * 255);
+    assert_int_equal(kernels->byte_sum(VB_SUM_PRODUCT, full, full, false, 65536),
+                     65536L * 255 * 255);
 }
 
 TEST(rows_and_tiles_match_plain_sums)
 {
-    FOR_EACH_LENGTH(dim) {
+    FOR_EACH_LENGTH (dim) {
         g_autofree float *a = random_floats(VB_STRIP * dim), *b = random_floats(VB_PANEL * dim);
         g_autofree float *panel = g_new(float, VB_PANEL *dim);
         const void *rows[VB_PANEL];
@@ -151,7 +152,8 @@ TEST(rows_and_tiles_match_plain_sums)
             size_t half = dim / 2;
             float tile[VB_STRIP][VB_PANEL], sums[VB_PANEL];
             kernels->float_tile(sum, a, dim, count, panel, half, false, *tile);
-            kernels->float_tile(sum, a + half, dim, count, panel + half * VB_PANEL, dim - half, true, *tile);
+            kernels->float_tile(sum, a + half, dim, count, panel + half * VB_PANEL, dim - half,
+                                true, *tile);
             kernels->row_sums(sum, a, rows, 63, dim, sums);
             for (size_t i = 0; i < 63; i++)
                 check_near(sums[i], plain_sum(sum, a, rows[i], dim), 1e-5 * dim);
@@ -169,7 +171,7 @@ TEST(codes_round_halves_away_and_report_what_they_miss)
     uint8_t few[5];
     kernels->quantize(&quantizer, halves, 5, few);
     assert_memory_equal(few, ((int8_t[]){127, 1, -1, 3, 0}), 5);
-    FOR_EACH_LENGTH(dim) {
+    FOR_EACH_LENGTH (dim) {
         g_autofree float *x = random_floats(dim), *centre = random_floats(dim);
         g_autofree uint8_t *codes = g_malloc(dim), *portable_codes = g_malloc(dim);
         quantizer = (struct vb_quantizer){centre, 0.5F, 127, 1e-9F, 1e9F, 128};
@@ -228,14 +230,14 @@ static void check_screen(enum vb_code_sum sum, size_t words, unsigned count)
 
 TEST(code_tiles_are_exact)
 {
-    FOR_EACH_LENGTH(words)
+    FOR_EACH_LENGTH (words)
         for (int sum = VB_CODE_PRODUCT; sum <= VB_CODE_DIFFERING_BITS; sum++)
             check_screen(sum, words, 1 + (nth + sum) % VB_STRIP);
 }
 
 TEST(powers_and_roots_match_libm)
 {
-    FOR_EACH_LENGTH(dim) {
+    FOR_EACH_LENGTH (dim) {
         g_autofree float *a = random_floats(dim), *b = random_floats(dim);
         float power = 0.5F + (float)nth / 3, sum = 0, root = 0;
         double want = 0;
