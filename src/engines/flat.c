@@ -88,6 +88,21 @@ static void destroy(void *index)
     g_free(index);
 }
 
+/* A byte of code for each value, and a few terms for each row. */
+static uint64_t estimate_int8(const struct vb_engine_setup *setup,
+                              const struct vb_engine_params *params, uint64_t rows)
+{
+    (void)params;
+    return rows * (setup->dim + 20);
+}
+
+static uint64_t estimate_exact(const struct vb_engine_setup *setup,
+                               const struct vb_engine_params *params, uint64_t rows)
+{
+    const struct flat_params *values = params->values;
+    return values->screen ? estimate_int8(setup, params, rows) : rows * sizeof(float);
+}
+
 static const struct vb_option flat_options[] = {
     {.name = "screen",
      .type = VB_OPTION_SWITCH,
@@ -107,6 +122,7 @@ const struct vb_engine vb_engine_flat = {
     .options = flat_options,
     .params_size = sizeof(struct flat_params),
     .create = create_exact,
+    .estimate = estimate_exact,
     .build = build,
     .open_client = open_client,
     .close_client = close_client,
@@ -123,6 +139,7 @@ const struct vb_engine vb_engine_flat_int8 = {
     .metrics = 1 << VB_L2 | 1 << VB_IP | 1 << VB_COSINE,
     .dtypes = ~0U,
     .create = create_int8,
+    .estimate = estimate_int8,
     .build = build,
     .open_client = open_client,
     .close_client = close_client,

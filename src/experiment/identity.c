@@ -121,11 +121,14 @@ static json_t *describe_machine(void)
     g_autofree char *hardware = vb_machine_summary();
     json_t *machine =
         json_pack("{so ss}", "hardware", vb_json_text(hardware), "isa", vb_isa_name(vb_isa()));
-    g_auto(GStrv) names = g_listenv();
-    for (char **name = names; *name; name++)
+    /* As the user set it: loading a plug-in adds to the live environment. */
+    g_autofree char *settings = NULL;
+    size_t size = 0;
+    g_file_get_contents("/proc/self/environ", &settings, &size, NULL);
+    for (size_t at = 0; at < size; at += strlen(settings + at) + 1)
         for (size_t i = 0; i < G_N_ELEMENTS(speed_settings); i++)
-            if (g_str_has_prefix(*name, speed_settings[i]))
-                json_object_set_new(machine, *name, vb_json_text(g_getenv(*name)));
+            if (g_str_has_prefix(settings + at, speed_settings[i]))
+                json_object_set_new(machine, settings + at, json_true());
     return machine;
 }
 
