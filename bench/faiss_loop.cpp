@@ -2,6 +2,7 @@
  * usage: faiss_loop INDEX QUERIES.fbin K PARAMETER VALUE LOOPS BATCH THREADS; prints the QPS. */
 #include <omp.h>
 
+#include <cstdlib>
 #include <fstream>
 #include <iostream>
 #include <memory>
@@ -22,22 +23,26 @@ static double measure(char **argv)
     uint32_t shape[2];
     file.read(reinterpret_cast<char *>(shape), sizeof shape);
     const int64_t rows = shape[0];
-    std::vector<float> queries(rows * dim);
-    file.read(reinterpret_cast<char *>(queries.data()), rows * dim * 4);
+    /* Aligned as vecbench's are: a query that straddles cache lines is up to 10% slower. */
+    std::unique_ptr<float[], decltype(&std::free)> queries(
+        static_cast<float *>(std::aligned_alloc(64, (rows * dim + 15) / 16 * 64)), std::free);
+    file.read(reinterpret_cast<char *>(queries.get()), rows * dim * 4);
 
-    auto work = [&](int64_t thread) {
+    auto work = [&](int64_t thread, int64_t passes) {
         omp_set_num_threads(1);
         std::vector<float> distances(batch * k);
         std::vector<int64_t> ids(batch * k);
-        for (int64_t loop = 0; loop < loops; loop++)
+        for (int64_t loop = 0; loop < passes; loop++)
             for (int64_t row = thread * batch; row < rows; row += threads * batch)
                 index->search(std::min(batch, rows - row), &queries[row * dim], k, distances.data(),
                               ids.data(), nullptr);
     };
+    for (int64_t thread = 0; thread < threads; thread++)
+        work(thread, 1); /* warms up */
     double start = omp_get_wtime();
     std::vector<std::jthread> workers(threads);
     for (int64_t thread = 0; thread < threads; thread++)
-        workers[thread] = std::jthread(work, thread);
+        workers[thread] = std::jthread(work, thread, loops);
     workers.clear();
     return static_cast<double>(loops * rows) / (omp_get_wtime() - start);
 }
