@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/options.h"
+#include "base/secret.h"
 #include "base/suggest.h"
 #include "cli/terminal.h"
 
@@ -140,6 +141,8 @@ static bool parse_and_run(const struct vb_command *command, struct flags *flags,
                           struct vb_error *error)
 {
     g_auto(GStrv) words = g_strdupv(argv);
+    for (char **word = argv; *word; word++)
+        vb_erase_secrets(*word); /* from what ps shows */
     gboolean help = FALSE;
     if (!split_flags(flags, &words, &help, error))
         return false;

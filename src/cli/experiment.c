@@ -28,13 +28,13 @@ static json_t *command_words(void)
     json_t *words = json_array();
     g_file_get_contents("/proc/self/cmdline", &text, &size, NULL);
     for (size_t at = 0; at < size; at += strlen(text + at) + 1)
-        json_array_append_new(words, vb_json_text(text + at));
+        json_array_append_new(words, vb_json_setting(text + at));
     return words;
 }
 
 static json_t *run_record(const struct vb_experiment *experiment)
 {
-    json_t *record = vb_record_new("run"), *text = vb_json_text(experiment->text);
+    json_t *record = vb_record_new("run"), *text = vb_json_setting(experiment->text);
     g_autofree char *hash = vb_hash_json(text);
     json_object_update_new(
         record, json_pack("{sn so so so s{so ss so}}", "id", "name", vb_json_text(experiment->name),

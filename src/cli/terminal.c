@@ -2,10 +2,12 @@
 
 #include <stdarg.h>
 #include <stdbool.h>
+#include <glib.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/secret.h"
 
 static const double redraw_seconds = 0.2;
 
@@ -52,9 +54,8 @@ void vb_note(const char *format, ...)
     va_list arguments;
     va_start(arguments, format);
     vb_progress_clear();
-    fputs("vecbench: ", stderr);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
+    g_autofree char *text = g_strdup_vprintf(format, arguments), *told = vb_without_secrets(text);
+    fprintf(stderr, "vecbench: %s\n", told);
     va_end(arguments);
 }
 

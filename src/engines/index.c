@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/options.h"
+#include "base/secret.h"
 #include "engines/option_json.h"
 #include "kernels/kernels.h"
 #include "results/record.h"
@@ -44,8 +45,11 @@ void vb_settings_free(struct vb_settings *settings)
 }
 
 /* No table gives the type of such a setting, so a number is whatever JSON reads as one. */
-static json_t *extra_to_json(const char *value)
+static json_t *extra_to_json(struct vb_setting setting)
 {
+    g_autofree char *whole = g_strconcat(setting.name, "=", setting.value, NULL);
+    g_autofree char *told = vb_without_secrets(whole);
+    const char *value = strchr(told, '=') ? strchr(told, '=') + 1 : told;
     json_auto_t *parsed = json_loads(value, JSON_DECODE_ANY, NULL);
     return json_is_number(parsed) ? json_incref(parsed) : vb_json_text(value);
 }
@@ -58,7 +62,7 @@ static void put_extra(struct vb_settings *settings, struct vb_setting setting)
     g_array_append_val(settings->extra, setting);
     json_object_del(setting.search_time ? settings->build : settings->search, setting.name);
     json_object_set_new(setting.search_time ? settings->search : settings->build, setting.name,
-                        extra_to_json(setting.value));
+                        extra_to_json(setting));
 }
 
 bool vb_settings_put(struct vb_settings *settings, const char *name, const char *value,

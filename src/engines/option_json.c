@@ -9,7 +9,7 @@ static json_t *list_to_json(const struct vb_text_list *list)
 {
     json_t *items = json_array();
     for (size_t i = 0; i < list->count; i++)
-        json_array_append_new(items, vb_json_text(list->items[i]));
+        json_array_append_new(items, vb_json_setting(list->items[i]));
     return items;
 }
 
@@ -28,7 +28,7 @@ json_t *vb_option_to_json(const struct vb_option *option, const void *values)
     case VB_OPTION_CHOICE:
         return json_string(option->choices[*(const int *)slot]);
     case VB_OPTION_TEXT:
-        return vb_json_text(*(const char *const *)slot);
+        return vb_json_setting(*(const char *const *)slot);
     case VB_OPTION_LIST:
         return list_to_json(slot);
     default:

@@ -89,7 +89,7 @@ void vb_pass_record_end(json_t *record, const char *status, const char *format, 
     g_autofree char *reason = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     json_object_set_new(record, "status", json_string(status));
-    json_object_set_new(record, "reason", vb_json_text(reason));
+    json_object_set_new(record, "reason", vb_json_setting(reason));
 }
 
 void vb_pass_record_error(json_t *record, const struct vb_error *error)

@@ -7,6 +7,7 @@
 #include <zlib.h>
 
 #include "base/memory.h"
+#include "base/secret.h"
 
 json_t *vb_record_new(const char *kind)
 {
@@ -35,6 +36,12 @@ json_t *vb_json_text(const char *text)
         return json_null();
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     return json_string(valid);
+}
+
+json_t *vb_json_setting(const char *text)
+{
+    g_autofree char *masked = vb_without_secrets(text);
+    return vb_json_text(masked);
 }
 
 json_t *vb_json_now(void)

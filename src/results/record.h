@@ -21,6 +21,7 @@ char *vb_record_line(const json_t *record);
 /* Values for json_pack's "o". NaN, infinity and NULL become null; invalid UTF-8 is mended. */
 json_t *vb_json_real(double value);
 json_t *vb_json_text(const char *text);
+json_t *vb_json_setting(const char *text); /* text that may hold a password, which is left out */
 json_t *vb_json_now(void);
 json_t *vb_json_distribution(struct vb_distribution distribution);
 
