@@ -14,6 +14,14 @@ enum vb_engine_flag {
     VB_ENGINE_ANY_SETTING = 2, /* takes settings beyond its table, and checks them itself */
 };
 
+/* How much of a stack a call passes through. docs/layers.md describes them. */
+enum vb_layer {
+    VB_LAYER_INDEX,
+    VB_LAYER_COLLECTION,
+    VB_LAYER_SERVICE,
+    VB_LAYER_COUNT
+};
+
 struct vb_setting {
     const char *name, *value;
     bool search_time; /* given with --search: it reaches `tune`, and neither `create` nor a build */
@@ -23,6 +31,7 @@ struct vb_engine_params {
     const void *values;             /* the engine's own struct, filled in from its option table */
     const struct vb_setting *extra; /* settings beyond the table, in the order given */
     size_t extra_count;
+    const struct vb_settings *source; /* vecbench's own form of the above */
 };
 
 struct vb_engine_setup {
@@ -33,6 +42,27 @@ struct vb_engine_setup {
     unsigned engine_threads; /* inside one search call */
     uint64_t seed;
     const char *isa; /* the widest instructions allowed: "scalar", "avx2" or "avx512" */
+
+    enum vb_layer layer;
+
+    /* Above the index layer. A folder for stored data, which is empty before `build` and is removed
+     * however the case ends; and the case's filter, or NULL. Both outlive the index. */
+    const char *folder;
+    const uint8_t *filter;
+};
+
+/* Above the index layer a filter is a condition on a stored attribute, as it is for an application.
+ * Each row is stored with this whole number, and a filtered search asks for `bucket = 0`. */
+static inline int vb_row_bucket(const struct vb_engine_setup *setup, uint64_t row)
+{
+    return setup->filter && vb_filter_passes(setup->filter, row) ? 0 : 1 + (int)(row % 99);
+}
+
+/* Where the time of a client's calls went. An engine adds what it knows and leaves the rest. */
+struct vb_time_parts {
+    uint64_t embedding_ns; /* turning text into a vector */
+    uint64_t server_ns;    /* handling the request, by the server's own account */
+    uint64_t index_ns;     /* searching the index */
 };
 
 /* One call's work. The engine fills queries->rows * k ids, nearest first, padded with -1. */
@@ -41,6 +71,7 @@ struct vb_search {
     size_t k;
     const uint8_t *filter; /* NULL, or see vb_filter_passes */
     int64_t *ids;
+    struct vb_time_parts *parts; /* may be NULL */
 };
 
 /* What a built index says of itself, for the record. Strings live as long as the index. */
@@ -56,6 +87,10 @@ struct vb_index_facts {
      * past which it buys no more (0: the row count). NULL: the table's first with a default. */
     const char *effort;
     uint64_t effort_max;
+
+    const char *backend; /* what really ran, where an engine can choose or fall back; or NULL */
+    const char *device;  /* "cpu", "cuda", or NULL */
+    int server;          /* at the service layer: its process id, or 0 if it is someone else's */
 };
 
 struct vb_engine {
@@ -83,7 +118,8 @@ struct vb_engine {
     void *(*open_client)(void *index, struct vb_error *error);
     void (*close_client)(void *client);
 
-    /* Called from several threads at once, each with its own client. */
+    /* Called from several threads at once, each with its own client. A failure ends the case,
+     * unless it is VB_ERROR_REJECTED or VB_ERROR_TIMED_OUT: those are counted. */
     bool (*search)(void *client, const struct vb_search *search, struct vb_error *error);
 
     /* Optional. `load` stands in for `build`; its `base` is NULL if only the file is at hand. */
@@ -99,8 +135,9 @@ struct vb_engine {
     uint64_t (*estimate)(const struct vb_engine_setup *setup, const struct vb_engine_params *params,
                          uint64_t rows);
 
-    /* Optional. Writes, made while no search is running. New rows are copied, and take the ids that
-     * follow the last one ever given; an id that is removed never returns. */
+    /* Optional. Writes, made one at a time and, at the index layer, while no search is running. New
+     * rows are copied, and take the ids that follow the last one ever given; an id that is removed
+     * never returns. */
     bool (*insert)(void *index, const struct vb_matrix *rows, struct vb_error *error);
     bool (*remove)(void *index, const int64_t *ids, size_t count, struct vb_error *error);
 
@@ -108,6 +145,14 @@ struct vb_engine {
      * command (fewer than VB_HOST_WORDS words, static or borrowed from `params`) of a program that
      * loads libvecbench and calls vb_child_main with the real callbacks. */
     bool (*host)(const struct vb_engine_params *params, const char **words, struct vb_error *error);
+
+    /* Optional. Stands in for `build` in a new process: opens what an earlier one stored in
+     * setup.folder, and leaves any rebuilding to the first search. No write follows. */
+    bool (*reopen)(void *index, struct vb_error *error);
+
+    /* A system with layers of its own names the engine for each, which may be this one, and leaves
+     * out those that it lacks. With none named, the reference stack supplies the upper two. */
+    const struct vb_engine *layers[VB_LAYER_COUNT];
 };
 
 /* The whole life of a measuring child process: reads its job from file descriptor 3 and answers on

@@ -17,6 +17,8 @@ enum vb_error_kind {
     VB_ERROR_FAILED,      /* bad data, or the job itself failed */
     VB_ERROR_USAGE,       /* a wrong argument or option */
     VB_ERROR_UNSUPPORTED, /* a fair request that this engine, build or machine cannot serve */
+    VB_ERROR_REJECTED,    /* a server answered one request with an error */
+    VB_ERROR_TIMED_OUT,   /* a server did not answer one request in time */
 };
 
 struct vb_error {

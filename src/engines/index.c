@@ -111,6 +111,27 @@ bool vb_settings_put_all(struct vb_settings *settings, const struct vb_text_list
     return true;
 }
 
+bool vb_settings_put_json(struct vb_settings *settings, const json_t *values, bool search_time,
+                          struct vb_error *error)
+{
+    json_t *object = (json_t *)values;
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
+        g_autofree char *text = vb_setting_text(json_object_iter_value(at));
+        if (!vb_settings_put(settings, json_object_iter_key(at), text, search_time, error))
+            return false;
+    }
+    return true;
+}
+
+char *vb_setting_text(const json_t *value)
+{
+    char number[64] = {0};
+    if (json_is_string(value))
+        return g_strdup(json_string_value(value));
+    json_dumpb(value, number, sizeof number - 1, JSON_ENCODE_ANY);
+    return g_strdup(number);
+}
+
 bool vb_settings_check(const struct vb_settings *settings, struct vb_error *error)
 {
     for (const struct vb_option *row = settings->engine->options; row && row->name; row++)
@@ -125,7 +146,8 @@ struct vb_engine_params vb_settings_params(const struct vb_settings *settings)
 {
     return (struct vb_engine_params){.values = settings->values,
                                      .extra = (const struct vb_setting *)settings->extra->data,
-                                     .extra_count = settings->extra->len};
+                                     .extra_count = settings->extra->len,
+                                     .source = settings};
 }
 
 bool vb_engine_failed(const struct vb_engine *engine, const char *callback, struct vb_error *error)

@@ -35,6 +35,13 @@ bool vb_settings_put_count(struct vb_settings *settings, const char *name, uint6
 bool vb_settings_put_all(struct vb_settings *settings, const struct vb_text_list *items,
                          bool search_time, struct vb_error *error);
 
+/* `values` is an object such as `build` or `search` above. */
+bool vb_settings_put_json(struct vb_settings *settings, const json_t *values, bool search_time,
+                          struct vb_error *error);
+
+/* One such value as a user would type it. Release with g_free. */
+char *vb_setting_text(const json_t *value);
+
 /* Fails if a required parameter has no value. */
 bool vb_settings_check(const struct vb_settings *settings, struct vb_error *error);
 

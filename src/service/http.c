@@ -1,0 +1,147 @@
+#include "service/http.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#if VB_HAVE_CURL
+#include <curl/curl.h>
+
+enum {
+    MAX_REPLY_BYTES = 1 << 30,
+    CONNECT_SECONDS = 30
+};
+
+struct vb_http {
+    CURL *curl;
+    struct curl_slist *headers;
+    char *url, *path;
+    GString *reply;
+    char cause[CURL_ERROR_SIZE];
+};
+
+static size_t receive(char *bytes, size_t size, size_t count, void *context)
+{
+    GString *reply = context;
+    if (reply->len + size * count > MAX_REPLY_BYTES)
+        return 0;
+    g_string_append_len(reply, bytes, (gssize)(size * count));
+    return size * count;
+}
+
+/* A URL is recorded with the results, so it must hold no secret. */
+static bool check_url(const char *url, struct vb_error *error)
+{
+    g_autoptr(GUri) uri = g_uri_parse(url, G_URI_FLAGS_NONE, NULL);
+    if (!uri || !g_uri_get_host(uri) ||
+        !g_strv_contains((const char *[]){"http", "https", NULL}, g_uri_get_scheme(uri)))
+        return VB_BAD_USAGE(error, "the address must begin with http:// or https:// and a host");
+    return !(g_uri_get_userinfo(uri) || g_uri_get_query(uri)) ||
+           VB_BAD_USAGE(error, "the address may hold no user, password or query");
+}
+
+struct vb_http *vb_http_open(const char *url, const char *token, struct vb_error *error)
+{
+    if (!check_url(url, error))
+        return NULL;
+    struct vb_http *http = g_new0(struct vb_http, 1);
+    http->url = g_strndup(url, strlen(url) - g_str_has_suffix(url, "/"));
+    http->reply = g_string_new(NULL);
+    http->headers = curl_slist_append(NULL, "Content-Type: application/json");
+    http->headers = curl_slist_append(http->headers, "Expect:");
+    CURL *curl = http->curl = curl_easy_init();
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, http->headers);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, http->reply);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, http->cause);
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
+    /* A proxy from the environment would be measured too, and cannot reach this loopback. */
+    if (strstr(url, "://127.") || strstr(url, "://localhost") || strstr(url, "://[::1]"))
+        curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    if (token && *token) {
+        curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+        curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, token);
+    }
+    return http;
+}
+
+void vb_http_close(struct vb_http *http)
+{
+    if (!http)
+        return;
+    curl_easy_cleanup(http->curl);
+    curl_slist_free_all(http->headers);
+    g_string_free(http->reply, TRUE);
+    g_free(http->url);
+    g_free(http->path);
+    g_free(http);
+}
+
+const GString *vb_http_send(struct vb_http *http, const char *path, const GString *body,
+                            double timeout, struct vb_error *error)
+{
+    CURL *curl = http->curl;
+    if (g_strcmp0(path, http->path) != 0) {
+        g_autofree char *url = g_strconcat(http->url, path, NULL);
+        curl_easy_setopt(curl, CURLOPT_URL, url);
+        g_free(http->path);
+        http->path = g_strdup(path);
+    }
+    if (body) {
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->len);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body->str);
+    } else {
+        curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L);
+    }
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)ceil(timeout * 1e3));
+    g_string_truncate(http->reply, 0);
+    CURLcode code = curl_easy_perform(curl);
+    long status = 0;
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+    if (code != CURLE_OK)
+        vb_error_set(error, code == CURLE_OPERATION_TIMEDOUT ? VB_ERROR_TIMED_OUT : VB_ERROR_FAILED,
+                     "%s%s: %s", http->url, path,
+                     *http->cause ? http->cause : curl_easy_strerror(code));
+    else if (status / 100 != 2)
+        vb_error_set(error, VB_ERROR_REJECTED, "%s%s: HTTP %ld: %.400s", http->url, path, status,
+                     g_strdelimit(http->reply->str, "\r\n", ' '));
+    return code == CURLE_OK && status / 100 == 2 ? http->reply : NULL;
+}
+#else
+struct vb_http *vb_http_open(const char *url, const char *token, struct vb_error *error)
+{
+    (void)url, (void)token;
+    (void)VB_UNSUPPORTED(error, "this build has no libcurl; install libcurl4-openssl-dev and "
+                                "build again");
+    return NULL;
+}
+
+void vb_http_close(struct vb_http *http)
+{
+    (void)http;
+}
+
+const GString *vb_http_send(struct vb_http *http, const char *path, const GString *body,
+                            double timeout, struct vb_error *error)
+{
+    (void)http, (void)body, (void)timeout;
+    vb_http_open(path, NULL, error);
+    return NULL;
+}
+#endif
+
+json_t *vb_http_call(struct vb_http *http, const char *path, json_t *body, double timeout,
+                     struct vb_error *error)
+{
+    char *text = body ? json_dumps(body, JSON_COMPACT) : NULL;
+    json_decref(body);
+    GString request = {.str = text, .len = text ? strlen(text) : 0};
+    const GString *reply = vb_http_send(http, path, text ? &request : NULL, timeout, error);
+    free(text);
+    json_t *parsed = reply ? json_loadb(reply->str, reply->len, 0, NULL) : NULL;
+    if (reply && !parsed)
+        vb_error_set(error, VB_ERROR_REJECTED, "%s: the reply is not JSON: %.200s", path,
+                     reply->str);
+    return parsed;
+}

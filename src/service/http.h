@@ -1,0 +1,27 @@
+/* JSON over one kept-alive HTTP connection, for one thread at a time. */
+#ifndef VB_SERVICE_HTTP_H
+#define VB_SERVICE_HTTP_H
+
+#include <glib.h>
+#include <jansson.h>
+
+#include "vecbench/error.h"
+
+typedef struct vb_http vb_http;
+
+/* `url` is what every path follows. `token` is sent as a bearer token, and may be NULL. */
+struct vb_http *vb_http_open(const char *url, const char *token, struct vb_error *error);
+void vb_http_close(struct vb_http *http);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(vb_http, vb_http_close)
+
+/* Posts `body`, or gets if it is NULL, and returns the reply, which lasts until the next call.
+ * A `timeout` of 0 seconds sets no limit. NULL with VB_ERROR_REJECTED for a status other than 2xx,
+ * VB_ERROR_TIMED_OUT, or VB_ERROR_FAILED if the connection is refused or lost. */
+const GString *vb_http_send(struct vb_http *http, const char *path, const GString *body,
+                            double timeout, struct vb_error *error);
+
+/* The same with parsed JSON. Releases `body`; a reply that is no JSON is VB_ERROR_REJECTED. */
+json_t *vb_http_call(struct vb_http *http, const char *path, json_t *body, double timeout,
+                     struct vb_error *error);
+
+#endif
