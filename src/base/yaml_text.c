@@ -12,6 +12,7 @@ struct reader {
     GHashTable *anchors; /* name → a copy of the finished node */
     size_t nodes, bytes;
     const char *text;
+    size_t size;
     struct vb_error *error;
 };
 
@@ -39,6 +40,12 @@ static bool next_event(struct reader *reader)
     reader->place.line = (unsigned)parser->problem_mark.line + 1;
     if (parser->buffer.pointer && *parser->buffer.pointer == '\t')
         return VB_YAML_REFUSE(&reader->place, reader->error, "a tab; YAML indents with spaces");
+    const char *odd_space = memmem(reader->text, reader->size, "\xc2\xa0", 2);
+    if (odd_space) {
+        reader->place.line = line_at(reader->text, odd_space - reader->text);
+        return VB_YAML_REFUSE(&reader->place, reader->error,
+                              "a no-break space, which YAML takes for a letter; type a plain one");
+    }
     g_autofree char *context =
         parser->context
             ? g_strdup_printf(" %s from line %zu", parser->context, parser->context_mark.line + 1)
@@ -211,8 +218,11 @@ struct vb_yaml *vb_yaml_parse(const char *file, const char *text, size_t size,
     g_autoptr(GRefString) name = g_ref_string_new(file);
     g_autoptr(GHashTable) anchors =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)vb_yaml_free);
-    struct reader reader = {
-        .place = {.file = name, .line = 1}, .anchors = anchors, .text = text, .error = error};
+    struct reader reader = {.place = {.file = name, .line = 1},
+                            .anchors = anchors,
+                            .text = text,
+                            .size = size,
+                            .error = error};
     yaml_parser_initialize(&reader.parser);
     yaml_parser_set_input_string(&reader.parser, (const unsigned char *)text, size);
     struct vb_yaml *root = read_stream(&reader);

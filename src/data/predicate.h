@@ -38,6 +38,7 @@ struct vb_predicate {
     GPtrArray *operands; /* of or, and, not */
 
     char *column, *value;
+    bool is_accented; /* not ASCII, so that a cell may spell the value in another Unicode form */
     unsigned accepted;
     enum vb_value_type type;
     long double number; /* holds any 64-bit id exactly; a date's seconds */

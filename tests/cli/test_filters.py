@@ -118,6 +118,11 @@ def test_a_row_with_nothing_set_keeps_its_place(data):
     assert passing(data, "n is null or n = 9", "--attributes", "a.csv") == {0, 9}
 
 
+def test_accents_match_in_either_unicode_form(data):
+    (data / "a.csv").write_text("city\nZu\u0308rich\nZ\u00fcrich\n" + "Zurich\n" * (ROWS - 2))
+    assert passing(data, "city = Z\u00fcrich", "--attributes", "a.csv") == {0, 1}
+
+
 def test_arrays_serve_as_tables(data):
     big = 2**62 + np.arange(ROWS)
     np.save(data / "ids.npy", big)

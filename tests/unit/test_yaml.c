@@ -41,6 +41,7 @@ TEST(bad_files_are_refused_with_their_line)
         {"a: 1\n---\nb: 2", "x.yaml:3: a second document"},
         {"a: !!python/object 1", "tags such as"},
         {"a:\n\tb: 1", "x.yaml:2: a tab"},
+        {"a:\xc2\xa0x\nb: 1", "x.yaml:1: a no-break space"},
         {"a: 1\nb: \xe9t\xe9", "x.yaml:2: invalid"},
         {"a: \"x\\0y\"", "zero byte"},
         {"a: [1, 2\nb: 3", "from line 1"},
