@@ -33,4 +33,8 @@ if(VECBENCH_TESTS)
     target_link_libraries(${name} PRIVATE vecbench_internal)
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
   endforeach()
+  add_library(slowed MODULE bench/plugins/slowed.c)
+  target_link_libraries(slowed PRIVATE vecbench_internal)
+  set_target_properties(slowed PROPERTIES
+    PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 endif()

@@ -115,16 +115,38 @@ static GPtrArray *families_of(const GPtrArray *points)
     return families;
 }
 
-/* One line for each family and bucket up to `last`. */
+static bool same_index(const struct vb_point *a, const struct vb_point *b)
+{
+    return a->facets[VB_FACET_SIZE] == b->facets[VB_FACET_SIZE] &&
+           a->c->build.value == b->c->build.value && a->c->index_bytes == b->c->index_bytes;
+}
+
+/* Of the cases that share an index, one stands for it: the one that met it cold, if any did. */
+static GPtrArray *bucket_line(const GPtrArray *family, const struct vb_chart *chart,
+                              enum vb_bucket bucket)
+{
+    GPtrArray *line = line_of(family, chart, 1U << bucket);
+    for (size_t i = 0; chart->shows_costs && i < line->len; i++)
+        for (size_t j = 0; j < family->len; j++)
+            if (same_index(vb_point_at(line, i), vb_point_at(family, j))) {
+                line->pdata[i] = family->pdata[j];
+                if (vb_point_at(family, j)->c->first_query_us > 0)
+                    break;
+            }
+    return line;
+}
+
+/* One line for each family and bucket. */
 static void add_bucket_lines(struct vb_view *view, const struct vb_chart *chart,
-                             const GPtrArray *points, enum vb_bucket last)
+                             const GPtrArray *points)
 {
     static const unsigned dashes[VB_BUCKET_COUNT] = {[VB_BUCKET_95] = 1, [VB_BUCKET_BELOW] = 2};
+    enum vb_bucket last = chart->shows_costs ? VB_BUCKET_BELOW : VB_BUCKET_99;
     g_autoptr(GPtrArray) families = families_of(points);
     for (size_t f = 0; f < families->len; f++) {
-        g_autoptr(GPtrArray) strictest = line_of(families->pdata[f], chart, 1U << VB_BUCKET_99);
+        g_autoptr(GPtrArray) strictest = bucket_line(families->pdata[f], chart, VB_BUCKET_99);
         for (unsigned bucket = 0; bucket <= last; bucket++) {
-            g_autoptr(GPtrArray) line = line_of(families->pdata[f], chart, 1U << bucket);
+            g_autoptr(GPtrArray) line = bucket_line(families->pdata[f], chart, bucket);
             if (!line->len || (bucket == VB_BUCKET_95 && same_points(line, strictest)))
                 continue;
             g_autoptr(GString) remark = g_string_new(NULL);
@@ -147,7 +169,7 @@ static void mark_break_even(struct vb_view *view, const GPtrArray *points)
 }
 
 static void add_size_views(const struct vb_study *study, const struct vb_chart *chart,
-                           const GPtrArray *points, enum vb_bucket last, GPtrArray *views)
+                           const GPtrArray *points, GPtrArray *views)
 {
     g_autoptr(GPtrArray) groups = vb_points_group(points, VB_WORKLOAD & ~VB_BY(SIZE));
     for (size_t g = 0; g < groups->len; g++) {
@@ -155,8 +177,8 @@ static void add_size_views(const struct vb_study *study, const struct vb_chart *
         g_autoptr(GPtrArray) sizes = vb_points_group(group, VB_BY(SIZE));
         unsigned shared = sizes->len > 1 ? VB_WORKLOAD & ~VB_BY(SIZE) : VB_WORKLOAD;
         struct vb_view *view = new_view(vb_point_describe(study, vb_point_at(group, 0), shared));
-        add_bucket_lines(view, chart, group, last);
-        if (chart->panels[0].offset == offsetof(struct vb_case, p50))
+        add_bucket_lines(view, chart, group);
+        if (!chart->shows_costs)
             mark_break_even(view, group);
         add_view(views, view);
     }
@@ -166,7 +188,7 @@ static void find_latency_views(const struct vb_study *study, const struct vb_cha
                                GPtrArray *views)
 {
     g_autoptr(GPtrArray) closed = vb_points_where(study->searches, vb_is_closed_loop);
-    add_size_views(study, chart, closed, VB_BUCKET_99, views);
+    add_size_views(study, chart, closed, views);
 }
 
 static bool is_plain(const struct vb_point *point)
@@ -179,7 +201,7 @@ static void find_cost_views(const struct vb_study *study, const struct vb_chart 
                             GPtrArray *views)
 {
     g_autoptr(GPtrArray) plain = vb_points_where(study->searches, is_plain);
-    add_size_views(study, chart, plain->len ? plain : study->searches, VB_BUCKET_BELOW, views);
+    add_size_views(study, chart, plain->len ? plain : study->searches, views);
 }
 
 /* The line joins the settings that no other beats in both recall and throughput. */
@@ -255,7 +277,7 @@ static void find_filter_views(const struct vb_study *study, const struct vb_char
             g_autofree char *rest = vb_point_describe(study, vb_point_at(group, i), shared);
             g_autoptr(GPtrArray) points = with_filter_kind(group, kind);
             struct vb_view *view = new_view(g_strconcat(kind, " filters · ", rest, NULL));
-            add_bucket_lines(view, chart, points, VB_BUCKET_99);
+            add_bucket_lines(view, chart, points);
             add_view(views, view);
         }
     }
@@ -308,8 +330,8 @@ GPtrArray *vb_chart_views(const struct vb_study *study, const struct vb_chart *c
 }
 
 /* clang-format off */
-#define VALUE(label, unit, member) {label, VB_UNIT_##unit, offsetof(struct vb_case, member), false}
-#define FIGURE(label, unit, member) {label, VB_UNIT_##unit, offsetof(struct vb_case, member), true}
+#define VALUE(label, unit, member) {label, VB_UNIT_##unit, offsetof(struct vb_result, member), false}
+#define FIGURE(label, unit, member) {label, VB_UNIT_##unit, offsetof(struct vb_result, member), true}
 /* clang-format on */
 
 const struct vb_chart vb_charts[] = {
@@ -320,7 +342,8 @@ const struct vb_chart vb_charts[] = {
      "Run an exact engine, such as flat, at several sizes and without a fixed rate.",
      VALUE("Vectors", COUNT, rows),
      {FIGURE("Median latency", MICROS, p50), FIGURE("p95 latency", MICROS, p95)},
-     find_latency_views},
+     find_latency_views,
+     false},
     {"recall",
      "Throughput against recall",
      "A line joins the settings that no other setting of the engine beats in both recall and "
@@ -328,17 +351,20 @@ const struct vb_chart vb_charts[] = {
      "Run an approximate engine, such as hnswlib, over several values of its search parameter.",
      VALUE("Recall", RECALL, recall),
      {FIGURE("Queries a second", PLAIN, qps), FIGURE("p95 latency", MICROS, p95)},
-     find_recall_views},
+     find_recall_views,
+     false},
     {"build",
      "Build and first query against vector count",
-     "Cold costs, which are never averaged into the warm figures.",
+     "Cold costs, which are never averaged into the warm figures. An approximate engine appears "
+     "by the index of its fastest setting that reaches the recall named.",
      "Run any engine at several sizes.",
      VALUE("Vectors", COUNT, rows),
      {FIGURE("Build time", SECONDS, build), VALUE("First call, cold", MICROS, first_query_us),
       VALUE("Rebuild time", SECONDS, rebuild_seconds),
       FIGURE("From a write to the next answer", SECONDS, next_query),
       VALUE("Transfer to the device", SECONDS, transfer_seconds)},
-     find_cost_views},
+     find_cost_views,
+     true},
     {"filters",
      "Speed against filter selectivity",
      "Each filter is scored against its own truth. A line has no point where no setting reached "
@@ -346,17 +372,19 @@ const struct vb_chart vb_charts[] = {
      "Run the same cases with `filter: [uniform:0.1, uniform:0.01, skewed:0.1, skewed:0.01]`.",
      VALUE("Rows that pass the filter", SHARE, selectivity),
      {FIGURE("p95 latency", MICROS, p95), FIGURE("Queries a second", PLAIN, qps)},
-     find_filter_views},
+     find_filter_views,
+     false},
     {"memory",
      "Memory against vector count",
-     "Resident memory is the whole process's, with the vectors that it was given. File-backed "
+     "Resident memory includes the vectors that the engine was given. File-backed "
      "pages can be dropped and shared; anonymous ones cannot.",
      "Run any engine at several sizes.",
      VALUE("Vectors", COUNT, rows),
      {VALUE("Index size", BYTES, index_bytes), VALUE("Peak resident memory", BYTES, peak_rss_bytes),
       VALUE("Anonymous memory", BYTES, anon_bytes), VALUE("File-backed memory", BYTES, file_bytes),
       VALUE("Peak GPU memory", BYTES, peak_gpu_bytes)},
-     find_cost_views},
+     find_cost_views,
+     true},
     {"load",
      "Latency against offered load",
      "Latency counts from when a query was due, so it includes waiting; service time counts from "
@@ -366,6 +394,7 @@ const struct vb_chart vb_charts[] = {
      {FIGURE("Median latency", MICROS, p50), FIGURE("p99 latency", MICROS, p99),
       VALUE("p99 service time", MICROS, service_p99),
       FIGURE("Queries answered a second", PLAIN, qps)},
-     find_load_views},
+     find_load_views,
+     false},
     {0},
 };

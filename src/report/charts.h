@@ -5,7 +5,7 @@
 #include "report/study.h"
 #include "report/text.h"
 
-/* A member of struct vb_case, as one axis. */
+/* A member of struct vb_result, as one axis. */
 struct vb_quantity {
     const char *label;
     enum vb_unit unit;
@@ -40,6 +40,7 @@ struct vb_chart {
     struct vb_quantity x, panels[6];
     void (*find_views)(const struct vb_study *study, const struct vb_chart *chart,
                        GPtrArray *views);
+    bool shows_costs; /* of an index, whatever its search settings */
 };
 
 /* Ends with a row of zeros. */

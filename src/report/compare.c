@@ -36,7 +36,7 @@ static void free_pair(void *data)
  * machine, and the value that tuning arrives at. */
 static char *key_of(const struct vb_point *point)
 {
-    const struct vb_case *c = point->c;
+    const struct vb_result *c = point->c;
     json_auto_t *params = json_loads(c->params, 0, NULL);
     if (c->tuned_parameter)
         json_object_del(params, c->tuned_parameter);
@@ -65,7 +65,7 @@ static void add_side(struct comparison *comparison, const struct vb_study *study
     }
 }
 
-static const struct vb_case *last_case(const GPtrArray *side)
+static const struct vb_result *last_case(const GPtrArray *side)
 {
     return vb_point_at(side, side->len - 1)->c;
 }
@@ -78,11 +78,11 @@ static bool differ(const char *a, const char *b)
 /* Why a difference between the cases would say nothing of the code, or NULL. */
 static const char *find_obstacle(const struct pair *pair)
 {
-    const struct vb_case *a = last_case(pair->old);
+    const struct vb_result *a = last_case(pair->old);
     for (size_t i = 0; i < pair->old->len + pair->new->len; i++) {
-        const struct vb_case *b = i < pair->old->len
-                                      ? vb_point_at(pair->old, i)->c
-                                      : vb_point_at(pair->new, i - pair->old->len)->c;
+        const struct vb_result *b = i < pair->old->len
+                                        ? vb_point_at(pair->old, i)->c
+                                        : vb_point_at(pair->new, i - pair->old->len)->c;
         if (differ(a->dataset_hash, b->dataset_hash) || differ(a->query_hash, b->query_hash) ||
             differ(a->filter_hash, b->filter_hash) || differ(a->operator_hash, b->operator_hash))
             return "different data";
@@ -93,7 +93,7 @@ static const char *find_obstacle(const struct pair *pair)
 }
 
 /* At a fixed rate the throughput is given, and the tail latency is the result. */
-static bool is_judged_by_latency(const struct vb_case *c)
+static bool is_judged_by_latency(const struct vb_result *c)
 {
     return c->offered_qps > 0 && !(c->p99_limit_us > 0);
 }
@@ -107,7 +107,7 @@ static void add_process(GArray *processes, GArray *rounds)
 }
 
 /* One speed for each process that measured the case. */
-static void add_speeds(GArray *processes, const struct vb_case *c)
+static void add_speeds(GArray *processes, const struct vb_result *c)
 {
     json_auto_t *record = json_loadb(c->line.text, c->line.length, 0, NULL);
     const json_t *rounds = json_object_get(record, "rounds");
@@ -128,7 +128,7 @@ static void add_speeds(GArray *processes, const struct vb_case *c)
 }
 
 /* The error within one process, from its rounds, with an allowance for what they cannot show. */
-static struct vb_estimate estimate_alone(const struct vb_case *c)
+static struct vb_estimate estimate_alone(const struct vb_result *c)
 {
     bool by_latency = is_judged_by_latency(c);
     struct vb_estimate estimate = vb_figure_estimate(by_latency ? &c->p99 : &c->qps);
@@ -141,10 +141,10 @@ static struct vb_estimate estimate_speed(const GPtrArray *side, bool *one_proces
 {
     g_autoptr(GArray) speeds = g_array_new(FALSE, FALSE, sizeof(double));
     for (size_t i = 0; i < side->len; i++)
-        if (vb_case_is_measured(vb_point_at(side, i)->c))
+        if (vb_result_is_measured(vb_point_at(side, i)->c))
             add_speeds(speeds, vb_point_at(side, i)->c);
     if (speeds->len > 1)
-        return vb_estimate((double *)speeds->data, speeds->len);
+        return vb_estimate_by_mean((double *)speeds->data, speeds->len);
     *one_process = true;
     return estimate_alone(last_case(side));
 }
@@ -178,13 +178,13 @@ static const char *judge_speed(const struct comparison *comparison, const struct
     say_change(text, " (", speed.low);
     say_change(text, " to ", speed.high);
     g_string_append(text, one_process ? "; one process)" : ")");
-    if (speed.high < 1 && speed.value < 1 - comparison->threshold)
-        return "slower";
-    return speed.low > 1 && speed.value > 1 + comparison->threshold ? "faster" : "same";
+    if (fabs(speed.value - 1) <= comparison->threshold)
+        return "same";
+    return speed.high < 1 ? "slower" : speed.low > 1 ? "faster" : "unclear";
 }
 
 /* The last case that is not ok, or else the last. */
-static const struct vb_case *worst_case(const GPtrArray *side)
+static const struct vb_result *worst_case(const GPtrArray *side)
 {
     for (size_t i = side->len; i-- > 0;)
         if (!vb_text_is(vb_point_at(side, i)->c->status, "ok"))
@@ -192,12 +192,14 @@ static const struct vb_case *worst_case(const GPtrArray *side)
     return last_case(side);
 }
 
-static const char *judge_status(const struct vb_case *old, const struct vb_case *new, GString *text)
+static const char *judge_status(const struct vb_result *old, const struct vb_result *new,
+                                GString *text)
 {
     vb_append(text, old->status, " -> ", new->status, new->reason ? ": " : "", new->reason, NULL);
     if (vb_text_is(new->status, "ok"))
         return "fixed";
-    return vb_text_is(old->status, "ok") || (vb_case_is_measured(old) && !vb_case_is_measured(new))
+    return vb_text_is(old->status, "ok") ||
+                   (vb_result_is_measured(old) && !vb_result_is_measured(new))
                ? "broken"
                : "unknown";
 }
@@ -205,16 +207,16 @@ static const char *judge_status(const struct vb_case *old, const struct vb_case 
 static const char *judge_results(const struct comparison *comparison, const struct pair *pair,
                                  GString *text, json_t *row)
 {
-    const struct vb_case *old = worst_case(pair->old), *new = worst_case(pair->new);
+    const struct vb_result *old = worst_case(pair->old), *new = worst_case(pair->new);
     if (differ(old->status, new->status))
         return judge_status(old, new, text);
-    if (!vb_case_is_measured(old) || !vb_case_is_measured(new)) {
+    if (!vb_result_is_measured(old) || !vb_result_is_measured(new)) {
         vb_append(text, new->status, " on both sides, and not timed", NULL);
         return vb_text_is(new->status, "ok") ? "same" : "unknown";
     }
     const char *verdict = judge_speed(comparison, pair, text, row);
     if (differ(old->scanned, new->scanned))
-        vb_append(text, "; element types differ: ", old->scanned, " -> ", new->scanned, NULL);
+        vb_append(text, "; types differ: ", old->scanned, " -> ", new->scanned, NULL);
     if (!(fabs(new->recall - old->recall) > recall_threshold))
         return verdict;
     vb_append(text, "; recall ", vb_format(VB_UNIT_RECALL, old->recall).text, " -> ",
@@ -260,11 +262,11 @@ static json_t *compare_pair(const struct comparison *comparison, const struct pa
 static json_t *compare_pairs(struct comparison *comparison)
 {
     static const char *const bad[] = {"slower", "less recall", "broken", NULL};
-    static const char *const good[] = {"same", "faster", "fixed", NULL};
+    static const char *const good[] = {"same", "unclear", "faster", "fixed", NULL};
     size_t tests = 0;
     for (size_t i = 0; i < comparison->pairs->len; i++) {
         const struct pair *pair = comparison->pairs->pdata[i];
-        tests += pair->old->len && pair->new->len &&vb_case_is_measured(last_case(pair->new));
+        tests += pair->old->len && pair->new->len &&vb_result_is_measured(last_case(pair->new));
     }
     comparison->confidence = 1 - false_alarm_rate / (double)MAX(tests, 1);
 

@@ -20,7 +20,7 @@ static void put_text(GString *out, const char *text)
     g_string_append_c(out, '"');
 }
 
-static void put_cell(GString *out, const struct vb_field *field, const struct vb_case *c)
+static void put_cell(GString *out, const struct vb_field *field, const struct vb_result *c)
 {
     char number[G_ASCII_DTOSTR_BUF_SIZE];
     if (!vb_field_is_number(field)) {
@@ -35,12 +35,12 @@ static void put_cell(GString *out, const struct vb_field *field, const struct vb
 void vb_write_csv(const struct vb_report *report, GString *out)
 {
     const GPtrArray *cases = report->study->cases->items;
-    for (const struct vb_field *field = vb_case_fields; field->path; field++) {
+    for (const struct vb_field *field = vb_result_fields; field->path; field++) {
         g_autofree char *name = vb_export_column(field);
         g_string_append(g_string_append(out, name), field[1].path ? "," : "\r\n");
     }
     for (size_t i = 0; i < cases->len; i++)
-        for (const struct vb_field *field = vb_case_fields; field->path; field++) {
+        for (const struct vb_field *field = vb_result_fields; field->path; field++) {
             put_cell(out, field, cases->pdata[i]);
             g_string_append(out, field[1].path ? "," : "\r\n");
         }

@@ -32,8 +32,8 @@ struct vb_ratio vb_latency_gain(const struct vb_point *a, const struct vb_point 
 
 static int larger_then_faster(gconstpointer left, gconstpointer right)
 {
-    const struct vb_case *a = (*(struct vb_point *const *)left)->c;
-    const struct vb_case *b = (*(struct vb_point *const *)right)->c;
+    const struct vb_result *a = (*(struct vb_point *const *)left)->c;
+    const struct vb_result *b = (*(struct vb_point *const *)right)->c;
     if (islessgreater(a->rows, b->rows))
         return a->rows > b->rows ? -1 : 1;
     return (a->qps.value < b->qps.value) - (a->qps.value > b->qps.value);
@@ -117,32 +117,47 @@ GArray *vb_races(const GPtrArray *points)
     return races;
 }
 
-static bool same_types(const struct vb_case *a, const struct vb_case *b)
+static bool same_types(const struct vb_result *a, const struct vb_result *b)
 {
     return a->dtype == b->dtype &&
            (a->scanned ? a->scanned : a->dtype) == (b->scanned ? b->scanned : b->dtype);
 }
 
-/* "element types differ: flat scans float32 as int8, faiss scans float32" */
+static bool is_first_of_its_type(const struct vb_point *const *points, size_t index)
+{
+    for (size_t i = 0; i < index; i++)
+        if (same_types(points[i]->c, points[index]->c))
+            return false;
+    return true;
+}
+
+static void name_type(GString *text, const struct vb_point *const *points, size_t count)
+{
+    const struct vb_result *c = points[0]->c;
+    g_autoptr(GHashTable) named = g_hash_table_new(NULL, NULL);
+    vb_append(text, c->dtype ? c->dtype : "unknown", NULL);
+    if (c->scanned && c->scanned != c->dtype)
+        vb_append(text, " scanned as ", c->scanned, NULL);
+    for (size_t i = 0; i < count; i++)
+        if (same_types(c, points[i]->c) && g_hash_table_add(named, (void *)vb_family(points[i])))
+            vb_append(text, i ? ", " : " (", vb_family(points[i]), NULL);
+    g_string_append_c(text, ')');
+}
+
+/* "types differ: float32 scanned as int8 (flat, flat-int8); float32 (faiss)" */
 static char *describe_types(const struct vb_point *const *points, size_t count)
 {
-    size_t alike = 1;
-    while (alike < count && same_types(points[0]->c, points[alike]->c))
-        alike++;
-    if (alike >= count)
-        return NULL;
-    g_autoptr(GHashTable) named = g_hash_table_new(NULL, NULL);
-    GString *text = g_string_new("element types differ");
-    for (size_t i = 0; i < count; i++) {
-        const struct vb_case *c = points[i]->c;
-        if (!c->dtype || !g_hash_table_add(named, (void *)vb_family(points[i])))
+    GString *text = NULL;
+    for (size_t i = 1; i < count; i++) {
+        if (!is_first_of_its_type(points, i))
             continue;
-        vb_append(text, g_hash_table_size(named) == 1 ? ": " : "; ", vb_family(points[i]),
-                  " scans ", c->dtype, NULL);
-        if (c->scanned && c->scanned != c->dtype)
-            vb_append(text, " as ", c->scanned, NULL);
+        if (!text) {
+            text = g_string_new("types differ: ");
+            name_type(text, points, count);
+        }
+        name_type(g_string_append(text, "; "), points + i, count - i);
     }
-    return g_string_free(text, FALSE);
+    return text ? g_string_free(text, FALSE) : NULL;
 }
 
 static bool is_unrepresentative(const struct vb_point *point)
@@ -163,10 +178,12 @@ static const struct {
     {vb_is_scalar_faiss, NULL, "scalar Faiss: not a fair speed comparison"},
     {is_one_process, NULL, "one process: the interval understates the noise"},
     {NULL, "noisy", "noisy timings"},
-    {NULL, "short", "fewer queries or rounds than wanted"},
+    {NULL, "short", "short run"},
     {NULL, "few_queries", "few distinct queries"},
     {NULL, "near_ceiling", "near the harness's ceiling"},
-    {NULL, "cpu_mismatch", "CPU use differs from the thread count"},
+    {NULL, "cpu_mismatch", "unexpected CPU use"},
+    {NULL, "overloaded", "overloaded"},
+    {NULL, "over_limit", "p99 over the limit in the timed rounds"},
     {NULL, "incomplete", "interrupted run"},
 };
 

@@ -28,7 +28,7 @@ static double parameter(const json_t *params, const char *name)
                                           : vb_json_number(params, name);
 }
 
-static void add_measurements(json_t *row, const struct vb_case *c)
+static void add_measurements(json_t *row, const struct vb_result *c)
 {
     const struct {
         const char *column;
@@ -58,7 +58,7 @@ static void add_measurements(json_t *row, const struct vb_case *c)
 }
 
 /* NULL unless the case is of this sweep. */
-static json_t *make_row(const struct sweep *sweep, const GRegex *pattern, const struct vb_case *c)
+static json_t *make_row(const struct sweep *sweep, const GRegex *pattern, const struct vb_result *c)
 {
     json_auto_t *params = json_loads(c->params, 0, NULL);
     const char *key = json_string_value(json_object_get(params, "key"));

@@ -37,7 +37,7 @@ static const struct vb_point *timed_by(const GPtrArray *test, const struct vb_po
 {
     for (size_t i = test->len; i-- > 0;) {
         const struct vb_point *point = vb_point_at(test, i);
-        if (vb_family(point) == vb_family(back_end) && vb_case_is_measured(point->c) &&
+        if (vb_family(point) == vb_family(back_end) && vb_result_is_measured(point->c) &&
             point->c->p50.value > 0)
             return point;
     }

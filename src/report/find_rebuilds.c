@@ -23,7 +23,7 @@ static bool has_writes(const struct vb_point *point)
 
 static struct vb_draft draft_write(const struct vb_point *point)
 {
-    const struct vb_case *c = point->c;
+    const struct vb_result *c = point->c;
     struct vb_draft draft = vb_draft_new(point);
     vb_append(draft.headline, "After a write, the next correct answer from ", vb_family(point),
               " takes ", NULL);
@@ -55,17 +55,17 @@ static struct vb_draft draft_builds(const GPtrArray *group)
     g_autoptr(GPtrArray) families = vb_points_group(group, VB_BY(FAMILY));
     g_ptr_array_sort(families, slower_build_first);
     const struct vb_point *slowest = vb_point_at(families->pdata[0], 0);
-    const struct vb_case *c = slowest->c;
+    const struct vb_result *c = slowest->c;
     struct vb_draft draft = vb_draft_new(slowest);
     vb_append(draft.headline, "Building ", vb_family(slowest), " from scratch takes ", NULL);
     say_seconds(draft.headline, &c->build);
-    vb_append(draft.headline, ", the time of ",
-              vb_format(VB_UNIT_PLAIN, c->build.value * c->qps.value).text, " of its queries.",
-              NULL);
+    vb_append(draft.headline, ", as long as about ",
+              vb_format_roughly(c->build.value * c->qps.value).text, " of its queries.", NULL);
+    if (*slowest->choice)
+        vb_append(draft.detail, "That is with ", slowest->choice, ". ", NULL);
     if (c->build_threads > 0)
-        vb_append(draft.detail, "That is on ", vb_format(VB_UNIT_COUNT, c->build_threads).text,
-                  c->build_threads == 1 ? " thread" : " threads", *slowest->choice ? ", with " : "",
-                  slowest->choice, ". ", NULL);
+        vb_append(draft.detail, "It builds on ", vb_format(VB_UNIT_COUNT, c->build_threads).text,
+                  c->build_threads == 1 ? " thread. " : " threads. ", NULL);
     say_if_measured(draft.detail, "Its first, cold call takes ", c->first_query_us / 1e6);
     for (size_t i = 1; i < families->len; i++) {
         const struct vb_point *other = vb_point_at(families->pdata[i], 0);

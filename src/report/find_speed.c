@@ -64,9 +64,8 @@ static struct vb_draft draft_race(const struct vb_race *race)
         vb_draft_cite(&draft, race->trailing_leader);
         say_size(draft.detail, " At ", race->leading_rival->c->rows, " vectors, ");
         say_gain(draft.detail, race, race->leading_rival, race->trailing_leader);
-        double step = pow(10, floor(log10(race->break_even)) - 1);
-        say_size(draft.detail, ". By interpolation they break even near ",
-                 round(race->break_even / step) * step, " vectors.");
+        vb_append(draft.detail, ". By interpolation they break even near ",
+                  vb_format_roughly(race->break_even).text, " vectors.", NULL);
     } else if (race->sizes == 1) {
         vb_append(draft.detail, " To see whether the order changes, run both at more sizes.", NULL);
     }
@@ -96,7 +95,7 @@ static void say_setting(GString *text, const struct vb_point *point)
               *point->choice ? " with " : "", point->choice, ". ", NULL);
 }
 
-static void say_capacity(GString *text, const struct vb_case *a, const struct vb_case *b)
+static void say_capacity(GString *text, const struct vb_result *a, const struct vb_result *b)
 {
     if (!(a->index_bytes > 0 && b->index_bytes > 0 && a->rows > 0)) {
         vb_append(text, " Capacity is unknown: an engine does not report its index size.", NULL);

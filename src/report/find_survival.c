@@ -124,35 +124,38 @@ static const struct vb_point *fastest_in_both(const GPtrArray *contenders, const
     return NULL;
 }
 
-/* `cells` are workloads that differ in the changing facet alone. */
-static void follow_leads(const struct vb_study *study, const struct change *change,
-                         const GPtrArray *cells, const GPtrArray *plain, struct vb_topic *topic)
+/* `cells` are workloads that differ in the changing facet alone. The fastest engine is followed
+ * first, and then its stand-ins in the cells where it did not run. */
+static void follow_bucket(const struct vb_study *study, const struct change *change,
+                          const GPtrArray *cells, const GPtrArray *plain, enum vb_bucket bucket,
+                          struct vb_topic *topic)
 {
-    static const enum vb_bucket order[] = {VB_BUCKET_95, VB_BUCKET_99, VB_BUCKET_EXACT};
     g_autoptr(GPtrArray) exact = vb_contenders(plain, VB_BUCKET_EXACT);
-    for (size_t b = 0; b < G_N_ELEMENTS(order); b++) {
-        g_autoptr(GPtrArray) contenders = vb_contenders(plain, order[b]);
+    g_autoptr(GPtrArray) contenders = vb_contenders(plain, bucket);
+    for (size_t rank = 0; rank < contenders->len; rank++)
         for (size_t i = 0; i < cells->len; i++) {
             const GPtrArray *cell = cells->pdata[i];
-            const struct vb_point *leader = fastest_in_both(contenders, cell, NULL);
-            struct lead lead = {leader, fastest_in_both(exact, cell, leader), order[b]};
-            if (leader && cell != plain)
-                follow_lead(study, change, &lead, cell, topic);
+            const struct vb_point *leader = vb_point_at(contenders, rank);
+            if (cell == plain || leader != fastest_in_both(contenders, cell, NULL))
+                continue;
+            struct lead lead = {leader, fastest_in_both(exact, cell, leader), bucket};
+            follow_lead(study, change, &lead, cell, topic);
         }
-    }
 }
 
 static void find_survival(const struct vb_study *study, const struct change *change,
                           struct vb_topic *topic)
 {
+    static const enum vb_bucket order[] = {VB_BUCKET_95, VB_BUCKET_99, VB_BUCKET_EXACT};
     unsigned changing = 1U << change->facet;
     g_autoptr(GPtrArray) closed = vb_points_where(study->searches, vb_is_closed_loop);
     g_autoptr(GPtrArray) groups = vb_points_group(closed, VB_WORKLOAD & ~changing);
     for (size_t g = 0; g < groups->len; g++) {
         g_autoptr(GPtrArray) cells = vb_points_group(groups->pdata[g], changing);
         for (size_t i = 0; i < cells->len; i++)
-            if (change->is_plain(vb_point_at(cells->pdata[i], 0)))
-                follow_leads(study, change, cells, cells->pdata[i], topic);
+            for (size_t b = 0; b < G_N_ELEMENTS(order); b++)
+                if (change->is_plain(vb_point_at(cells->pdata[i], 0)))
+                    follow_bucket(study, change, cells, cells->pdata[i], order[b], topic);
     }
 }
 

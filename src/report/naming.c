@@ -7,10 +7,10 @@
 
 /* What makes another engine of the same name, whatever its parameters. */
 static const size_t traits[] = {
-    offsetof(struct vb_case, engine),   offsetof(struct vb_case, backend),
-    offsetof(struct vb_case, device),   offsetof(struct vb_case, version),
-    offsetof(struct vb_case, revision), offsetof(struct vb_case, instructions),
-    offsetof(struct vb_case, dtype),
+    offsetof(struct vb_result, engine),   offsetof(struct vb_result, backend),
+    offsetof(struct vb_result, device),   offsetof(struct vb_result, version),
+    offsetof(struct vb_result, revision), offsetof(struct vb_result, instructions),
+    offsetof(struct vb_result, dtype),
 };
 
 enum {
@@ -19,7 +19,7 @@ enum {
 
 /* The cases of an engine that have the same parameters and traits, and so the same names. */
 struct variant {
-    const struct vb_case *c;
+    const struct vb_result *c;
     json_t *params, *search_params;
     struct engine *engine;
     const char *family, *setting, *choice;
@@ -32,25 +32,25 @@ struct engine {
     bool trait_varies[TRAIT_COUNT];
 };
 
-static const char *trait(const struct vb_case *c, size_t i)
+static const char *trait(const struct vb_result *c, size_t i)
 {
     return *(const char *const *)((const char *)c + traits[i]);
 }
 
-static const char *base_name(const struct vb_case *c)
+static const char *base_name(const struct vb_result *c)
 {
     return c->label ? c->label : c->engine;
 }
 
 static guint hash_variant(gconstpointer key)
 {
-    const struct vb_case *c = key;
+    const struct vb_result *c = key;
     return g_direct_hash(base_name(c)) * 31 + g_direct_hash(c->params);
 }
 
 static gboolean same_variant(gconstpointer left, gconstpointer right)
 {
-    const struct vb_case *a = left, *b = right;
+    const struct vb_result *a = left, *b = right;
     for (size_t i = 0; i < TRAIT_COUNT; i++)
         if (trait(a, i) != trait(b, i))
             return FALSE;
@@ -94,7 +94,7 @@ static void note_differences(struct engine *engine, const struct variant *varian
     }
 }
 
-static struct variant *add_variant(GHashTable *engines, const struct vb_case *c)
+static struct variant *add_variant(GHashTable *engines, const struct vb_result *c)
 {
     struct engine *engine = g_hash_table_lookup(engines, base_name(c));
     if (!engine) {
@@ -132,7 +132,7 @@ static void append_algorithm(GString *family, const char *key)
 
 static void name_variant(struct variant *variant, GStringChunk *strings)
 {
-    const struct vb_case *c = variant->c;
+    const struct vb_result *c = variant->c;
     g_autoptr(GString) family = g_string_new(base_name(c));
     g_autoptr(GString) setting = g_string_new(NULL);
     g_autoptr(GString) choice = g_string_new(NULL);
@@ -169,7 +169,7 @@ void vb_study_name_engines(struct vb_study *study)
     g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL);
     size_t count = study->cases->items->len;
     for (size_t i = 0; i < count; i++) {
-        const struct vb_case *c = study->points[i].c;
+        const struct vb_result *c = study->points[i].c;
         if (!g_hash_table_contains(variants, c))
             g_hash_table_insert(variants, (void *)c, add_variant(engines, c));
     }

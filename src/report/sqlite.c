@@ -43,7 +43,7 @@ static bool insert_texts(sqlite3_stmt *statement, const char *const *texts)
 static bool write_cases(sqlite3 *db, const GPtrArray *cases)
 {
     g_autoptr(GString) columns = g_string_new(NULL);
-    for (const struct vb_field *field = vb_case_fields; field->path; field++) {
+    for (const struct vb_field *field = vb_result_fields; field->path; field++) {
         g_autofree char *name = vb_export_column(field);
         const char *type = field->type == VB_FIELD_REAL ? "REAL"
                            : vb_field_is_number(field)  ? "INTEGER"
@@ -54,9 +54,9 @@ static bool write_cases(sqlite3 *db, const GPtrArray *cases)
         create_table(db, "cases", g_string_append(columns, "json TEXT")->str);
     bool ok = insert;
     for (size_t i = 0; ok && i < cases->len; i++) {
-        const struct vb_case *c = cases->pdata[i];
+        const struct vb_result *c = cases->pdata[i];
         int slot = 1;
-        for (const struct vb_field *field = vb_case_fields; field->path; field++, slot++)
+        for (const struct vb_field *field = vb_result_fields; field->path; field++, slot++)
             if (vb_field_is_number(field)) /* SQLite stores NaN as NULL */
                 sqlite3_bind_double(insert, slot, vb_field_number(field, c));
             else

@@ -14,7 +14,7 @@ static void add_count(GString *text, const char *before, double count, const cha
                   NULL);
 }
 
-static void spell_source(GString *text, const struct vb_case *c)
+static void spell_source(GString *text, const struct vb_result *c)
 {
     vb_append_item(text, "", c->dataset);
     if (c->dataset_kind && !vb_text_is(c->dataset_kind, "file") &&
@@ -25,12 +25,12 @@ static void spell_source(GString *text, const struct vb_case *c)
     vb_append_item(text, ", ", c->metric);
 }
 
-static void spell_size(GString *text, const struct vb_case *c)
+static void spell_size(GString *text, const struct vb_result *c)
 {
     add_count(text, "", c->rows, " vectors");
 }
 
-static void spell_call(GString *text, const struct vb_case *c)
+static void spell_call(GString *text, const struct vb_result *c)
 {
     add_count(text, "k=", c->k, "");
     add_count(text, "batch ", c->batch, "");
@@ -40,7 +40,7 @@ static void spell_call(GString *text, const struct vb_case *c)
         add_count(text, "", c->engine_threads, " threads a call");
 }
 
-static void spell_filter(GString *text, const struct vb_case *c)
+static void spell_filter(GString *text, const struct vb_result *c)
 {
     if (vb_text_is(c->filter_kind, "uniform") || vb_text_is(c->filter_kind, "skewed"))
         vb_append(text, vb_format(VB_UNIT_SHARE, c->selectivity).text, " ", c->filter_kind,
@@ -49,13 +49,13 @@ static void spell_filter(GString *text, const struct vb_case *c)
         vb_append(text, "filter ", c->filter_spec ? c->filter_spec : c->filter_kind, NULL);
 }
 
-static void spell_arrivals(GString *text, const struct vb_case *c)
+static void spell_arrivals(GString *text, const struct vb_result *c)
 {
     if (c->offered_qps > 0 || c->p99_limit_us > 0)
         vb_append(text, c->arrivals ? c->arrivals : "even", " arrivals", NULL);
 }
 
-static void spell_rate(GString *text, const struct vb_case *c)
+static void spell_rate(GString *text, const struct vb_result *c)
 {
     if (c->p99_limit_us > 0)
         vb_append(text, "p99 under ", vb_format_round(VB_UNIT_MICROS, c->p99_limit_us).text, NULL);
@@ -63,12 +63,12 @@ static void spell_rate(GString *text, const struct vb_case *c)
         add_count(text, "", c->offered_qps, " queries/s offered");
 }
 
-static void spell_writes(GString *text, const struct vb_case *c)
+static void spell_writes(GString *text, const struct vb_result *c)
 {
     add_count(text, "", c->changed_rows, " rows changed");
 }
 
-static void spell_operator(GString *text, const struct vb_case *c)
+static void spell_operator(GString *text, const struct vb_result *c)
 {
     if (!c->operator_name)
         return;
@@ -78,17 +78,17 @@ static void spell_operator(GString *text, const struct vb_case *c)
     vb_append_item(text, " ", c->operator_case);
 }
 
-static void spell_layer(GString *text, const struct vb_case *c)
+static void spell_layer(GString *text, const struct vb_result *c)
 {
     vb_append(text, c->layer, " layer", NULL);
 }
 
-static void spell_hardware(GString *text, const struct vb_case *c)
+static void spell_hardware(GString *text, const struct vb_result *c)
 {
     vb_append(text, c->hardware ? c->hardware : "unknown machine", NULL);
 }
 
-static void (*const spellers[])(GString *, const struct vb_case *) = {
+static void (*const spellers[])(GString *, const struct vb_result *) = {
     [VB_FACET_SOURCE] = spell_source,     [VB_FACET_SIZE] = spell_size,
     [VB_FACET_CALL] = spell_call,         [VB_FACET_FILTER] = spell_filter,
     [VB_FACET_ARRIVALS] = spell_arrivals, [VB_FACET_RATE] = spell_rate,
@@ -96,7 +96,7 @@ static void (*const spellers[])(GString *, const struct vb_case *) = {
     [VB_FACET_LAYER] = spell_layer,       [VB_FACET_HARDWARE] = spell_hardware,
 };
 
-static void spell_flags(GString *text, const struct vb_case *c)
+static void spell_flags(GString *text, const struct vb_result *c)
 {
     if (!c->flags || vb_text_is(c->flags, "[]"))
         return;
@@ -105,8 +105,8 @@ static void spell_flags(GString *text, const struct vb_case *c)
         vb_append_item(text, ", ", json_string_value(json_array_get(flags, i)));
 }
 
-static const char *spell(struct vb_study *study, GString *scratch, const struct vb_case *c,
-                         void (*speller)(GString *, const struct vb_case *))
+static const char *spell(struct vb_study *study, GString *scratch, const struct vb_result *c,
+                         void (*speller)(GString *, const struct vb_result *))
 {
     static const char nothing[] = "";
     speller(g_string_truncate(scratch, 0), c);
@@ -209,16 +209,18 @@ static void separate_by_content(struct vb_study *study, const GPtrArray *points,
 }
 
 static const struct content contents[] = {
-    {VB_FACET_SOURCE, VB_BY(SOURCE) | VB_BY(SIZE), offsetof(struct vb_case, dataset_hash), "data"},
-    {VB_FACET_SOURCE, VB_BY(SOURCE) | VB_BY(SIZE), offsetof(struct vb_case, query_hash), "queries"},
+    {VB_FACET_SOURCE, VB_BY(SOURCE) | VB_BY(SIZE), offsetof(struct vb_result, dataset_hash),
+     "data"},
+    {VB_FACET_SOURCE, VB_BY(SOURCE) | VB_BY(SIZE), offsetof(struct vb_result, query_hash),
+     "queries"},
     {VB_FACET_FILTER, VB_BY(SOURCE) | VB_BY(SIZE) | VB_BY(FILTER),
-     offsetof(struct vb_case, filter_hash), "rows"},
+     offsetof(struct vb_result, filter_hash), "rows"},
 };
 
 static bool is_timed_search(const struct vb_point *point)
 {
-    const struct vb_case *c = point->c;
-    return vb_case_is_measured(c) && !vb_text_is(c->engine, "null") &&
+    const struct vb_result *c = point->c;
+    return vb_result_is_measured(c) && !vb_text_is(c->engine, "null") &&
            !vb_text_is(c->layer, "operator") && !vb_text_is(c->layer, "task");
 }
 
@@ -237,7 +239,7 @@ struct ranked {
  * among filters those nearest to 1%, where indexes begin to suffer. */
 static struct ranked rank(struct vb_point *point)
 {
-    const struct vb_case *c = point->c;
+    const struct vb_result *c = point->c;
     int layer = vb_text_is(c->layer, "collection") ? 0 : vb_text_is(c->layer, "service") ? 1 : 2;
     return (struct ranked){point,
                            {layer, vb_has_structureless_data(point), !vb_is_unfiltered(point),
@@ -340,7 +342,7 @@ void vb_study_free(struct vb_study *study)
 
 bool vb_is_scalar_faiss(const struct vb_point *point)
 {
-    const struct vb_case *c = point->c;
+    const struct vb_result *c = point->c;
     return vb_text_is(c->instructions, "scalar") &&
            (strstr(c->engine, "faiss") || (c->params && strstr(c->params, "faiss")));
 }

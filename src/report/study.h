@@ -39,7 +39,7 @@ enum vb_bucket {
 extern const double vb_bucket_floors[VB_BUCKET_COUNT];
 
 struct vb_point {
-    const struct vb_case *c;
+    const struct vb_result *c;
     size_t row;                         /* its position in the records */
     const char *facets[VB_FACET_COUNT]; /* equal texts share an address */
     const char *choice; /* the parameters in which the engine's cases differ: "M=16 ef=48" */

@@ -54,9 +54,9 @@ static const char *machine(const struct vb_point *point)
     return point->c->hardware;
 }
 
-#define NUMBER(title, unit, member)                                   \
-    {                                                                 \
-        title, NULL, VB_UNIT_##unit, offsetof(struct vb_case, member) \
+#define NUMBER(title, unit, member)                                     \
+    {                                                                   \
+        title, NULL, VB_UNIT_##unit, offsetof(struct vb_result, member) \
     }
 
 static const struct vb_column columns[] = {

@@ -9,7 +9,7 @@ struct vb_column {
     const char *title;
     const char *(*text)(const struct vb_point *point); /* NULL for a number */
     enum vb_unit unit;
-    size_t offset; /* of the number in struct vb_case */
+    size_t offset; /* of the number in struct vb_result */
 };
 
 /* Of const struct vb_column: those in which some case has a value. */

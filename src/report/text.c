@@ -118,6 +118,12 @@ struct vb_word vb_format_round(enum vb_unit unit, double value)
     return format(unit, value, true);
 }
 
+struct vb_word vb_format_roughly(double count)
+{
+    double step = pow(10, floor(log10(count)) - 1);
+    return format(VB_UNIT_COUNT, round(count / step) * step, true);
+}
+
 struct vb_word vb_format_interval(enum vb_unit unit, double low, double high)
 {
     struct vb_word word = {"measured once"};

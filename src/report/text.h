@@ -26,6 +26,9 @@ struct vb_word vb_format(enum vb_unit unit, double value);
 /* The same without trailing zeros, for an axis. */
 struct vb_word vb_format_round(enum vb_unit unit, double value);
 
+/* A count that is only an estimate, to two digits: "36K". */
+struct vb_word vb_format_roughly(double count);
+
 /* "95% interval 2.90× to 3.30×", or "measured once". */
 struct vb_word vb_format_interval(enum vb_unit unit, double low, double high);
 

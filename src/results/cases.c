@@ -8,17 +8,17 @@
 
 /* A pass is read in full only if its case record never came. */
 static const struct vb_field pass_fields[] = {
-    {"format", VB_FIELD_COUNT, offsetof(struct vb_case, format)},
-    {"record", VB_FIELD_TEXT, offsetof(struct vb_case, record)},
-    {"id", VB_FIELD_TEXT, offsetof(struct vb_case, id)},
-    {"run", VB_FIELD_TEXT, offsetof(struct vb_case, run)},
+    {"format", VB_FIELD_COUNT, offsetof(struct vb_result, format)},
+    {"record", VB_FIELD_TEXT, offsetof(struct vb_result, record)},
+    {"id", VB_FIELD_TEXT, offsetof(struct vb_result, id)},
+    {"run", VB_FIELD_TEXT, offsetof(struct vb_result, run)},
     {0},
 };
 
 /* All that the files hold under one run and id. */
 struct entry {
     const char *run, *id;
-    struct vb_case *whole;
+    struct vb_result *whole;
     GArray *passes; /* of struct vb_line */
     const char *path;
 };
@@ -55,7 +55,7 @@ static void free_entry(void *data)
 }
 
 /* A case outside any run is a measurement of its own, however often it was repeated. */
-static struct entry *find_entry(struct loader *loader, const struct vb_case *c)
+static struct entry *find_entry(struct loader *loader, const struct vb_result *c)
 {
     struct entry key = {.run = c->run, .id = c->id, .path = loader->path};
     struct entry *entry = g_hash_table_lookup(loader->by_id, &key);
@@ -68,7 +68,7 @@ static struct entry *find_entry(struct loader *loader, const struct vb_case *c)
     return entry;
 }
 
-static bool check_case(const char *path, const struct vb_case *c, const char *misfit,
+static bool check_case(const char *path, const struct vb_result *c, const char *misfit,
                        struct vb_error *error)
 {
     if (misfit)
@@ -107,7 +107,7 @@ static bool read_slowly(struct loader *loader, const struct vb_line *line, bool 
 static bool read_line(struct loader *loader, const struct vb_line *line, struct vb_error *error)
 {
     bool is_pass = vb_line_starts_with(line, "{\"format\":1,\"record\":\"pass\",");
-    struct vb_case c;
+    struct vb_result c;
     const char *misfit = NULL;
     c.line = *line;
     bool scanned =
@@ -178,7 +178,7 @@ static bool merge_passes(struct loader *loader, struct entry *entry, struct vb_e
     if ((double)json_array_size(passes) < vb_json_number(json_array_get(passes, 0), "passes"))
         vb_case_flag(record, "incomplete");
     g_autofree char *text = vb_record_line(record);
-    entry->whole = g_new0(struct vb_case, 1);
+    entry->whole = g_new0(struct vb_result, 1);
     entry->whole->line = (struct vb_line){g_string_chunk_insert(loader->cases->strings, text),
                                           strlen(text), lines[0].number};
     const char *misfit = NULL;
@@ -220,7 +220,7 @@ bool vb_cases_load(const char *const *paths, struct vb_cases *cases, struct vb_e
     g_autoptr(GHashTable) by_id = g_hash_table_new(hash_entry, same_entry);
     json_auto_t *runs = json_object();
     struct loader loader = {.cases = cases,
-                            .case_scanner = vb_scanner_new(vb_case_fields, cases->strings),
+                            .case_scanner = vb_scanner_new(vb_result_fields, cases->strings),
                             .pass_scanner = vb_scanner_new(pass_fields, cases->strings),
                             .entries = entries,
                             .by_id = by_id,

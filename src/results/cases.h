@@ -10,7 +10,7 @@ struct vb_figure {
 };
 
 /* docs/records.md explains the fields. What a record lacks is NaN or NULL. */
-struct vb_case {
+struct vb_result {
     struct vb_line line; /* the whole record */
     double format;
     const char *record, *id, *run, *started, *status, *reason, *flags, *hardware, *layer;
@@ -36,14 +36,15 @@ struct vb_case {
     double cpu_util, mem_read_mb_s, mem_write_mb_s;
     double load_seconds, transfer_seconds, first_query_us, index_bytes;
     double peak_rss_bytes, anon_bytes, file_bytes, index_rss_bytes, peak_gpu_bytes;
+    double engine_anon_bytes, engine_file_bytes;
     double changed_rows, write_seconds, rebuild_seconds, reload_seconds;
 };
 
 /* Where each member comes from. Also the columns of the CSV and SQLite exports. */
-extern const struct vb_field vb_case_fields[];
+extern const struct vb_field vb_result_fields[];
 
 struct vb_cases {
-    GPtrArray *items; /* of struct vb_case, in the order of the files */
+    GPtrArray *items; /* of struct vb_result, in the order of the files */
     json_t *runs;     /* an array of run records */
     GPtrArray *notes; /* of text: what was skipped */
     GStringChunk *strings;
@@ -66,7 +67,7 @@ static inline bool vb_text_is(const char *text, const char *wanted)
 }
 
 /* Whether the timings are those of right answers. */
-static inline bool vb_case_is_measured(const struct vb_case *c)
+static inline bool vb_result_is_measured(const struct vb_result *c)
 {
     return (vb_text_is(c->status, "ok") || vb_text_is(c->status, "recall_not_reached")) &&
            c->qps.value > 0;

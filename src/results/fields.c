@@ -1,7 +1,7 @@
 #include "results/cases.h"
 
 /* clang-format off */
-#define FIELD(path, type, member) {path, VB_FIELD_##type, offsetof(struct vb_case, member)}
+#define FIELD(path, type, member) {path, VB_FIELD_##type, offsetof(struct vb_result, member)}
 #define FIGURE(path, spread_name, member) \
     FIELD(path, REAL, member), \
     SPREAD(spread_name, member, COUNT, n), SPREAD(spread_name, member, REAL, min), \
@@ -9,10 +9,10 @@
     SPREAD(spread_name, member, REAL, high)
 #define SPREAD(name, member, type, part) \
     {"spread." name "." #part, VB_FIELD_##type, \
-     offsetof(struct vb_case, member) + offsetof(struct vb_figure, part)}
+     offsetof(struct vb_result, member) + offsetof(struct vb_figure, part)}
 /* clang-format on */
 
-const struct vb_field vb_case_fields[] = {
+const struct vb_field vb_result_fields[] = {
     FIELD("format", COUNT, format),
     FIELD("record", TEXT, record),
     FIELD("id", TEXT, id),
@@ -97,6 +97,8 @@ const struct vb_field vb_case_fields[] = {
     FIELD("memory.peak_rss_bytes", COUNT, peak_rss_bytes),
     FIELD("memory.anon_bytes", COUNT, anon_bytes),
     FIELD("memory.file_bytes", COUNT, file_bytes),
+    FIELD("memory.engine_anon_bytes", COUNT, engine_anon_bytes),
+    FIELD("memory.engine_file_bytes", COUNT, engine_file_bytes),
     FIELD("memory.index_rss_bytes", REAL, index_rss_bytes),
     FIELD("memory.peak_gpu_bytes", COUNT, peak_gpu_bytes),
     FIELD("lifecycle.changed_rows", COUNT, changed_rows),

@@ -9,7 +9,7 @@ bool vb_results_load(char **json, const char *path, struct vb_error *error)
         return false;
     GString *text = g_string_new("[");
     for (size_t i = 0; i < cases.items->len; i++) {
-        const struct vb_case *item = cases.items->pdata[i];
+        const struct vb_result *item = cases.items->pdata[i];
         g_string_append(text, i ? "," : "");
         g_string_append_len(text, item->line.text, (gssize)item->line.length);
     }

@@ -110,7 +110,7 @@ double vb_student_t(double confidence, size_t freedom)
     return known[freedom].t;
 }
 
-struct vb_estimate vb_estimate(double *values, size_t count)
+static struct vb_estimate estimate_centre(double *values, size_t count, bool by_mean)
 {
     struct vb_estimate estimate = {count, vb_median(values, count), NAN, NAN, NAN, NAN, NAN};
     if (!count)
@@ -125,12 +125,24 @@ struct vb_estimate vb_estimate(double *values, size_t count)
         mean += step / (double)(i + 1);
         squares += step * (value - mean);
     }
+    if (by_mean)
+        estimate.median = exp(mean);
     /* A median's variance is up to pi/2 times a mean's. */
-    estimate.log_error = sqrt(M_PI_2 * squares / (n - 1) / n);
+    estimate.log_error = sqrt((by_mean ? 1 : M_PI_2) * squares / (n - 1) / n);
     double reach = exp(vb_student_t(0.95, count - 1) * estimate.log_error);
     estimate.low = estimate.median / reach;
     estimate.high = estimate.median * reach;
     return estimate;
+}
+
+struct vb_estimate vb_estimate(double *values, size_t count)
+{
+    return estimate_centre(values, count, false);
+}
+
+struct vb_estimate vb_estimate_by_mean(double *values, size_t count)
+{
+    return estimate_centre(values, count, true);
 }
 
 struct vb_ratio vb_estimate_ratio(const struct vb_estimate *a, const struct vb_estimate *b,

@@ -36,6 +36,9 @@ struct vb_estimate {
 /* Sorts `values`. */
 struct vb_estimate vb_estimate(double *values, size_t count);
 
+/* The same from the geometric mean, which has a narrower interval but follows an outlier. */
+struct vb_estimate vb_estimate_by_mean(double *values, size_t count);
+
 struct vb_ratio {
     double value, low, high;
 };

@@ -33,7 +33,7 @@ def paced(p99_share):
         (case("a", 100), case("a", 85), "slower", 1),
         (case("a", 100), case("a", 96), "same", 0),
         (case("a", 100), case("a", 120), "faster", 0),
-        (case("a", 100), case("a", 85, noise=(0.6, 0.8, 1, 1.2, 1.5)), "same", 0),
+        (case("a", 100), case("a", 85, noise=(0.6, 0.8, 1, 1.2, 1.5)), "unclear", 0),
         (case("a", 100, 0.97), case("a", 150, 0.94), "less recall", 1),
         (case("a", 100), case("a", 100, status="wrong", reason="missed a row"), "broken", 1),
         (case("a", 100, status="failed", reason="crashed"), case("a", 100), "fixed", 0),

@@ -114,7 +114,7 @@ def test_caveats(findings):
     records.append(case("c", 9, 0.96, data=data, scanned="int8", flags=["noisy"]))
     assert findings(records, "Exact")[0]["caveats"] == ""
     types, unrepresentative, noisy = findings(records, "Approximate")[0]["caveats"].split("\n")
-    assert types == "element types differ: c scans float32 as int8; b scans float32"
+    assert types == "types differ: float32 scanned as int8 (c); float32 (b)"
     assert unrepresentative.startswith("unrepresentative")
     assert noisy == "noisy timings"
 

@@ -38,9 +38,9 @@ TEST(a_full_disk_is_an_error)
     check_refused(vb_records_append("/dev/full", record, &error), error, "No space left");
 }
 
-static void check_same_fields(const json_t *record, const struct vb_case *c, const char *text)
+static void check_same_fields(const json_t *record, const struct vb_result *c, const char *text)
 {
-    for (const struct vb_field *field = vb_case_fields; field->path; field++) {
+    for (const struct vb_field *field = vb_result_fields; field->path; field++) {
         const json_t *value = vb_json_find(record, field->path);
         if (field->type == VB_FIELD_TEXT)
             check(g_strcmp0(vb_field_text(field, c), json_string_value(value)) == 0, "%s in %s",
@@ -56,7 +56,7 @@ static void check_against_jansson(struct vb_scanner *scanner, const char *text)
 {
     size_t length = strlen(text);
     g_autofree char *bytes = g_memdup2(text, length);
-    struct vb_case c;
+    struct vb_result c;
     const char *misfit = NULL;
     bool scanned = vb_scan(scanner, &(struct vb_line){bytes, length, 1}, &c, &misfit);
     json_auto_t *record = json_loadb(bytes, length, JSON_REJECT_DUPLICATES, NULL);
@@ -69,7 +69,7 @@ TEST(the_scanner_agrees_with_jansson)
 {
     static const char alphabet[] = "{}[]\",:\\.-e019 tfn";
     GStringChunk *strings = g_string_chunk_new(4096);
-    struct vb_scanner *scanner = vb_scanner_new(vb_case_fields, strings);
+    struct vb_scanner *scanner = vb_scanner_new(vb_result_fields, strings);
     struct vb_random random = vb_random_stream(2, 0);
     check_against_jansson(scanner, sample);
     for (int trial = 0; trial < 20000; trial++) {
