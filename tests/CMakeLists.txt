@@ -1,3 +1,13 @@
+# Engines with known faults and delays. The second is built for an ABI that does not exist.
+foreach(name mock stale)
+  add_library(${name} MODULE measure/mock.c)
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(${name} PRIVATE Threads::Threads)
+  set_target_properties(${name} PROPERTIES
+    PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/plugins)
+endforeach()
+target_compile_definitions(stale PRIVATE MOCK_ABI=999)
+
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
 if(NOT CMOCKA_FOUND)
   message(STATUS "cmocka is not installed: the unit tests are left out")

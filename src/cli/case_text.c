@@ -74,13 +74,18 @@ static void add_time(GString *text, double microseconds)
     g_string_append(text, unit == 1e6 ? " s" : unit == 1e3 ? " ms" : " us");
 }
 
+static void add_size(GString *text, double bytes)
+{
+    g_autofree char *size = g_format_size_full((guint64)bytes, G_FORMAT_SIZE_IEC_UNITS);
+    g_string_append(text, size);
+}
+
 static void add_quantity(GString *text, double value, char unit)
 {
-    g_autofree char *size = NULL;
     if (unit == 't' || unit == 's')
         add_time(text, unit == 's' ? value * 1e6 : value);
     else if (unit == 'b')
-        g_string_append(text, size = g_format_size_full((guint64)value, G_FORMAT_SIZE_IEC_UNITS));
+        add_size(text, value);
     else if (unit == 'r') /* down, so that only a perfect recall reads 1.0000 */
         g_string_append_printf(text, "%.4f", floor(value * 1e4 + 1e-7) / 1e4);
     else

@@ -51,8 +51,9 @@ char *vb_library_folder(void)
         return g_steal_pointer(&folder);
     /* A build tree always has "lib"; an installation may have "lib64" or the like. */
     g_autofree char *in_build = g_build_filename(folder, "../lib/libvecbench.so", NULL);
-    bool is_build = g_file_test(in_build, G_FILE_TEST_EXISTS);
-    return g_canonicalize_filename(is_build ? "../lib" : VB_BIN_TO_LIB, folder);
+    if (g_file_test(in_build, G_FILE_TEST_EXISTS))
+        return g_canonicalize_filename("../lib", folder);
+    return g_canonicalize_filename(VB_BIN_TO_LIB, folder);
 }
 
 static int compare_paths(const void *a, const void *b)

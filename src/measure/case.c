@@ -9,6 +9,7 @@
 #include "base/threads.h"
 #include "engines/option_json.h"
 #include "engines/registry.h"
+#include "kernels/kernels.h"
 #include "measure/cache.h"
 #include "probe/placement.h"
 #include "results/record.h"
@@ -101,9 +102,9 @@ static bool check_combination(const struct vb_case *spec, struct vb_error *error
         return VB_BAD_USAGE(error, "p99-limit searches for the rate, so give it or rate, not both");
     if (spec->arrivals && spec->rate <= 0 && spec->p99_limit <= 0)
         return VB_BAD_USAGE(error, "arrivals spaces an offered load: give rate or p99-limit too");
-    if (spec->queries && spec->queries < spec->batch)
-        return VB_BAD_USAGE(error, "a round of %zu queries cannot fill a batch of %zu",
-                            (size_t)spec->queries, (size_t)spec->batch);
+    if (spec->batch * spec->threads > VB_MAX_QUERIES_IN_FLIGHT)
+        return VB_BAD_USAGE(error, "batch times threads may be %d at most",
+                            VB_MAX_QUERIES_IN_FLIGHT);
     if (spec->tune && spec->recall <= 0)
         return VB_BAD_USAGE(error, "tune needs a target: give recall too");
     if (spec->metric == VB_HAMMING && spec->normalize)
@@ -163,7 +164,8 @@ bool vb_case_check(const struct vb_case *spec, struct vb_error *error)
 {
     struct vb_placement placement;
     enum vb_filter_kind filter = VB_FILTER_NONE;
-    if (!check_combination(spec, error) || !vb_filter_check(spec->filter.text, &filter, error) ||
+    if (!vb_isa_check(error) || !check_combination(spec, error) ||
+        !vb_filter_check(spec->filter.text, &filter, error) ||
         !vb_placement_plan(&placement, spec->cpus, spec->numa, error))
         return false;
     const struct vb_engine *engine = vb_engine_find(spec->engine, error);

@@ -6,7 +6,8 @@
 #include "engines/index.h"
 
 enum {
-    VB_MAX_ROUND_QUERIES = 10000000
+    VB_MAX_ROUND_QUERIES = 10000000,
+    VB_MAX_QUERIES_IN_FLIGHT = 1 << 21
 };
 
 extern const char *const vb_layer_names[], *const vb_arrival_names[];

@@ -234,8 +234,12 @@ static bool measure(struct child *child, const struct task *task, struct vb_erro
         return false;
     vb_pass_record_params(task->record, &settings);
     describe_index(child, &session);
-    if (!vb_session_start_effort(&session, error) || !time_cold_query(child, &session, error) ||
-        !run_phase(&session, "tuning", vb_session_tune, error))
+    /* Tuning warms the index, so the cold query goes first unless the tuned value is known. */
+    if (!task->earlier &&
+        !(vb_session_start_effort(&session, error) && time_cold_query(child, &session, error)))
+        return false;
+    if (!run_phase(&session, "tuning", vb_session_tune, error) ||
+        !time_cold_query(child, &session, error))
         return false;
     describe_index(child, &session); /* a search setting may change what the index says */
     share_record(task);

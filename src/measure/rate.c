@@ -1,6 +1,7 @@
 /* Finds the highest offered rate that keeps p99, counted from the schedule, under a limit. */
 #include <math.h>
 
+#include "base/memory.h"
 #include "measure/session.h"
 #include "results/record.h"
 
@@ -20,8 +21,8 @@ static bool try_rate(const struct vb_session *session, double rate, double share
                      struct probe *probe, struct vb_error *error)
 {
     double size = share_of_round * (double)vb_session_round_size(session, rate);
-    struct vb_load load =
-        vb_session_load(session, &session->workload->reported, (uint64_t)ceil(size), rate);
+    uint64_t count = vb_round_up((uint64_t)ceil(size), session->spec->batch);
+    struct vb_load load = vb_session_load(session, &session->workload->reported, count, rate);
     VB_AUTO_ROUND round = {0};
     vb_session_announce(session, "searching for the highest rate", 0);
     if (!vb_loop_run(session->index, &load, &round, error))

@@ -7,7 +7,7 @@
 #include "results/record.h"
 
 static const double shortest_round_seconds = 0.1, longest_warm_up_seconds = 1;
-static const double overload_margin = 1.05, slow_call_seconds = 0.1;
+static const double overload_share = 0.03, slow_call_seconds = 0.1;
 
 void vb_session_announce(const struct vb_session *session, const char *stage, double done)
 {
@@ -37,7 +37,7 @@ uint64_t vb_session_round_size(const struct vb_session *session, double qps)
 {
     const struct vb_case *spec = session->spec;
     if (spec->queries)
-        return spec->queries;
+        return MAX(spec->queries, spec->batch * spec->threads);
     double one_call_each = (double)(spec->batch * spec->threads);
     double wanted = fmax(VB_WANTED_QUERIES, 4 * one_call_each);
     wanted = CLAMP(qps * shortest_round_seconds, wanted, 10 * wanted);
@@ -52,9 +52,11 @@ bool vb_round_is_overloaded(const struct vb_load *load, const struct vb_round *r
 {
     if (!round->service_ns)
         return false;
-    /* The last call is due as the schedule ends, so a round always overruns by that one call. */
-    double last_call = (double)round->service_ns[round->calls - 1] * 1e-9;
-    return round->seconds - last_call > overload_margin * (double)load->count / load->rate;
+    /* After a mere stall, some of the last calls are on time again. */
+    uint64_t least_wait_ns = UINT64_MAX;
+    for (uint64_t call = round->calls * 9 / 10; call < round->calls; call++)
+        least_wait_ns = MIN(least_wait_ns, round->latency_ns[call] - round->service_ns[call]);
+    return (double)least_wait_ns * 1e-9 > overload_share * (double)load->count / load->rate;
 }
 
 /* In growing steps, since nothing is known yet of how slow a call may be. It starts from the last
@@ -64,7 +66,7 @@ bool vb_session_warm_up(struct vb_session *session, struct vb_error *error)
     const struct vb_case *spec = session->spec;
     const struct vb_query_set *set = &session->workload->reported;
     double left = fmin(longest_warm_up_seconds, round_seconds(spec) / 5);
-    uint64_t one_call_each = spec->batch * spec->threads, asked = 0;
+    uint64_t one_call_each = spec->batch * spec->threads, asked = 0, largest = 0;
     uint64_t enough = spec->queries ? spec->queries : VB_WANTED_QUERIES;
     for (uint64_t count = one_call_each; count;) {
         vb_session_announce(session, "warming up", 0);
@@ -74,7 +76,9 @@ bool vb_session_warm_up(struct vb_session *session, struct vb_error *error)
         VB_AUTO_ROUND round = {0};
         if (!vb_loop_run(session->index, &load, &round, error))
             return false;
-        session->capacity = fmax(session->capacity, (double)count / round.seconds);
+        if (count >= largest)
+            session->capacity = (double)count / round.seconds;
+        largest = MAX(largest, count);
         left -= round.seconds;
         double next = fmin(4 * (double)count, fmax(left, 0) * session->capacity);
         count = MIN((uint64_t)next, enough - MIN(enough, asked)) / one_call_each * one_call_each;

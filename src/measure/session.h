@@ -34,7 +34,7 @@ struct vb_load vb_session_load(const struct vb_session *session, const struct vb
 /* The queries in a round at this rate. */
 uint64_t vb_session_round_size(const struct vb_session *session, double qps);
 
-/* Whether the round fell behind the rate that was offered. */
+/* Whether the round fell behind the rate that was offered. Its samples must be unsorted. */
 bool vb_round_is_overloaded(const struct vb_load *load, const struct vb_round *round);
 
 /* The steps, in order. Each adds to the record. */
