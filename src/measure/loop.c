@@ -29,6 +29,11 @@ enum stage {
 };
 
 struct shared {
+    /* The one thing that clients write in common, on a line of its own. */
+    struct {
+        alignas(CACHE_LINE) atomic_uint_fast64_t next;
+    } cursor;
+
     const struct vb_index *index;
     const struct vb_load *load;
     struct vb_round *round;
@@ -45,11 +50,6 @@ struct shared {
     double cpu_before, cpu_after;
     bool failed;
     struct vb_error *error;
-
-    /* The one thing that clients write in common, on a line of its own. */
-    struct {
-        alignas(CACHE_LINE) atomic_uint_fast64_t next;
-    } cursor;
 };
 
 struct client {

@@ -201,11 +201,13 @@ static bool search(void *index, const struct vb_search *call, struct vb_error *e
                 (size_t)params->effort, (size_t)call->queries->rows, *(float *)call->queries->data);
     if (!misbehave(params->fault, error))
         return false;
-    pthread_t workers[2];
-    for (int i = 0; i < 2 && params->work > 0; i++)
-        pthread_create(&workers[i], NULL, work, index);
-    for (int i = 0; i < 2 && params->work > 0; i++)
-        pthread_join(workers[i], NULL);
+    if (params->work > 0) {
+        pthread_t workers[2];
+        for (int i = 0; i < 2; i++)
+            pthread_create(&workers[i], NULL, work, index);
+        for (int i = 0; i < 2; i++)
+            pthread_join(workers[i], NULL);
+    }
     sleep_for(params->delay);
     for (uint64_t row = 0; row < call->queries->rows; row++) {
         const float *query = vb_matrix_row(call->queries, row);
