@@ -23,6 +23,7 @@
     X(report_records) X(compare) \
     \
     /* operators */ \
+    X(ops_generate) X(ops_test) X(ops_inspect) X(infiniop_test) \
     \
     /* drop-in programs */ \
     X(suite_subset) X(suite_randset) X(suite_index) X(suite_benchmark) X(suite_groundtruth) \

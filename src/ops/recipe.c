@@ -67,14 +67,12 @@ static bool parse_choice(const char *text, const char *const *choices, int *choi
 
 static bool parse_type(const char *text, enum vb_element *type, struct vb_error *error)
 {
-    static const char *const long_names[] = {"float32", "float16", "bfloat16", "float64",
-                                             "int8",    "int16",   "int32",    "int64"};
     const char *names[VB_ELEMENTS] = {0};
-    for (int i = 1; i < VB_ELEMENTS; i++)
+    for (int i = 1; i < VB_ELEMENTS; i++) {
         names[i - 1] = vb_elements[i].name;
-    for (size_t i = 0; i < G_N_ELEMENTS(long_names); i++)
-        if (g_ascii_strcasecmp(text, long_names[i]) == 0)
-            text = names[i];
+        if (g_ascii_strcasecmp(text, vb_elements[i].long_name) == 0)
+            text = vb_elements[i].name;
+    }
     int choice = 0;
     bool ok = parse_choice(text, names, &choice, error);
     *type = choice + 1;

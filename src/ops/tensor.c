@@ -9,16 +9,16 @@
 
 /* The 16-bit relative tolerances are one unit in the last place, which admits truncation. */
 const struct vb_element_info vb_elements[VB_ELEMENTS] = {
-    [VB_ELEMENT_UNSET] = {"unset", 1, false, UINT32_MAX, 0, {0, 0}},
-    [VB_ELEMENT_F32] = {"F32", 4, true, VB_GGUF_TENSOR_F32, 13, {1e-5, 1e-4}},
-    [VB_ELEMENT_F16] = {"F16", 2, true, VB_GGUF_TENSOR_F16, 12, {1.5e-3, 1e-3}},
-    [VB_ELEMENT_BF16] = {"BF16", 2, true, VB_GGUF_TENSOR_BF16, 19, {1.5e-3, 8e-3}},
-    [VB_ELEMENT_F64] = {"F64", 8, true, VB_GGUF_TENSOR_F64, 14, {1e-10, 1e-9}},
-    [VB_ELEMENT_I8] = {"I8", 1, false, VB_GGUF_TENSOR_I8, 3, {0, 0}},
-    [VB_ELEMENT_I16] = {"I16", 2, false, VB_GGUF_TENSOR_I16, 4, {0, 0}},
-    [VB_ELEMENT_I32] = {"I32", 4, false, VB_GGUF_TENSOR_I32, 5, {0, 0}},
-    [VB_ELEMENT_I64] = {"I64", 8, false, VB_GGUF_TENSOR_I64, 6, {0, 0}},
-    [VB_ELEMENT_BOOL] = {"BOOL", 1, false, VB_GGUF_TENSOR_BOOL, 2, {0, 0}},
+    [VB_ELEMENT_UNSET] = {"unset", "unset", 1, false, UINT32_MAX, 0, {0, 0}},
+    [VB_ELEMENT_F32] = {"F32", "float32", 4, true, VB_GGUF_TENSOR_F32, 13, {1e-5, 1e-4}},
+    [VB_ELEMENT_F16] = {"F16", "float16", 2, true, VB_GGUF_TENSOR_F16, 12, {1.5e-3, 1e-3}},
+    [VB_ELEMENT_BF16] = {"BF16", "bfloat16", 2, true, VB_GGUF_TENSOR_BF16, 19, {1.5e-3, 8e-3}},
+    [VB_ELEMENT_F64] = {"F64", "float64", 8, true, VB_GGUF_TENSOR_F64, 14, {1e-10, 1e-9}},
+    [VB_ELEMENT_I8] = {"I8", "int8", 1, false, VB_GGUF_TENSOR_I8, 3, {0, 0}},
+    [VB_ELEMENT_I16] = {"I16", "int16", 2, false, VB_GGUF_TENSOR_I16, 4, {0, 0}},
+    [VB_ELEMENT_I32] = {"I32", "int32", 4, false, VB_GGUF_TENSOR_I32, 5, {0, 0}},
+    [VB_ELEMENT_I64] = {"I64", "int64", 8, false, VB_GGUF_TENSOR_I64, 6, {0, 0}},
+    [VB_ELEMENT_BOOL] = {"BOOL", "bool", 1, false, VB_GGUF_TENSOR_BOOL, 2, {0, 0}},
 };
 
 enum {

@@ -18,7 +18,7 @@ struct vb_tolerance {
 };
 
 struct vb_element_info {
-    const char *name;
+    const char *name, *long_name; /* "F32" as in test files, "float32" as in records */
     size_t size;
     bool is_float;
     uint32_t gguf_code;
