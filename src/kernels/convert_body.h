@@ -22,19 +22,6 @@
     WIDEN_CASE(VB_UINT64, uint64_t); \
     WIDEN_CASE(VB_INT64, int64_t)
 
-VB_INLINE vf load_half(const void *from, bool bfloat)
-{
-    return bfloat ? (vf)((vu)vi_load_u16(from) << 16) : vf_load_f16(from);
-}
-
-VB_INLINE void store_half(void *to, vf value, bool bfloat)
-{
-    if (bfloat)
-        vi_store_u16(to, vf_round_to_bf16(value));
-    else
-        vf_store_f16(to, value);
-}
-
 VB_INLINE void widen_halves(const char *from, float *to, size_t count, bool bfloat)
 {
     size_t i = 0;

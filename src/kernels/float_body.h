@@ -79,21 +79,6 @@ static void add_scaled_lines(const float *factors, const float *const *lines, si
         sums[j] += (fa * a[j] + fb * b[j]) + (fc * c[j] + fd * d[j]);
 }
 
-/* Zipping the first half with the second, log2(lanes) times, transposes a square. */
-VB_INLINE void transpose_square(vf *square)
-{
-    VB_UNROLL
-    for (int round = 1; round < VF_LANES; round *= 2) {
-        vf zipped[VF_LANES];
-        VB_UNROLL
-        for (size_t i = 0; i < VF_LANES / 2; i++)
-            vf_zip(square[i], square[i + VF_LANES / 2], &zipped[2 * i], &zipped[2 * i + 1]);
-        VB_UNROLL
-        for (size_t i = 0; i < VF_LANES; i++)
-            square[i] = zipped[i];
-    }
-}
-
 VB_INLINE void pack_square(const void *const *rows, size_t first, size_t count, float *to)
 {
     vf square[VF_LANES];

@@ -100,4 +100,31 @@ VB_INLINE vd vd_load_f32(const void *from)
     return _mm256_cvtps_pd(_mm_loadu_ps(from));
 }
 
+/* AVX2 masks only whole lanes, so the last bytes go one at a time. */
+VB_INLINE vf vf_load_bytes(const void *from, size_t size)
+{
+    uint32_t rest = 0;
+    for (size_t i = 0; i < size % 4; i++)
+        rest |= (uint32_t)((const uint8_t *)from)[size / 4 * 4 + i] << 8 * i;
+    vi last = (vi)first_lanes(size / 4 + 1) & ~(vi)first_lanes(size / 4);
+    return (vf)((vi)vf_load_first(from, size / 4) | (last & (int32_t)rest));
+}
+
+VB_INLINE void vf_store_bytes(void *to, vf value, size_t size)
+{
+    vf_store_first(to, value, size / 4);
+    for (size_t i = 0; i < size % 4; i++)
+        ((uint8_t *)to)[size / 4 * 4 + i] = (uint8_t)(((vu)value)[size / 4] >> 8 * i);
+}
+
+VB_INLINE void vf_stream(void *to, vf value)
+{
+    _mm256_stream_ps(to, value);
+}
+
+VB_INLINE void vf_stream_end(void)
+{
+    _mm_sfence();
+}
+
 #endif

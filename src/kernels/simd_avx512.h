@@ -89,4 +89,24 @@ VB_INLINE vd vd_load_f32(const void *from)
     return _mm512_cvtps_pd(_mm256_loadu_ps(from));
 }
 
+VB_INLINE vf vf_load_bytes(const void *from, size_t size)
+{
+    return (vf)_mm512_maskz_loadu_epi8(_bzhi_u64(UINT64_MAX, (unsigned)size), from);
+}
+
+VB_INLINE void vf_store_bytes(void *to, vf value, size_t size)
+{
+    _mm512_mask_storeu_epi8(to, _bzhi_u64(UINT64_MAX, (unsigned)size), (__m512i)value);
+}
+
+VB_INLINE void vf_stream(void *to, vf value)
+{
+    _mm512_stream_ps(to, value);
+}
+
+VB_INLINE void vf_stream_end(void)
+{
+    _mm_sfence();
+}
+
 #endif

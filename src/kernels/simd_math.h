@@ -40,4 +40,64 @@ VB_INLINE vf vf_pow(vf x, float power)
     return vf_exp2(vf_log2(x) * power);
 }
 
+VB_INLINE vf vf_exp(vf x)
+{
+    return vf_exp2(x * (float)M_LOG2E);
+}
+
+/* For |x| <= 1/3. */
+VB_INLINE vf vf_small_atanh(vf x)
+{
+    vf square = x * x, p = vf_set(1.0F / 11 + 1.0F / 13 / 9);
+    VB_UNROLL
+    for (int power = 9; power > 1; power -= 2)
+        p = vf_fma(p, square, vf_set(1.0F / (float)power));
+    return vf_fma(p * square, x, x);
+}
+
+VB_INLINE vf vf_atanh(vf x)
+{
+    vf size = vf_abs(x), large = vf_log2((1 + size) / (1 - size)) * (float)(M_LN2 / 2);
+    large = (vf)((vi)vf_select(size > 1, vf_set(NAN), large) | ((vi)x & INT32_MIN));
+    return vf_select(size < 1.0F / 3, vf_small_atanh(x), large);
+}
+
+typedef uint64_t vq __attribute__((vector_size(4 * VF_LANES)));
+
+/* `mask` is the result of comparing doubles, cast. */
+VB_INLINE vd vd_select(vq mask, vd yes, vd no)
+{
+    return (vd)((mask & (vq)yes) | (~mask & (vq)no));
+}
+
+/* Infinite above 709.4, 0 below -708.7, and keeps NaN. */
+VB_INLINE vd vd_exp(vd x)
+{
+    const double ln2_high = 0x1.62e42feep-1, ln2_low = 0x1.a39ef35793c76p-33;
+    x = vd_select((vq)(x > 710), 710 - (vd){0}, vd_select((vq)(x < -709), -709 - (vd){0}, x));
+    vd shifted = x * M_LOG2E + 0x1.8p52, whole = shifted - 0x1.8p52;
+    vd rest = (x - whole * ln2_high) - whole * ln2_low, p = {0};
+    double factorial = 6227020800; /* 13! */
+    VB_UNROLL
+    for (int power = 13; power > 0; factorial /= power--)
+        p = (p + 1 / factorial) * rest;
+    return (p + 1) * (vd)(((vq)shifted + 1023) << 52);
+}
+
+/* With (1 + |x|) / (1 - |x|) = m 2^e, atanh |x| = e ln 2 / 2 + atanh((m - 1) / (m + 1)). */
+VB_INLINE vd vd_atanh(vd x)
+{
+    const vd zero = {0};
+    vd size = (vd)((vq)x & INT64_MAX), ratio = (1 + size) / (1 - size);
+    vq exponent = ((vq)ratio - (vq)(M_SQRT1_2 + zero)) >> 52;
+    vd m = (vd)((vq)ratio - (exponent << 52)), p = zero;
+    vd s = vd_select((vq)(exponent == 0), size, (m - 1) / (m + 1));
+    VB_UNROLL
+    for (int power = 21; power > 0; power -= 2)
+        p = p * (s * s) + 1.0 / power;
+    vd result = ((vd)(exponent | (vq)(0x1p52 + zero)) - 0x1p52) * (M_LN2 / 2) + p * s;
+    result = vd_select((vq)(size < 1), result, vd_select((vq)(size == 1), ratio, NAN + zero));
+    return (vd)((vq)result | ((vq)x ^ (vq)size));
+}
+
 #endif

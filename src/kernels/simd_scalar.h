@@ -109,4 +109,28 @@ VB_INLINE vd vd_load_f32(const void *from)
     return (vd){pair[0], pair[1]};
 }
 
+/* The first `size` bytes, up to a whole vector; the others load as zero and are not stored. */
+VB_INLINE vf vf_load_bytes(const void *from, size_t size)
+{
+    vf value = {0};
+    memcpy(&value, from, size);
+    return value;
+}
+
+VB_INLINE void vf_store_bytes(void *to, vf value, size_t size)
+{
+    memcpy(to, &value, size);
+}
+
+/* A store that passes the caches by, where it can. `to` is aligned to a vector. Other threads see
+ * it after vf_stream_end. */
+VB_INLINE void vf_stream(void *to, vf value)
+{
+    vf_store(to, value);
+}
+
+VB_INLINE void vf_stream_end(void)
+{
+}
+
 #endif

@@ -7,6 +7,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "kernels/simd_move.h"
+
 #include "kernels/code_body.h"
 #include "kernels/convert_body.h"
 #include "kernels/exact_body.h"

@@ -1,0 +1,33 @@
+/* Moving data, over the vector layer. Include an instruction set's simd_*.h first. */
+#ifndef VB_KERNELS_SIMD_MOVE_H
+#define VB_KERNELS_SIMD_MOVE_H
+
+VB_INLINE vf load_half(const void *from, bool bfloat)
+{
+    return bfloat ? (vf)((vu)vi_load_u16(from) << 16) : vf_load_f16(from);
+}
+
+VB_INLINE void store_half(void *to, vf value, bool bfloat)
+{
+    if (bfloat)
+        vi_store_u16(to, vf_round_to_bf16(value));
+    else
+        vf_store_f16(to, value);
+}
+
+/* Zipping the first half with the second, log2(lanes) times, transposes a square. */
+VB_INLINE void transpose_square(vf *square)
+{
+    VB_UNROLL
+    for (int round = 1; round < VF_LANES; round *= 2) {
+        vf zipped[VF_LANES];
+        VB_UNROLL
+        for (size_t i = 0; i < VF_LANES / 2; i++)
+            vf_zip(square[i], square[i + VF_LANES / 2], &zipped[2 * i], &zipped[2 * i + 1]);
+        VB_UNROLL
+        for (size_t i = 0; i < VF_LANES; i++)
+            square[i] = zipped[i];
+    }
+}
+
+#endif
