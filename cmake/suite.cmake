@@ -11,3 +11,7 @@ foreach(program ${suite_programs})
   file(CREATE_LINK ${installed_target} ${installed_links}/${program} SYMBOLIC)
 endforeach()
 install(DIRECTORY ${installed_links}/ DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/vecbench)
+
+file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+file(CREATE_LINK vecbench ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/infiniop-test SYMBOLIC)
+install(FILES ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/infiniop-test TYPE BIN)

@@ -4,6 +4,7 @@
 
 #include "vecbench/engine.h"
 #include "vecbench/files.h"
+#include "vecbench/operator.h"
 #include "vecbench/results.h"
 #include "vecbench/truth.h"
 

@@ -39,7 +39,7 @@ struct vb_backend;
 struct vb_backend_type {
     const char *name;
     bool takes_new_operators, has_devices;
-    bool (*open)(struct vb_backend *backend, struct vb_error *error);
+    bool (*open)(struct vb_backend *backend, struct vb_error *error); /* optional */
     /* Optional. Sets workspace_bytes. VB_UNSUPPORTED, here or from `run`, declines the case. */
     bool (*prepare)(struct vb_kernel *kernel, struct vb_error *error);
     /* Returns when the device has finished. */

@@ -58,7 +58,7 @@ static _Noreturn void serve(const struct vb_worker *worker, int socket)
 
     struct message message = {.kind = FINISHED};
     struct vb_error error = {0};
-    if (!worker->backend->type->open(worker->backend, &error))
+    if (worker->backend->type->open && !worker->backend->type->open(worker->backend, &error))
         vb_check_reject(&message.result, VB_VERDICT_FAILED, "%s", error.message);
     send_message(socket, &message);
 

@@ -1,0 +1,111 @@
+/* The built-in CPU kernels. Drivers cut a call into blocks or rows and share them among threads;
+ * the loops that they call are written once, in *_body.h, and compiled per instruction set. */
+#ifndef VB_OPS_CPU_CPU_H
+#define VB_OPS_CPU_CPU_H
+
+#include "ops/operators.h"
+
+/* One operand's part of a block. Steps are in bytes. */
+struct vb_plane {
+    char *at;
+    ptrdiff_t row_step, column_step;
+};
+
+/* The output's plane comes first. An absent operand's `at` is NULL. */
+struct vb_block {
+    struct vb_plane planes[VB_OPERATOR_OPERANDS];
+    size_t rows, columns;
+};
+
+/* Dense rows of one type, for the operators that work along the last axis. */
+struct vb_rows {
+    enum vb_element type;
+    struct vb_plane y, x;
+    size_t count, width;
+    const char *next; /* the input that follows, to fetch ahead */
+    float *scratch;   /* 2 * (width + VB_CPU_SLACK) */
+};
+
+enum {
+    VB_CPU_SLACK = 32 /* elements past the end of a scratch array that a kernel may use */
+};
+
+/* After a selection, the largest values and their indices, largest first and ties by index. Each
+ * array has room for the row and VB_CPU_SLACK more. */
+struct vb_selection {
+    float *values, *spare_values;
+    int32_t *indices, *spare_indices;
+};
+
+struct vb_cpu_kernels {
+    /* Copies a block of `size`-byte elements between any layouts. With `stream` the output may
+     * pass the caches by, and the thread must call end_stream when it has finished. */
+    void (*move)(struct vb_plane to, struct vb_plane from, size_t rows, size_t columns, size_t size,
+                 bool stream);
+    void (*end_stream)(void);
+
+    /* An elementwise operator on a block whose rows are dense. Cross-entropy without an output
+     * returns the sum instead. */
+    double (*map)(enum vb_op op, enum vb_element type, const struct vb_block *block, float value);
+
+    void (*rms_norm)(const struct vb_rows *row, const void *w, enum vb_element w_type, float epsilon);
+    void (*softmax)(const struct vb_rows *row, size_t visible);
+    void (*rope)(const struct vb_rows *heads, const void *sines, const void *cosines, bool halves);
+
+    /* The sum of exp((x[i] - top) * scale), for F32, F16 and BF16, as are the next two. */
+    double (*sum_exponentials)(const void *x, enum vb_element type, size_t count, float top, float scale);
+    void (*select_largest)(const void *x, enum vb_element type, size_t count, size_t wanted,
+                           const struct vb_selection *selection);
+    /* topkrouter's gates, and its scores with those of the dropped groups cleared. */
+    void (*score_experts)(const void *x, enum vb_element type, const float *bias, float *gates,
+                          float *scores);
+    /* In place: exp(values[i] - top), with the difference scaled. Rounds `count` up to a vector. */
+    void (*exponentials)(float *values, size_t count, float top, float scale);
+};
+
+extern const struct vb_cpu_kernels vb_cpu_scalar, vb_cpu_avx2, vb_cpu_avx512;
+
+struct vb_cpu_call {
+    const struct vb_cpu_kernels *kernels;
+    const struct vb_operator *op;
+    const struct vb_tensor *tensors;
+    const struct vb_attribute *attributes;
+    unsigned threads;
+};
+
+/* The drivers. No output is empty. Those with an `error` fail only for lack of memory. */
+void vb_cpu_elementwise(const struct vb_cpu_call *call); /* and cross-entropy */
+bool vb_cpu_by_rows(const struct vb_cpu_call *call, struct vb_error *error);
+bool vb_cpu_top_k(const struct vb_cpu_call *call, struct vb_error *error);
+bool vb_cpu_sample(const struct vb_cpu_call *call, struct vb_error *error);
+
+/* What the drivers share. */
+
+/* Splits `units` of work that move about `bytes` among at most the call's threads, and returns the
+ * sum of what `work` returns. */
+double vb_cpu_share(const struct vb_cpu_call *call, size_t units, double bytes,
+                    double (*work)(const void *context, size_t first, size_t end), const void *context);
+
+/* Whether a call that touches so many bytes should stream its output, which would not stay cached. */
+bool vb_cpu_should_stream(double bytes);
+
+/* This thread's scratch memory, kept from call to call. NULL if there is not enough. */
+void *vb_cpu_scratch(size_t size);
+
+/* A row of `tensor` at `at`, or a dense copy of it in `spare` if it is strided. */
+const void *vb_cpu_dense_row(const struct vb_cpu_call *call, const struct vb_tensor *tensor,
+                             const void *at, void *spare);
+
+/* Where the last `axes` axes start, for the `index`th place along those before them. */
+static inline char *vb_cpu_slice(const struct vb_tensor *tensor, int axes, size_t index)
+{
+    int64_t offset = 0;
+    for (int d = tensor->rank - axes - 1; d >= 0; d--) {
+        size_t size = (size_t)tensor->shape[d];
+        offset += (int64_t)(d ? index % size : index) * tensor->strides[d];
+        index = d ? index / size : 0;
+    }
+    return (char *)tensor->data + offset * (int64_t)vb_elements[tensor->type].size;
+}
+
+#endif
