@@ -21,8 +21,8 @@ static struct {
 } tally;
 
 static const struct vb_option options[] = {
-    {"warmup", VB_OPTION_COUNT, .offset = offsetof(struct vb_ops_flags, warmup), .max = VB_MAX_OP_CALLS,
-     .fallback = "0", .help = "calls before the timed ones"},
+    {"warmup", VB_OPTION_COUNT, .offset = offsetof(struct vb_ops_flags, warmup),
+     .max = VB_MAX_OP_CALLS, .fallback = "0", .help = "calls before the timed ones"},
     {"run", VB_OPTION_COUNT, .offset = offsetof(struct vb_ops_flags, runs), .max = VB_MAX_OP_CALLS,
      .fallback = "0", .help = "timed calls; 0 only checks"},
     {0},
@@ -91,14 +91,18 @@ static void print_case(void *context, const struct vb_outcome *outcome)
 
 static bool run(char **arguments, void *values, struct vb_error *error)
 {
-    struct vb_session session = {.settings.tolerance.least = upstream_tolerance, .only = -1,
-                                 .found = print_start, .finished = print_case, .context = &session};
+    struct vb_session session = {.settings.tolerance.least = upstream_tolerance,
+                                 .only = -1,
+                                 .found = print_start,
+                                 .finished = print_case,
+                                 .context = &session};
     bool ok = vb_ops_configure(&session, values, error) &&
               vb_session_run_file(&session, arguments[0], error) && tally.opened;
     vb_backend_free(&session.backend);
     if (!ok)
         return false;
-    g_autofree char *failed = g_strdup_printf("%zu of %zu tests failed", tally.failures, tally.cases);
+    g_autofree char *failed =
+        g_strdup_printf("%zu of %zu tests failed", tally.failures, tally.cases);
     print_verdict(tally.failures ? failed : "All tests passed", !tally.failures);
     tally.finished = true;
     return true;

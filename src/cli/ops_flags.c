@@ -7,10 +7,12 @@
 #define AT(field) offsetof(struct vb_ops_flags, field)
 
 const struct vb_option vb_ops_options[] = {
-    {"device", VB_OPTION_TEXT, .offset = AT(backend.device), .fallback = "cpu", .placeholder = "NAME[:ID]",
+    {"device", VB_OPTION_TEXT, .offset = AT(backend.device), .fallback = "cpu",
+     .placeholder = "NAME[:ID]",
      .help = "also as flags: --cpu, --nvidia[:ID], --cambricon, --ascend, --metax, --moore, "
              "--iluvatar, --kunlun, --hygon, --qy, --ali"},
-    {"backend", VB_OPTION_CHOICE, .offset = AT(backend.kind), .choices = vb_backend_names, .fallback = "auto",
+    {"backend", VB_OPTION_CHOICE, .offset = AT(backend.kind), .choices = vb_backend_names,
+     .fallback = "auto",
      .help = "whose kernels; auto takes an installed libinfiniop, or else the built-in ones"},
     {"library", VB_OPTION_TEXT, .offset = AT(backend.library), .placeholder = "PATH",
      .help = "the libinfiniop.so to test, if not in $INFINI_ROOT/lib or ~/.infini/lib"},
@@ -42,7 +44,8 @@ int vb_ops_command_run(const struct vb_command *command, char **argv)
     return vb_command_run(command, (int)g_strv_length(words), words);
 }
 
-static bool parse_tolerance(const char *flag, const char *text, double *value, struct vb_error *error)
+static bool parse_tolerance(const char *flag, const char *text, double *value,
+                            struct vb_error *error)
 {
     *value = -1;
     if (!text || vb_option_set(&(struct vb_option){.type = VB_OPTION_REAL}, value, text, error))

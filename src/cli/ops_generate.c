@@ -14,18 +14,22 @@ struct values {
 static const struct vb_option options[] = {
     {"output", VB_OPTION_TEXT, VB_OPTION_REQUIRED, AT(folder), .letter = 'o', .placeholder = "DIR",
      .help = "the folder for OP.gguf"},
-    {"seed", VB_OPTION_COUNT, .offset = AT(seed), .fallback = "1", .help = "the same seed gives the same values"},
+    {"seed", VB_OPTION_COUNT, .offset = AT(seed), .fallback = "1",
+     .help = "the same seed gives the same values"},
     {"cases", VB_OPTION_TEXT, .offset = AT(cases), .placeholder = "FILE",
      .help = "a YAML list of your own cases, instead of the standard ones"},
-    {"shape", VB_OPTION_LIST, .offset = AT(settings[VB_RECIPE_SHAPE]), .placeholder = "[NAME=]16x5632",
+    {"shape", VB_OPTION_LIST, .offset = AT(settings[VB_RECIPE_SHAPE]),
+     .placeholder = "[NAME=]16x5632",
      .help = "your own case instead: a tensor's shape, or the next input's"},
-    {"strides", VB_OPTION_LIST, .offset = AT(settings[VB_RECIPE_STRIDES]), .placeholder = "[NAME=]LAYOUT",
+    {"strides", VB_OPTION_LIST, .offset = AT(settings[VB_RECIPE_STRIDES]),
+     .placeholder = "[NAME=]LAYOUT",
      .help = "numbers, or padded, permuted, flipped, transposed, reversed, spaced, broadcast, "
              "broadcast-last or scalar"},
-    {"type", VB_OPTION_LIST, .offset = AT(settings[VB_RECIPE_TYPE]), .placeholder = "[NAME=]F16,F32",
+    {"type", VB_OPTION_LIST, .offset = AT(settings[VB_RECIPE_TYPE]),
+     .placeholder = "[NAME=]F16,F32",
      .help = "the cases' types, or one tensor's (default: all that the operator takes)"},
-    {"range", VB_OPTION_LIST, .offset = AT(settings[VB_RECIPE_RANGE]), .placeholder = "[NAME=]LOW,HIGH",
-     .help = "an input's values"},
+    {"range", VB_OPTION_LIST, .offset = AT(settings[VB_RECIPE_RANGE]),
+     .placeholder = "[NAME=]LOW,HIGH", .help = "an input's values"},
     {"set", VB_OPTION_LIST, .offset = AT(settings[VB_RECIPE_SET]), .placeholder = "NAME=VALUE",
      .help = "an attribute, such as alpha=2"},
     {"threads", VB_OPTION_COUNT, .offset = AT(threads), .min = 1, .max = VB_MAX_THREADS,
@@ -97,7 +101,8 @@ static bool run(char **arguments, void *pointer, struct vb_error *error)
         g_autofree char *path = g_build_filename(values->folder, name, NULL);
         if (!count)
             continue;
-        if (!vb_cases_generate(path, op, recipes, values->seed, vb_thread_count(values->threads), error))
+        if (!vb_cases_generate(path, op, recipes, values->seed, vb_thread_count(values->threads),
+                               error))
             return false;
         printf("%s: %zu case%s\n", path, count, count == 1 ? "" : "s");
     }

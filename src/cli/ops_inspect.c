@@ -11,7 +11,8 @@ enum {
 
 static void print_string(const struct vb_gguf_value *value)
 {
-    g_autofree char *valid = g_utf8_make_valid((const char *)value->bytes, (gssize)MIN(value->count, SHOWN_BYTES));
+    g_autofree char *valid =
+        g_utf8_make_valid((const char *)value->bytes, (gssize)MIN(value->count, SHOWN_BYTES));
     json_auto_t *text = json_string(valid);
     g_autofree char *quoted = json_dumps(text, JSON_ENCODE_ANY);
     printf("%s%s", quoted, value->count > SHOWN_BYTES ? "..." : "");
@@ -41,7 +42,8 @@ static void print_value(const struct vb_gguf_value *value)
 static void print_key(const struct vb_gguf_key *key)
 {
     if (key->value.type == VB_GGUF_ARRAY)
-        printf("  %s: %s[%" PRIu64 "] = ", key->name, vb_gguf_type_name(key->value.item_type), key->value.count);
+        printf("  %s: %s[%" PRIu64 "] = ", key->name, vb_gguf_type_name(key->value.item_type),
+               key->value.count);
     else
         printf("  %s: %s = ", key->name, vb_gguf_type_name(key->value.type));
     print_value(&key->value);

@@ -19,14 +19,17 @@ struct values {
 static const struct vb_option options[] = {
     {"filter", VB_OPTION_TEXT, .offset = AT(filter), .placeholder = "REGEX",
      .help = "only cases whose operator, type and shapes match, such as 'gemm F16' or 'strides'"},
-    {"case", VB_OPTION_TEXT, .offset = AT(number), .placeholder = "N", .help = "only case N of each file"},
-    {"warmup", VB_OPTION_COUNT, .offset = AT(shared.warmup), .max = VB_MAX_OP_CALLS, .fallback = "3",
-     .help = "calls before the timed ones"},
+    {"case", VB_OPTION_TEXT, .offset = AT(number), .placeholder = "N",
+     .help = "only case N of each file"},
+    {"warmup", VB_OPTION_COUNT, .offset = AT(shared.warmup), .max = VB_MAX_OP_CALLS,
+     .fallback = "3", .help = "calls before the timed ones"},
     {"run", VB_OPTION_COUNT, .offset = AT(shared.runs), .max = VB_MAX_OP_CALLS, .fallback = "25",
      .help = "timed calls; 0 only checks"},
     {"json", VB_OPTION_SWITCH, .offset = AT(json), .help = "print records, one a line"},
-    {"junit", VB_OPTION_TEXT, .offset = AT(junit), .placeholder = "FILE", .help = "also write JUnit XML"},
-    {"quiet", VB_OPTION_SWITCH, .offset = AT(quiet), .letter = 'q', .help = "list only the cases that fail"},
+    {"junit", VB_OPTION_TEXT, .offset = AT(junit), .placeholder = "FILE",
+     .help = "also write JUnit XML"},
+    {"quiet", VB_OPTION_SWITCH, .offset = AT(quiet), .letter = 'q',
+     .help = "list only the cases that fail"},
     {"skip-unsupported", VB_OPTION_SWITCH, .offset = AT(skip_unsupported),
      .help = "do not count a case that the back end declines as a failure"},
     {0},
@@ -55,8 +58,9 @@ static void print_measures(const struct vb_outcome *outcome)
     const struct vb_distribution *us = &result->total.us;
     g_autofree char *place = vb_outcome_worst_place(outcome);
     if (place)
-        printf("    worst error %.3g at %s (got %.9g, want %.9g; atol %.3g, rtol %.3g)\n", result->worst.error, place,
-               result->worst.got, result->worst.want, outcome->tolerance.absolute, outcome->tolerance.relative);
+        printf("    worst error %.3g at %s (got %.9g, want %.9g; atol %.3g, rtol %.3g)\n",
+               result->worst.error, place, result->worst.got, result->worst.want,
+               outcome->tolerance.absolute, outcome->tolerance.relative);
     if (!result->total.calls)
         return;
     double bytes = vb_case_bytes(outcome->test), flops = vb_case_flops(outcome->test);
@@ -96,7 +100,8 @@ static void finish_case(void *context, const struct vb_outcome *outcome)
     report->failed += !passed && !skipped;
     report->weak += passed && outcome->weakness;
 
-    json_auto_t *record = report->run ? vb_outcome_record(&report->session, report->run, outcome) : NULL;
+    json_auto_t *record =
+        report->run ? vb_outcome_record(&report->session, report->run, outcome) : NULL;
     if (values->junit)
         json_array_append(report->records, record);
     if (values->json)
@@ -108,7 +113,8 @@ static void finish_case(void *context, const struct vb_outcome *outcome)
     fflush(stdout);
 }
 
-static bool choose_cases(struct vb_session *session, const struct values *values, struct vb_error *error)
+static bool choose_cases(struct vb_session *session, const struct values *values,
+                         struct vb_error *error)
 {
     uint64_t number = 0;
     if (values->number && (!vb_parse_count(values->number, &number) || number > INT64_MAX))
@@ -124,7 +130,8 @@ static bool choose_cases(struct vb_session *session, const struct values *values
 static bool check_junit_path(const char *path, char **files, struct vb_error *error)
 {
     if (g_str_has_suffix(path, ".gguf"))
-        return VB_BAD_USAGE(error, "--junit: '%s' looks like a test file, not a name for the XML", path);
+        return VB_BAD_USAGE(error, "--junit: '%s' looks like a test file, not a name for the XML",
+                            path);
     for (char **file = files; *file; file++)
         if (!vb_output_check_distinct(path, *file, error))
             return false;
@@ -143,10 +150,12 @@ static bool conclude(const struct report *report, struct vb_error *error)
     if (report->skipped)
         fprintf(stream, ", %zu unsupported", report->skipped);
     fprintf(stream, "; back end: %s\n", report->session.backend.description);
-    if (values->junit && !vb_junit_save(values->junit, report->records, values->skip_unsupported, error))
+    if (values->junit &&
+        !vb_junit_save(values->junit, report->records, values->skip_unsupported, error))
         return false;
     if (!report->passed && !report->failed)
-        return VB_FAIL(error, "no case ran: %s", report->skipped ? "the back end declined them all" : "none matches");
+        return VB_FAIL(error, "no case ran: %s",
+                       report->skipped ? "the back end declined them all" : "none matches");
     return !report->failed;
 }
 
@@ -154,7 +163,9 @@ static bool run(char **files, void *pointer, struct vb_error *error)
 {
     const struct values *values = pointer;
     __attribute__((cleanup(free_report))) struct report report = {
-        .values = values, .session = {.finished = finish_case, .context = &report}, .records = json_array()};
+        .values = values,
+        .session = {.finished = finish_case, .context = &report},
+        .records = json_array()};
     if (!vb_ops_configure(&report.session, &values->shared, error) ||
         !choose_cases(&report.session, values, error) ||
         (values->junit && !check_junit_path(values->junit, files, error)))

@@ -240,7 +240,8 @@ static bool locate_data(const struct vb_gguf *file, struct vb_gguf_tensor *tenso
     tensor->size = has_bytes ? (uint64_t)product : 0;
     uint64_t room = size - MIN(size, file->data_start);
     if (tensor->offset % file->alignment)
-        return VB_FAIL(error, "its offset, %" PRIu64 ", is not a multiple of the alignment, %" PRIu64,
+        return VB_FAIL(error,
+                       "its offset, %" PRIu64 ", is not a multiple of the alignment, %" PRIu64,
                        tensor->offset, file->alignment);
     if (tensor->offset > room || tensor->size > room - tensor->offset)
         return VB_FAIL(error,

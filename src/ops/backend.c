@@ -7,8 +7,9 @@
 #include "base/threads.h"
 #include "kernels/kernels.h"
 
-const char *const vb_device_names[] = {"cpu",      "nvidia", "cambricon", "ascend", "metax", "moore",
-                                       "iluvatar", "kunlun", "hygon",     "qy",     "ali",   NULL};
+const char *const vb_device_names[] = {"cpu",   "nvidia", "cambricon", "ascend",
+                                       "metax", "moore",  "iluvatar",  "kunlun",
+                                       "hygon", "qy",     "ali",       NULL};
 
 const char *const vb_backend_names[] = {"auto", "builtin", "infiniop", "plugin", NULL};
 static const struct vb_backend_type *const types[] = {NULL, &vb_backend_builtin,
@@ -55,7 +56,8 @@ static char *find_installed_library(void)
     const char *root = g_getenv("INFINI_ROOT"), *search = g_getenv("LD_LIBRARY_PATH");
     if (root && *root)
         return g_build_filename(root, "lib", name, NULL);
-    g_autofree char *all = g_strconcat(search ? search : "", ":", g_get_home_dir(), "/.infini/lib", NULL);
+    g_autofree char *all =
+        g_strconcat(search ? search : "", ":", g_get_home_dir(), "/.infini/lib", NULL);
     g_auto(GStrv) folders = g_strsplit(all, ":", -1);
     for (char **folder = folders; *folder; folder++) {
         g_autofree char *path = g_build_filename(*folder, name, NULL);
@@ -82,7 +84,9 @@ static bool choose_type(struct vb_backend *backend, const struct vb_backend_opti
     if (!path && (!named || named == &vb_backend_infiniop))
         path = find_installed_library();
     if (!path && named == &vb_backend_infiniop)
-        return VB_FAIL(error, "libinfiniop.so is not in ~/.infini/lib: give --library PATH or set INFINI_ROOT");
+        return VB_FAIL(
+            error,
+            "libinfiniop.so is not in ~/.infini/lib: give --library PATH or set INFINI_ROOT");
     if (!backend->type)
         backend->type = path ? &vb_backend_infiniop : &vb_backend_builtin;
     /* dlopen would look for a bare name anywhere but here. */
@@ -94,7 +98,8 @@ bool vb_backend_choose(struct vb_backend *backend, const struct vb_backend_optio
                        struct vb_error *error)
 {
     *backend = (struct vb_backend){.threads = vb_thread_count(options->threads)};
-    if (!vb_isa_check(error) || !parse_device(backend, options->device ? options->device : "cpu", error) ||
+    if (!vb_isa_check(error) ||
+        !parse_device(backend, options->device ? options->device : "cpu", error) ||
         !choose_type(backend, options, error))
         return false;
     const char *device = vb_device_names[backend->device];
@@ -104,8 +109,9 @@ bool vb_backend_choose(struct vb_backend *backend, const struct vb_backend_optio
                               "others, give a libinfiniop with --library PATH or INFINI_ROOT",
                               device, backend->device_id, backend->type->name);
     g_autofree char *own = g_strconcat("vecbench's own kernels, ", vb_isa_name(vb_isa()), NULL);
-    backend->description = g_strdup_printf("%s (%s) on %s:%d", backend->type->name,
-                                           backend->path ? backend->path : own, device, backend->device_id);
+    backend->description =
+        g_strdup_printf("%s (%s) on %s:%d", backend->type->name,
+                        backend->path ? backend->path : own, device, backend->device_id);
     return true;
 }
 

@@ -19,7 +19,8 @@ static bool prepare(struct vb_kernel *kernel, struct vb_error *error)
     const struct vb_tensor *t = kernel->call.tensors;
     enum vb_element type = t[vb_first_input(op)].type;
     if (!(op->types >> type & 1))
-        return VB_UNSUPPORTED(error, "the built-in %s does not take %s", op->name, vb_elements[type].name);
+        return VB_UNSUPPORTED(error, "the built-in %s does not take %s", op->name,
+                              vb_elements[type].name);
     if (op->id == VB_OP_RMS_NORM && (type == VB_ELEMENT_F64) != (t[2].type == VB_ELEMENT_F64))
         return VB_UNSUPPORTED(error, "the built-in rms_norm does not mix F64 with other types");
     return true;
@@ -27,8 +28,11 @@ static bool prepare(struct vb_kernel *kernel, struct vb_error *error)
 
 static struct vb_strided matrix_of(const struct vb_tensor *tensor)
 {
-    enum vb_real type = tensor->type == VB_ELEMENT_F32 ? VB_REAL_F32 : tensor->type == VB_ELEMENT_F16 ? VB_REAL_F16 : VB_REAL_BF16;
-    return (struct vb_strided){tensor->data, type, vb_size_from_end(tensor, 3) > 1 ? vb_stride_from_end(tensor, 3) : 0,
+    enum vb_real type = tensor->type == VB_ELEMENT_F32   ? VB_REAL_F32
+                        : tensor->type == VB_ELEMENT_F16 ? VB_REAL_F16
+                                                         : VB_REAL_BF16;
+    return (struct vb_strided){tensor->data, type,
+                               vb_size_from_end(tensor, 3) > 1 ? vb_stride_from_end(tensor, 3) : 0,
                                vb_stride_from_end(tensor, 2), vb_stride_from_end(tensor, 1)};
 }
 
@@ -36,16 +40,23 @@ static bool multiply(const struct vb_cpu_call *call, struct vb_error *error)
 {
     const struct vb_tensor *t = call->tensors;
     const struct vb_attribute *a = call->attributes;
-    struct vb_matmul job = {.batch = (size_t)vb_size_from_end(&t[0], 3), .m = (size_t)vb_size_from_end(&t[0], 2),
-                            .n = (size_t)vb_size_from_end(&t[0], 1), .k = (size_t)vb_size_from_end(&t[1], 1),
-                            .a = matrix_of(&t[1]), .b = matrix_of(&t[2]), .out = matrix_of(&t[0]), .threads = call->threads};
-    return call->op->id == VB_OP_GEMM ? vb_gemm(&job, (float)a[VB_GEMM_ALPHA].value, (float)a[VB_GEMM_BETA].value, error)
-                                      : vb_cdist(&job, a[0].value, error);
+    struct vb_matmul job = {.batch = (size_t)vb_size_from_end(&t[0], 3),
+                            .m = (size_t)vb_size_from_end(&t[0], 2),
+                            .n = (size_t)vb_size_from_end(&t[0], 1),
+                            .k = (size_t)vb_size_from_end(&t[1], 1),
+                            .a = matrix_of(&t[1]),
+                            .b = matrix_of(&t[2]),
+                            .out = matrix_of(&t[0]),
+                            .threads = call->threads};
+    return call->op->id == VB_OP_GEMM
+               ? vb_gemm(&job, (float)a[VB_GEMM_ALPHA].value, (float)a[VB_GEMM_BETA].value, error)
+               : vb_cdist(&job, a[0].value, error);
 }
 
 static bool run(const struct vb_kernel *kernel, struct vb_error *error)
 {
-    struct vb_cpu_call call = {cpu_kernels(), kernel->op, kernel->call.tensors, kernel->call.attributes, kernel->call.threads};
+    struct vb_cpu_call call = {cpu_kernels(), kernel->op, kernel->call.tensors,
+                               kernel->call.attributes, kernel->call.threads};
     if (vb_tensor_count(&call.tensors[0]) == 0)
         return true;
     switch (call.op->id) {
@@ -67,4 +78,5 @@ static bool run(const struct vb_kernel *kernel, struct vb_error *error)
     }
 }
 
-const struct vb_backend_type vb_backend_builtin = {.name = "builtin", .prepare = prepare, .run = run};
+const struct vb_backend_type vb_backend_builtin = {
+    .name = "builtin", .prepare = prepare, .run = run};

@@ -13,12 +13,18 @@ static const struct {
     const char *text;
     bool declines; /* the library does not take this case, as opposed to failing at it */
 } statuses[] = {
-    [1] = {"internal error", false},         [2] = {"not implemented", true},
-    [3] = {"bad parameter", false},          [4] = {"null pointer", false},
-    [5] = {"device type unsupported", true}, [6] = {"device not found", false},
-    [7] = {"device not initialised", false}, [8] = {"architecture unsupported", true},
-    [10] = {"bad dtype", true},              [11] = {"bad shape", true},
-    [12] = {"bad strides", true},            [13] = {"workspace too small", false},
+    [1] = {"internal error", false},
+    [2] = {"not implemented", true},
+    [3] = {"bad parameter", false},
+    [4] = {"null pointer", false},
+    [5] = {"device type unsupported", true},
+    [6] = {"device not found", false},
+    [7] = {"device not initialised", false},
+    [8] = {"architecture unsupported", true},
+    [10] = {"bad dtype", true},
+    [11] = {"bad shape", true},
+    [12] = {"bad strides", true},
+    [13] = {"workspace too small", false},
 };
 
 static struct {
@@ -50,7 +56,8 @@ static bool succeeded(int status, const char *function, struct vb_error *error)
         return true;
     bool known = (size_t)status < G_N_ELEMENTS(statuses) && statuses[status].text;
     vb_error_set(error, known && statuses[status].declines ? VB_ERROR_UNSUPPORTED : VB_ERROR_FAILED,
-                 "%s returned %d (%s)", function, status, known ? statuses[status].text : "unknown status");
+                 "%s returned %d (%s)", function, status,
+                 known ? statuses[status].text : "unknown status");
     return false;
 }
 
@@ -117,8 +124,10 @@ static bool select_device(const struct vb_backend *backend, struct vb_error *err
 {
     int count = 0;
     if (succeeded(infini.count_devices(backend->device, &count), "infinirtGetDeviceCount", error) &&
-        (backend->device_id < count || VB_FAIL(error, "the library finds %d of that kind", count)) &&
-        succeeded(infini.set_device(backend->device, backend->device_id), "infinirtSetDevice", error) &&
+        (backend->device_id < count ||
+         VB_FAIL(error, "the library finds %d of that kind", count)) &&
+        succeeded(infini.set_device(backend->device, backend->device_id), "infinirtSetDevice",
+                  error) &&
         succeeded(infini.create_handle(&infini.handle), "infiniopCreateHandle", error))
         return true;
     vb_error_prefix(error, "device %s:%d is not available", vb_device_names[backend->device],
@@ -145,7 +154,8 @@ static bool open_library(struct vb_backend *backend, struct vb_error *error)
     return false;
 }
 
-static bool describe_tensor(const struct vb_tensor *tensor, void **descriptor, struct vb_error *error)
+static bool describe_tensor(const struct vb_tensor *tensor, void **descriptor,
+                            struct vb_error *error)
 {
     size_t shape[VB_MAX_RANK];
     ptrdiff_t strides[VB_MAX_RANK];
@@ -153,9 +163,10 @@ static bool describe_tensor(const struct vb_tensor *tensor, void **descriptor, s
         shape[d] = (size_t)tensor->shape[d];
         strides[d] = tensor->strides[d];
     }
-    return !tensor->name || succeeded(infini.create_tensor(descriptor, (size_t)tensor->rank, shape, strides,
-                                                           vb_elements[tensor->type].infini_code),
-                                      "infiniopCreateTensorDescriptor", error);
+    return !tensor->name ||
+           succeeded(infini.create_tensor(descriptor, (size_t)tensor->rank, shape, strides,
+                                          vb_elements[tensor->type].infini_code),
+                     "infiniopCreateTensorDescriptor", error);
 }
 
 /* Calls `function` as one that takes exactly the types of the arguments given. */
@@ -168,14 +179,16 @@ static int call_create(void *create, const struct vb_kernel *kernel, struct stat
     double value = kernel->call.attributes[0].value;
     switch (kernel->op->id) {
     case VB_OP_ADDCMUL:
-        return CALL(create, (P, P *, P, P, P, P, float), h, d, t[0], t[1], t[2], t[3], (float)value);
+        return CALL(create, (P, P *, P, P, P, P, float), h, d, t[0], t[1], t[2], t[3],
+                    (float)value);
     case VB_OP_CDIST:
         return CALL(create, (P, P *, P, P, P, double), h, d, t[0], t[1], t[2], value);
     case VB_OP_RMS_NORM:
         return CALL(create, (P, P *, P, P, P, float), h, d, t[0], t[1], t[2], (float)value);
     case VB_OP_ROPE:
     case VB_OP_BCE:
-        return CALL(create, (P, P *, P, P, P, P, P, int), h, d, t[0], t[1], t[2], t[3], t[4], (int)value);
+        return CALL(create, (P, P *, P, P, P, P, P, int), h, d, t[0], t[1], t[2], t[3], t[4],
+                    (int)value);
     case VB_OP_TOPKSOFTMAX:
         return CALL(create, (P, P *, P), h, d, t[2]);
     case VB_OP_TOPKROUTER:
@@ -210,16 +223,19 @@ static int call_run(const struct vb_kernel *kernel, const struct state *state)
         return CALL(run, (P, P, size_t, P, P, P, size_t, int, P), d, w, n, p[0], p[1], p[2],
                     (size_t)a[VB_TOPK_COUNT].value, (int)a[VB_TOPKSOFTMAX_NORM].value, stream);
     case VB_OP_TOPKROUTER:
-        return CALL(run, (P, P, size_t, P, P, P, P, float, size_t, P), d, w, n, p[0], p[1], p[2], p[3],
-                    (float)a[VB_TOPKROUTER_FACTOR].value, (size_t)a[VB_TOPK_COUNT].value, stream);
+        return CALL(run, (P, P, size_t, P, P, P, P, float, size_t, P), d, w, n, p[0], p[1], p[2],
+                    p[3], (float)a[VB_TOPKROUTER_FACTOR].value, (size_t)a[VB_TOPK_COUNT].value,
+                    stream);
     default:
         if (state->operands == 2)
             return CALL(run, (P, P, size_t, P, P, P), d, w, n, p[0], p[1], stream);
         if (state->operands == 3)
             return CALL(run, (P, P, size_t, P, P, P, P), d, w, n, p[0], p[1], p[2], stream);
         if (state->operands == 4)
-            return CALL(run, (P, P, size_t, P, P, P, P, P), d, w, n, p[0], p[1], p[2], p[3], stream);
-        return CALL(run, (P, P, size_t, P, P, P, P, P, P), d, w, n, p[0], p[1], p[2], p[3], p[4], stream);
+            return CALL(run, (P, P, size_t, P, P, P, P, P), d, w, n, p[0], p[1], p[2], p[3],
+                        stream);
+        return CALL(run, (P, P, size_t, P, P, P, P, P, P), d, w, n, p[0], p[1], p[2], p[3], p[4],
+                    stream);
     }
 }
 
@@ -244,8 +260,9 @@ static bool prepare(struct vb_kernel *kernel, struct vb_error *error)
             return false;
     }
     return succeeded(call_create(create, kernel, state), "creating the descriptor", error) &&
-           (!size_workspace || succeeded(size_workspace(state->descriptor, &kernel->workspace_bytes),
-                                         "sizing the workspace", error));
+           (!size_workspace ||
+            succeeded(size_workspace(state->descriptor, &kernel->workspace_bytes),
+                      "sizing the workspace", error));
 }
 
 static bool run(const struct vb_kernel *kernel, struct vb_error *error)

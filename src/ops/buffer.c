@@ -15,13 +15,15 @@ enum {
     CACHE_LINE = 64
 };
 
-bool vb_buffer_create(struct vb_buffer *buffer, const struct vb_tensor *layout, enum vb_filler filler,
-                      const struct vb_device_memory *memory, struct vb_error *error)
+bool vb_buffer_create(struct vb_buffer *buffer, const struct vb_tensor *layout,
+                      enum vb_filler filler, const struct vb_device_memory *memory,
+                      struct vb_error *error)
 {
     int64_t origin = 0, span = vb_tensor_span(layout, &origin);
     size_t item = vb_elements[layout->type].size;
     size_t size = vb_round_up((size_t)span * item + 2 * (size_t)BAND, (uint64_t)getpagesize());
-    unsigned char *map = mmap(NULL, size + 2 * (size_t)FENCE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    unsigned char *map =
+        mmap(NULL, size + 2 * (size_t)FENCE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (map != MAP_FAILED)
         *buffer = (struct vb_buffer){*layout, map + FENCE, size, filler, memory, NULL};
     if (map == MAP_FAILED || mprotect(buffer->bytes, size, PROT_READ | PROT_WRITE) != 0)
@@ -50,12 +52,14 @@ void *vb_buffer_address(const struct vb_buffer *buffer)
 
 bool vb_buffer_upload(const struct vb_buffer *buffer, struct vb_error *error)
 {
-    return !buffer->memory || buffer->memory->upload(buffer->on_device, buffer->bytes, buffer->size, error);
+    return !buffer->memory ||
+           buffer->memory->upload(buffer->on_device, buffer->bytes, buffer->size, error);
 }
 
 bool vb_buffer_download(const struct vb_buffer *buffer, struct vb_error *error)
 {
-    return !buffer->memory || buffer->memory->download(buffer->bytes, buffer->on_device, buffer->size, error);
+    return !buffer->memory ||
+           buffer->memory->download(buffer->bytes, buffer->on_device, buffer->size, error);
 }
 
 bool vb_buffer_find_stray_write(const struct vb_buffer *buffer, int64_t *offset)
@@ -72,7 +76,8 @@ bool vb_buffer_find_stray_write(const struct vb_buffer *buffer, int64_t *offset)
     while (*at == buffer->filler)
         at++;
     int64_t item = (int64_t)vb_elements[filler.type].size;
-    *offset = (at - buffer->bytes) / item - ((unsigned char *)buffer->host.data - buffer->bytes) / item;
+    *offset =
+        (at - buffer->bytes) / item - ((unsigned char *)buffer->host.data - buffer->bytes) / item;
     return true;
 }
 

@@ -21,8 +21,9 @@ struct vb_buffer {
     void *on_device; /* a copy of `bytes`, if `memory` is set */
 };
 
-bool vb_buffer_create(struct vb_buffer *buffer, const struct vb_tensor *layout, enum vb_filler filler,
-                      const struct vb_device_memory *memory, struct vb_error *error);
+bool vb_buffer_create(struct vb_buffer *buffer, const struct vb_tensor *layout,
+                      enum vb_filler filler, const struct vb_device_memory *memory,
+                      struct vb_error *error);
 void vb_buffer_free(struct vb_buffer *buffer);
 
 /* Element (0, ..., 0), for the kernel. */

@@ -105,7 +105,8 @@ bool vb_case_check_data(const struct vb_case *test, struct vb_error *error)
     for (int64_t i = 0; i < vb_tensor_count(&positions); i++) {
         int64_t position = vb_tensor_integer(&positions, i);
         if (position < 0 || position >= t[3].shape[0])
-            return VB_FAIL(error, "pos_ids: holds %" PRId64 ", but the tables have %" PRId64 " rows",
+            return VB_FAIL(error,
+                           "pos_ids: holds %" PRId64 ", but the tables have %" PRId64 " rows",
                            position, t[3].shape[0]);
     }
     return true;
@@ -167,7 +168,8 @@ static double share_read(const struct vb_case *test, int place)
     if (is_op(test, VB_OP_ONES) || is_op(test, VB_OP_ZEROS))
         return 0;
     if (is_op(test, VB_OP_CAUSAL_SOFTMAX) && vb_tensor_count(&t[1]))
-        return 1 - (double)(vb_size_from_end(&t[1], 2) - 1) / 2 / (double)vb_size_from_end(&t[1], 1);
+        return 1 -
+               (double)(vb_size_from_end(&t[1], 2) - 1) / 2 / (double)vb_size_from_end(&t[1], 1);
     if (is_op(test, VB_OP_ROPE) && place >= 3)
         return fmin(1, (double)vb_tensor_count(&t[2]) / (double)t[place].shape[0]);
     return 1;

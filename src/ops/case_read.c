@@ -42,7 +42,8 @@ static struct entry *entry_for(struct vb_case_file *file, GHashTable *by_number,
 
 static int compare_entries(const void *a, const void *b)
 {
-    uint64_t first = (*(struct entry *const *)a)->number, second = (*(struct entry *const *)b)->number;
+    uint64_t first = (*(struct entry *const *)a)->number,
+             second = (*(struct entry *const *)b)->number;
     return (first > second) - (first < second);
 }
 
@@ -207,7 +208,8 @@ static bool read_known(const struct source *source, struct vb_case *test)
     for (int i = 0; test->op->operands[i].name; i++) {
         const struct vb_operand_info *info = &test->op->operands[i];
         const struct vb_gguf_tensor *stored = find_tensor(source, info->name, "");
-        const struct vb_gguf_tensor *answer = info->answer ? find_tensor(source, info->answer, "") : NULL;
+        const struct vb_gguf_tensor *answer =
+            info->answer ? find_tensor(source, info->answer, "") : NULL;
         /* mul's answer has the inputs' type and can underflow; its spare is exact. */
         if (answer && test->op->id == VB_OP_MUL && find_tensor(source, "ans", "_fp64"))
             answer = find_tensor(source, "ans", "_fp64");
@@ -270,11 +272,13 @@ static bool read_name(const struct source *source, struct vb_case *test)
     const struct vb_gguf_value *value = find_key(source, "op_name", "");
     if (!value)
         return VB_FAIL(source->error, "op_name: the key is missing");
-    bool ok = value->type == VB_GGUF_STRING && value->count && value->count <= VB_GGUF_MAX_TENSOR_NAME;
+    bool ok =
+        value->type == VB_GGUF_STRING && value->count && value->count <= VB_GGUF_MAX_TENSOR_NAME;
     for (uint64_t i = 0; ok && i < value->count; i++)
         ok = g_ascii_isgraph(value->bytes[i]);
     if (!ok)
-        return VB_FAIL(source->error, "op_name: must be a string of 1 to %d ASCII characters, with no space",
+        return VB_FAIL(source->error,
+                       "op_name: must be a string of 1 to %d ASCII characters, with no space",
                        VB_GGUF_MAX_TENSOR_NAME);
     test->call.op = g_string_chunk_insert_len(source->gguf->texts, (const char *)value->bytes,
                                               (gssize)value->count);

@@ -101,7 +101,8 @@ bool vb_case_declare(struct vb_gguf_writer *writer, size_t number, const struct 
     struct payload payloads[2 * VB_MAX_OPERANDS];
     for (int i = 0, count = list_payloads(test, payloads); i < count; i++) {
         const struct payload *payload = &payloads[i];
-        g_autofree char *name = g_strdup_printf("test.%zu.%s%s", number, payload->prefix, payload->name);
+        g_autofree char *name =
+            g_strdup_printf("test.%zu.%s%s", number, payload->prefix, payload->name);
         struct vb_gguf_tensor tensor = {.name = name,
                                         .type = vb_elements[payload->type].gguf_code,
                                         .rank = (uint32_t)payload->source.rank,

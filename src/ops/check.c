@@ -29,7 +29,8 @@ struct trial {
     struct vb_error error;
 };
 
-bool vb_check_reject(struct vb_check_result *result, enum vb_verdict verdict, const char *format, ...)
+bool vb_check_reject(struct vb_check_result *result, enum vb_verdict verdict, const char *format,
+                     ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -47,7 +48,8 @@ static bool attempt(struct trial *trial, bool ok, enum vb_verdict verdict)
     bool declined = trial->error.kind == VB_ERROR_UNSUPPORTED;
     trial->result->tainted = !declined;
     return vb_check_reject(trial->result, declined ? VB_VERDICT_UNSUPPORTED : verdict, "%s",
-                           trial->error.kind ? trial->error.message : "the kernel failed without a message");
+                           trial->error.kind ? trial->error.message
+                                             : "the kernel failed without a message");
 }
 
 /* Gives a buffer what the kernel should find there: stored values, or else poison. */
@@ -74,10 +76,11 @@ static bool load_outputs(struct trial *trial, bool only_those_read)
     return true;
 }
 
-static bool create_buffer(struct trial *trial, struct vb_buffer *buffer, const struct vb_tensor *layout,
-                          enum vb_filler filler, void **address)
+static bool create_buffer(struct trial *trial, struct vb_buffer *buffer,
+                          const struct vb_tensor *layout, enum vb_filler filler, void **address)
 {
-    if (!attempt(trial, vb_buffer_create(buffer, layout, filler, trial->backend->memory, &trial->error),
+    if (!attempt(trial,
+                 vb_buffer_create(buffer, layout, filler, trial->backend->memory, &trial->error),
                  VB_VERDICT_FAILED))
         return false;
     *address = vb_buffer_address(buffer);
@@ -86,12 +89,15 @@ static bool create_buffer(struct trial *trial, struct vb_buffer *buffer, const s
 
 static bool create_workspace(struct trial *trial)
 {
-    struct vb_tensor layout = {"the workspace", NULL, VB_ELEMENT_I8, 1, {(int64_t)trial->kernel.workspace_bytes}, {1}};
+    struct vb_tensor layout = {
+        "the workspace", NULL, VB_ELEMENT_I8, 1, {(int64_t)trial->kernel.workspace_bytes}, {1}};
     if (trial->kernel.workspace_bytes > VB_MAX_TENSOR_BYTES)
-        return vb_check_reject(trial->result, VB_VERDICT_NOT_CREATED, "the kernel asks for a workspace of %zu bytes",
+        return vb_check_reject(trial->result, VB_VERDICT_NOT_CREATED,
+                               "the kernel asks for a workspace of %zu bytes",
                                trial->kernel.workspace_bytes);
     return !trial->kernel.workspace_bytes ||
-           (create_buffer(trial, &trial->workspace, &layout, VB_FILLER_OUTPUT, &trial->kernel.workspace) &&
+           (create_buffer(trial, &trial->workspace, &layout, VB_FILLER_OUTPUT,
+                          &trial->kernel.workspace) &&
             attempt(trial, vb_buffer_upload(&trial->workspace, &trial->error), VB_VERDICT_FAILED));
 }
 
@@ -99,7 +105,8 @@ static bool set_up(struct trial *trial)
 {
     const struct vb_backend_type *type = trial->backend->type;
     trial->watcher->tick(trial->watcher->context, true);
-    if (type->prepare && !attempt(trial, type->prepare(&trial->kernel, &trial->error), VB_VERDICT_NOT_CREATED))
+    if (type->prepare &&
+        !attempt(trial, type->prepare(&trial->kernel, &trial->error), VB_VERDICT_NOT_CREATED))
         return false;
     trial->watcher->tick(trial->watcher->context, false);
     for (int i = 0; i < VB_MAX_OPERANDS; i++) {
@@ -108,7 +115,8 @@ static bool set_up(struct trial *trial)
         bool is_output = vb_is_output(trial->test, i);
         if (!tensor->name)
             continue;
-        if (!create_buffer(trial, buffer, tensor, is_output ? VB_FILLER_OUTPUT : VB_FILLER_INPUT, &tensor->data) ||
+        if (!create_buffer(trial, buffer, tensor, is_output ? VB_FILLER_OUTPUT : VB_FILLER_INPUT,
+                           &tensor->data) ||
             (!is_output && !load(trial, i)))
             return false;
         trial->input_hashes[i] = is_output ? 0 : XXH3_64bits(buffer->bytes, buffer->size);
@@ -135,8 +143,9 @@ static bool check_bounds(struct trial *trial, const struct vb_buffer *buffer)
     const char *where = offset < -origin          ? "before the start of"
                         : offset >= span - origin ? "past the end of"
                                                   : "into a gap between the elements of";
-    return vb_check_reject(trial->result, VB_VERDICT_WRONG, "the kernel wrote %s %s, at offset %" PRId64,
-                           where, buffer->host.name, offset);
+    return vb_check_reject(trial->result, VB_VERDICT_WRONG,
+                           "the kernel wrote %s %s, at offset %" PRId64, where, buffer->host.name,
+                           offset);
 }
 
 static bool check_input(struct trial *trial, int place)
@@ -146,7 +155,8 @@ static bool check_input(struct trial *trial, int place)
         return true;
     trial->result->tainted = true;
     return check_bounds(trial, buffer) &&
-           vb_check_reject(trial->result, VB_VERDICT_WRONG, "the kernel changed its input %s", buffer->host.name);
+           vb_check_reject(trial->result, VB_VERDICT_WRONG, "the kernel changed its input %s",
+                           buffer->host.name);
 }
 
 static bool check_values(struct trial *trial, int place)
@@ -161,17 +171,19 @@ static bool check_values(struct trial *trial, int place)
         vb_tensor_set_dense_strides(&got);
         vb_tensor_copy(&got, &trial->buffers[place].host);
     }
-    struct vb_comparison found = vb_compare_output(trial->test, place, &got,
-                                                   vb_case_tolerance(trial->test, &trial->settings->tolerance));
-    if (found.count && (found.failures || result->worst_place < 0 || found.worst.error > result->worst.error)) {
+    struct vb_comparison found = vb_compare_output(
+        trial->test, place, &got, vb_case_tolerance(trial->test, &trial->settings->tolerance));
+    if (found.count &&
+        (found.failures || result->worst_place < 0 || found.worst.error > result->worst.error)) {
         result->worst_place = place;
         result->worst = found.worst;
     }
-    return !found.failures ||
-           vb_check_reject(result, VB_VERDICT_WRONG,
-                           "%" PRId64 " out of %" PRId64 " values failed. First failed at index %" PRId64
-                           " with value %f but should be %f.",
-                           found.failures, found.count, found.first.index, found.first.got, found.first.want);
+    return !found.failures || vb_check_reject(result, VB_VERDICT_WRONG,
+                                              "%" PRId64 " out of %" PRId64
+                                              " values failed. First failed at index %" PRId64
+                                              " with value %f but should be %f.",
+                                              found.failures, found.count, found.first.index,
+                                              found.first.got, found.first.want);
 }
 
 /* A stray write is the graver fault, so it is looked for, and reported, even after wrong values. */
@@ -190,7 +202,8 @@ static bool verify(struct trial *trial)
             return false;
     }
     return (!trial->workspace.bytes ||
-            (attempt(trial, vb_buffer_download(&trial->workspace, &trial->error), VB_VERDICT_FAILED) &&
+            (attempt(trial, vb_buffer_download(&trial->workspace, &trial->error),
+                     VB_VERDICT_FAILED) &&
              check_bounds(trial, &trial->workspace))) &&
            values_ok;
 }
@@ -226,12 +239,14 @@ static void time_calls(struct trial *trial)
     if (!attempt(trial, ns, VB_VERDICT_FAILED))
         return;
     if (!call_and_verify(trial, trial->settings->warmup, runs, ns)) {
-        g_strlcat(result->reason, " (The first call was right; this is a later one.)", sizeof result->reason);
+        g_strlcat(result->reason, " (The first call was right; this is a later one.)",
+                  sizeof result->reason);
         return;
     }
     for (uint64_t round = 0; round < rounds; round++) {
         uint64_t first = runs * round / rounds, count = runs * (round + 1) / rounds - first;
-        result->rounds[round] = (struct vb_timing){count, vb_latency_distribution(ns + first, count)};
+        result->rounds[round] =
+            (struct vb_timing){count, vb_latency_distribution(ns + first, count)};
     }
     result->total = (struct vb_timing){runs, vb_latency_distribution(ns, runs)};
 }
@@ -240,8 +255,12 @@ void vb_check_case(const struct vb_backend *backend, const struct vb_case *test,
                    const struct vb_check_settings *settings, const struct vb_check_watcher *watcher,
                    struct vb_check_result *result)
 {
-    struct trial trial = {.backend = backend, .test = test, .settings = settings, .watcher = watcher,
-                          .result = result, .kernel = {.op = test->op, .call = test->call}};
+    struct trial trial = {.backend = backend,
+                          .test = test,
+                          .settings = settings,
+                          .watcher = watcher,
+                          .result = result,
+                          .kernel = {.op = test->op, .call = test->call}};
     trial.kernel.call.threads = backend->threads;
     *result = (struct vb_check_result){.worst_place = -1};
     if (set_up(&trial) && call_and_verify(&trial, 1, 0, NULL) && settings->runs)

@@ -46,7 +46,7 @@ struct vb_timing {
 struct vb_check_result {
     enum vb_verdict verdict;
     char reason[1024];
-    bool tainted; /* the kernel may have damaged its process */
+    bool tainted;    /* the kernel may have damaged its process */
     int worst_place; /* the output that holds `worst`, or -1 if nothing was compared */
     struct vb_difference worst;
     struct vb_timing total, rounds[VB_OP_ROUNDS];
@@ -63,7 +63,7 @@ void vb_check_case(const struct vb_backend *backend, const struct vb_case *test,
                    struct vb_check_result *result);
 
 /* Sets the verdict and its reason, and is false. */
-bool vb_check_reject(struct vb_check_result *result, enum vb_verdict verdict, const char *format, ...)
-    G_GNUC_PRINTF(3, 4);
+bool vb_check_reject(struct vb_check_result *result, enum vb_verdict verdict, const char *format,
+                     ...) G_GNUC_PRINTF(3, 4);
 
 #endif

@@ -12,7 +12,8 @@ static struct vb_tolerance looser(struct vb_tolerance a, struct vb_tolerance b)
     return (struct vb_tolerance){fmax(a.absolute, b.absolute), fmax(a.relative, b.relative)};
 }
 
-struct vb_tolerance vb_case_tolerance(const struct vb_case *test, const struct vb_tolerance_rule *rule)
+struct vb_tolerance vb_case_tolerance(const struct vb_case *test,
+                                      const struct vb_tolerance_rule *rule)
 {
     struct vb_tolerance tolerance = {0, 0};
     for (int i = 0; i < VB_MAX_OPERANDS; i++)
@@ -30,8 +31,9 @@ struct vb_tolerance vb_case_tolerance(const struct vb_case *test, const struct v
         tolerance.absolute = fmax(tolerance.absolute, each * sqrt(terms));
     }
     tolerance = looser(tolerance, rule->least);
-    return (struct vb_tolerance){rule->fixed.absolute < 0 ? tolerance.absolute : rule->fixed.absolute,
-                                 rule->fixed.relative < 0 ? tolerance.relative : rule->fixed.relative};
+    return (struct vb_tolerance){
+        rule->fixed.absolute < 0 ? tolerance.absolute : rule->fixed.absolute,
+        rule->fixed.relative < 0 ? tolerance.relative : rule->fixed.relative};
 }
 
 /* An answer beyond the type's range rounds to infinity, which is then right. */
@@ -88,7 +90,8 @@ struct vb_comparison vb_compare_output(const struct vb_case *test, int place,
             bool passes = by_bits ? memcmp(got_bits + i * item, want_bits + i * item, item) == 0
                                   : is_within(error, gots[i], wants[i], tolerance);
             if (!passes || error > comparison.worst.error)
-                note(&comparison, (struct vb_difference){first + i, gots[i], wants[i], error}, passes);
+                note(&comparison, (struct vb_difference){first + i, gots[i], wants[i], error},
+                     passes);
         }
     }
     return comparison;
@@ -97,7 +100,8 @@ struct vb_comparison vb_compare_output(const struct vb_case *test, int place,
 void vb_poison_output(const struct vb_tensor *output, const struct vb_tensor *answer)
 {
     bool is_float = vb_elements[output->type].is_float;
-    for (int64_t first = 0, total = vb_tensor_count(output); first < total; first += VB_TENSOR_CHUNK) {
+    for (int64_t first = 0, total = vb_tensor_count(output); first < total;
+         first += VB_TENSOR_CHUNK) {
         double values[VB_TENSOR_CHUNK];
         int64_t count = MIN(VB_TENSOR_CHUNK, total - first);
         vb_tensor_read(answer, first, count, values);
@@ -108,12 +112,14 @@ void vb_poison_output(const struct vb_tensor *output, const struct vb_tensor *an
 }
 
 /* Whether the output at `place` passes if it holds its stored values, or else zeros. */
-static bool passes_idle(const struct vb_case *test, int place, bool stored, struct vb_tolerance tolerance)
+static bool passes_idle(const struct vb_case *test, int place, bool stored,
+                        struct vb_tolerance tolerance)
 {
     struct vb_tensor idle = vb_tensor_as_stored(&test->call.tensors[place]);
     if (!vb_elements[idle.type].is_float)
         tolerance = (struct vb_tolerance){0, 0};
-    for (int64_t first = 0, total = vb_tensor_count(&idle); first < total; first += VB_TENSOR_CHUNK) {
+    for (int64_t first = 0, total = vb_tensor_count(&idle); first < total;
+         first += VB_TENSOR_CHUNK) {
         double gots[VB_TENSOR_CHUNK] = {0}, wants[VB_TENSOR_CHUNK];
         int64_t count = MIN(VB_TENSOR_CHUNK, total - first);
         if (stored)
@@ -140,8 +146,10 @@ const char *vb_case_weakness(const struct vb_case *test, struct vb_tolerance tol
     if (empty)
         return "the output is empty, so a kernel that does nothing passes";
     if (untouched)
-        return "the output starts within tolerance of the answer, so a kernel that does nothing passes";
+        return "the output starts within tolerance of the answer, so a kernel that does nothing "
+               "passes";
     if (zeros && has_floats && !(test->op && test->op->id == VB_OP_ZEROS))
-        return "the answer is within tolerance of 0, so a kernel that only clears the output passes";
+        return "the answer is within tolerance of 0, so a kernel that only clears the output "
+               "passes";
     return NULL;
 }

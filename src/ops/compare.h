@@ -10,7 +10,8 @@ struct vb_tolerance_rule {
 };
 
 /* For the case's float outputs. Zero if it has none, or if they must match bit for bit. */
-struct vb_tolerance vb_case_tolerance(const struct vb_case *test, const struct vb_tolerance_rule *rule);
+struct vb_tolerance vb_case_tolerance(const struct vb_case *test,
+                                      const struct vb_tolerance_rule *rule);
 
 struct vb_difference {
     int64_t index; /* in row-major order */

@@ -9,7 +9,7 @@
 #include "ops/reference.h"
 
 enum {
-    WORTH_THREADS = 32,  /* chunks */
+    WORTH_THREADS = 32,   /* chunks */
     MOST_SEPARATED = 256, /* of a row's largest values */
     MOST_DRAWS = 100
 };
@@ -95,7 +95,8 @@ static bool separate_largest(const struct draw *draw, int64_t row, struct vb_err
     const struct vb_case *test = &draw->recipe->test;
     int64_t width = vb_size_from_end(&draw->stored, 1);
     int64_t topk = (int64_t)vb_call_attribute(&test->call, "topk", 1);
-    int64_t count = MIN(width, (test->op->id == VB_OP_TOPKSOFTMAX ? topk : MIN(topk, MOST_SEPARATED)) + 1);
+    int64_t count =
+        MIN(width, (test->op->id == VB_OP_TOPKSOFTMAX ? topk : MIN(topk, MOST_SEPARATED)) + 1);
     g_autofree double *values = vb_alloc((uint64_t)width, sizeof *values, error);
     g_autofree struct vb_ranked *ranked = vb_alloc((uint64_t)width, sizeof *ranked, error);
     if (!values || !ranked)

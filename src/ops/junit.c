@@ -35,8 +35,9 @@ static enum ending append_case(GString *xml, const json_t *record, bool skip_uns
                          : strcmp(status, "wrong") == 0                           ? FAILURE
                          : strcmp(status, "unsupported") == 0 && skip_unsupported ? SKIPPED
                                                                                   : ERROR;
-    g_autofree char *name = g_strjoin(" ", text_at(record, "operator.case"), text_at(record, "operator.name"),
-                                      text_at(record, "dtype"), text_at(record, "operator.shape"), NULL);
+    g_autofree char *name =
+        g_strjoin(" ", text_at(record, "operator.case"), text_at(record, "operator.name"),
+                  text_at(record, "dtype"), text_at(record, "operator.shape"), NULL);
     double seconds = vb_json_number(record, "summary.seconds");
     append_text(xml, "    <testcase classname=\"", text_at(record, "operator.file"), "\"");
     append_text(xml, " name=\"", *g_strstrip(name) ? name : "the file", "\"");
@@ -48,23 +49,29 @@ static enum ending append_case(GString *xml, const json_t *record, bool skip_uns
         append_text(xml, " message=\"", text_at(record, "reason"), "\"/>\n");
     }
     append_text(xml, "      <system-out>back end: ", text_at(record, "engine_info.backend"), "\n");
-    append_text(xml, "rerun: ", text_at(record, "operator.rerun"), "</system-out>\n    </testcase>\n");
+    append_text(xml, "rerun: ", text_at(record, "operator.rerun"),
+                "</system-out>\n    </testcase>\n");
     return ending;
 }
 
 bool vb_junit_save(const char *path, const json_t *records, bool skip_unsupported,
                    struct vb_error *error)
 {
-    g_autoptr(GString) xml = g_string_new("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n");
+    g_autoptr(GString) xml =
+        g_string_new("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n");
     for (size_t i = 0; i < json_array_size(records);) {
         const char *file = text_at(json_array_get(records, i), "operator.file");
         g_autoptr(GString) cases = g_string_new(NULL);
         size_t counts[ENDINGS] = {0}, first = i;
-        for (; i < json_array_size(records) && strcmp(text_at(json_array_get(records, i), "operator.file"), file) == 0; i++)
+        for (; i < json_array_size(records) &&
+               strcmp(text_at(json_array_get(records, i), "operator.file"), file) == 0;
+             i++)
             counts[append_case(cases, json_array_get(records, i), skip_unsupported)]++;
         append_text(xml, "  <testsuite name=\"", file, "\"");
-        g_string_append_printf(xml, " tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" skipped=\"%zu\">\n%s  </testsuite>\n",
-                               i - first, counts[FAILURE], counts[ERROR], counts[SKIPPED], cases->str);
+        g_string_append_printf(
+            xml,
+            " tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" skipped=\"%zu\">\n%s  </testsuite>\n",
+            i - first, counts[FAILURE], counts[ERROR], counts[SKIPPED], cases->str);
     }
     g_string_append(xml, "</testsuites>\n");
     return vb_output_save(path, xml->str, xml->len, error);

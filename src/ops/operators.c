@@ -27,7 +27,7 @@ enum {
     {"values", 0, 0, DENSE, VB_ELEMENT_F32, "lable_values", VB_ELEMENT_F32}, \
     {"indices", 0, 0, DENSE, VB_ELEMENT_I32, "lable_indices", index_type}
 
-#define OPERATOR(id, ...) [id] = {id, __VA_ARGS__}
+#define OPERATOR(id, name, symbol, types, ...) [id] = {id, types, name, symbol, __VA_ARGS__}
 #define OPERANDS(...) .operands = {__VA_ARGS__}
 
 const struct vb_operator vb_operators[VB_OPS] = {
@@ -122,7 +122,8 @@ static int place_of(const char *what, const char *name, const char *const *names
     if (names[0])
         vb_error_unknown_name(error, what, name, names);
     else
-        vb_error_set(error, VB_ERROR_USAGE, "unknown %s '%.200s': the operator has none", what, name);
+        vb_error_set(error, VB_ERROR_USAGE, "unknown %s '%.200s': the operator has none", what,
+                     name);
     return -1;
 }
 

@@ -89,9 +89,9 @@ struct vb_attribute_info {
 
 struct vb_operator {
     enum vb_op id;
+    unsigned types; /* a bit for each type of first input that the built-in kernel takes */
     const char *name;
     const char *symbol; /* X in infiniopCreateXDescriptor */
-    unsigned types;     /* a bit for each type of first input that the built-in kernel takes */
     /* Outputs, then inputs, as in libinfiniop's calls. Both lists end with a row of zeros. */
     struct vb_operand_info operands[VB_OPERATOR_OPERANDS + 1];
     struct vb_attribute_info attributes[VB_OPERATOR_ATTRIBUTES + 1];

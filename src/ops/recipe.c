@@ -37,7 +37,8 @@ static char **split_list(const char *text, bool at_times)
     g_autofree char *bare = g_strstrip(g_strdelimit(g_strdup(text), "()[]", ' '));
     if (g_str_has_suffix(bare, ",")) /* as Python prints (5,) */
         bare[strlen(bare) - 1] = '\0';
-    return g_regex_split_simple(at_times ? "\\s*(?:[,xX*]|×)\\s*|\\s+" : "\\s*,\\s*|\\s+", bare, 0, 0);
+    return g_regex_split_simple(at_times ? "\\s*(?:[,xX*]|×)\\s*|\\s+" : "\\s*,\\s*|\\s+", bare, 0,
+                                0);
 }
 
 static bool parse_integers(const char *text, int64_t *items, int *count, struct vb_error *error)
@@ -79,7 +80,6 @@ static bool parse_type(const char *text, enum vb_element *type, struct vb_error 
     return ok;
 }
 
-
 static bool add_types(struct vb_recipe *recipe, const char *text, struct vb_error *error)
 {
     g_auto(GStrv) words = split_list(text, false);
@@ -97,9 +97,10 @@ static bool set_strides(struct vb_recipe *recipe, int place, const char *text,
 {
     struct vb_operand_recipe *operand = &recipe->operands[place];
     int layout = VB_LAYOUT_GIVEN;
-    bool ok = g_ascii_isalpha(*text) ? parse_choice(text, vb_layout_names, &layout, error)
-                                     : parse_integers(text, recipe->test.call.tensors[place].strides,
-                                                      &operand->stride_count, error);
+    bool ok = g_ascii_isalpha(*text)
+                  ? parse_choice(text, vb_layout_names, &layout, error)
+                  : parse_integers(text, recipe->test.call.tensors[place].strides,
+                                   &operand->stride_count, error);
     operand->layout = layout;
     return ok;
 }
@@ -111,7 +112,8 @@ static bool set_all_layouts(struct vb_recipe *recipe, const char *text, struct v
     if (!parse_choice(text, vb_layout_names, &layout, error))
         return false;
     for (int i = 0; recipe->test.op->operands[i].name; i++)
-        if (!recipe->operands[i].layout && !(recipe->test.op->operands[i].flags & VB_OPERAND_DENSE) &&
+        if (!recipe->operands[i].layout &&
+            !(recipe->test.op->operands[i].flags & VB_OPERAND_DENSE) &&
             !(layout >= VB_LAYOUT_BROADCAST && vb_is_output(&recipe->test, i)))
             recipe->operands[i].layout = layout;
     return true;
@@ -212,7 +214,8 @@ static void lay_out(struct vb_tensor *tensor, enum vb_layout layout)
                     (layout == VB_LAYOUT_BROADCAST_LAST && step == 0);
         tensor->strides[axis] = zero ? 0 : negative ? -stride : stride;
         if (!zero)
-            stride = stride * MAX(tensor->shape[axis], 1) + (layout == VB_LAYOUT_PADDED ? PADDING : 0);
+            stride =
+                stride * MAX(tensor->shape[axis], 1) + (layout == VB_LAYOUT_PADDED ? PADDING : 0);
     }
 }
 
@@ -258,7 +261,8 @@ static bool complete(struct vb_recipe *recipe, enum vb_element type, struct vb_e
 bool vb_recipe_expand(const struct vb_recipe *recipe, GArray *recipes, struct vb_error *error)
 {
     /* Booleans cannot be read by the Python gguf package, so they come only when asked for. */
-    unsigned types = recipe->types ? recipe->types : recipe->test.op->types & ~(1U << VB_ELEMENT_BOOL);
+    unsigned types =
+        recipe->types ? recipe->types : recipe->test.op->types & ~(1U << VB_ELEMENT_BOOL);
     for (int type = 1; type < VB_ELEMENTS; type++) {
         if (!(types >> type & 1))
             continue;

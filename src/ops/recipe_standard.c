@@ -10,15 +10,13 @@
     "shape:2x1x3x2x1x7 strides:padded", "shape:33 strides:reversed", \
     "shape:37x70 strides:#1=transposed", "shape:2x1031 strides:#0=spaced"
 
-#define SATURATING(name) "shape:7x33 range:" name "=-100,100"
-
 static const char *const lines[VB_OPS][24] = {
     [VB_OP_ADD] = {ELEMENTWISE},
     [VB_OP_SUB] = {ELEMENTWISE},
     [VB_OP_MUL] = {ELEMENTWISE},
-    [VB_OP_SWIGLU] = {ELEMENTWISE, SATURATING("b")},
-    [VB_OP_SIGMOID] = {ELEMENTWISE, SATURATING("x")},
-    [VB_OP_SILU] = {ELEMENTWISE, SATURATING("input")},
+    [VB_OP_SWIGLU] = {ELEMENTWISE, "shape:7x33 range:b=-100,100"},
+    [VB_OP_SIGMOID] = {ELEMENTWISE, "shape:7x33 range:x=-100,100"},
+    [VB_OP_SILU] = {ELEMENTWISE, "shape:7x33 range:input=-100,100"},
     [VB_OP_ATANH] = {ELEMENTWISE, "shape:7x33 range:0.9,0.996"},
     [VB_OP_RECIPROCAL] = {ELEMENTWISE, "shape:7x33 range:0.001,0.1"},
     [VB_OP_ADDCMUL] = {ELEMENTWISE, "shape:7x33 set:value=0.5", "shape:7x33 set:value=-1.25"},
@@ -98,7 +96,8 @@ static bool follow_line(struct vb_recipe *recipe, const struct vb_operator *op, 
         while (!g_str_has_prefix(*word, vb_recipe_keys[key]))
             key++;
         const char *text = strchr(*word, ':') + 1;
-        g_autofree char *named = *text == '#' ? g_strconcat(op->operands[text[1] - '0'].name, text + 2, NULL) : NULL;
+        g_autofree char *named =
+            *text == '#' ? g_strconcat(op->operands[text[1] - '0'].name, text + 2, NULL) : NULL;
         if (!vb_recipe_set(recipe, key, named ? named : text, error))
             return false;
     }

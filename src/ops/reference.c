@@ -84,19 +84,18 @@ static void map(enum vb_op op, double in[][VB_TENSOR_CHUNK], double value, int64
     }
 }
 
-/* Returns the chunk's sum. An absent weight is 1. */
-static double map_chunk(const struct job *job, int64_t first, int64_t count, bool reduced)
+/* Returns the chunk's sum. `in` has room for each input's values, and starts as ones, which is what
+ * an absent weight is. */
+static double map_chunk(const struct job *job, int64_t first, int64_t count, bool reduced,
+                        double in[][VB_TENSOR_CHUNK])
 {
-    double in[VB_OPERATOR_OPERANDS - 1][VB_TENSOR_CHUNK], terms[VB_TENSOR_CHUNK], sum = 0;
-    for (int place = 1; job->op->operands[place].name; place++) {
+    double *y = reduced ? in[VB_OPERATOR_OPERANDS - 1] : job->answer + first, sum = 0;
+    for (int place = 1; place < VB_OPERATOR_OPERANDS; place++)
         if (job->in[place].name)
             vb_tensor_read(&job->in[place], first, count, in[place - 1]);
-        for (int64_t i = 0; !job->in[place].name && i < count; i++)
-            in[place - 1][i] = 1;
-    }
-    map(job->op->id, in, job->attributes[0].value, count, reduced ? terms : job->answer + first);
+    map(job->op->id, in, job->attributes[0].value, count, y);
     for (int64_t i = 0; reduced && i < count; i++)
-        sum += terms[i];
+        sum += y[i];
     return sum;
 }
 
@@ -108,10 +107,17 @@ static bool compute_elementwise(struct job *job, struct vb_error *error)
     g_autofree double *sums = vb_alloc((uint64_t)chunks, sizeof *sums, error);
     if (!sums)
         return false;
-#pragma omp parallel for num_threads(job->threads) if (count > WORTH_THREADS)
-    for (int64_t i = 0; i < chunks; i++)
-        sums[i] = map_chunk(job, i * VB_TENSOR_CHUNK,
-                            MIN(VB_TENSOR_CHUNK, count - i * VB_TENSOR_CHUNK), reduction);
+#pragma omp parallel num_threads(job->threads) if (count > WORTH_THREADS)
+    {
+        double in[VB_OPERATOR_OPERANDS][VB_TENSOR_CHUNK];
+        for (int place = 0; place < VB_OPERATOR_OPERANDS; place++)
+            for (int i = 0; i < VB_TENSOR_CHUNK; i++)
+                in[place][i] = 1;
+#pragma omp for
+        for (int64_t i = 0; i < chunks; i++)
+            sums[i] = map_chunk(job, i * VB_TENSOR_CHUNK,
+                                MIN(VB_TENSOR_CHUNK, count - i * VB_TENSOR_CHUNK), reduction, in);
+    }
     double total = 0;
     for (int64_t i = 0; i < chunks; i++)
         total += sums[i];
@@ -121,9 +127,9 @@ static bool compute_elementwise(struct job *job, struct vb_error *error)
 }
 
 /* Adds one term to each sum of a band: a product if p is 0, else a power of the difference. */
-static inline __attribute__((always_inline)) void
-sum_band(double p, const double *const a[BAND], const double *b, int64_t depth,
-         double sums[BAND][BAND_WIDTH])
+static inline __attribute__((always_inline)) void sum_band(double p, const double *const a[BAND],
+                                                           const double *b, int64_t depth,
+                                                           double sums[BAND][BAND_WIDTH])
 {
     for (int64_t k = 0; k < depth; k++)
         for (int i = 0; i < BAND; i++)
@@ -165,8 +171,12 @@ static void read_columns(const struct job *job, const struct product *product, i
     int64_t across = vb_stride_from_end(&b, product->p ? 2 : 1);
     int64_t offset = batch % vb_size_from_end(&b, 3) * vb_stride_from_end(&b, 3) + first * across;
     int64_t width = MIN(BAND_WIDTH, product->n - first);
-    struct vb_tensor part = {NULL, (char *)b.data + offset * (int64_t)vb_elements[b.type].size,
-                             b.type, 2, {product->depth, width}, {along, across}};
+    struct vb_tensor part = {NULL,
+                             (char *)b.data + offset * (int64_t)vb_elements[b.type].size,
+                             b.type,
+                             2,
+                             {product->depth, width},
+                             {along, across}};
     memset(columns, 0, (size_t)product->depth * BAND_WIDTH * sizeof *columns);
     for (int64_t k = 0; k < product->depth; k++)
         vb_tensor_read(&part, k * width, width, columns + k * BAND_WIDTH);
@@ -179,7 +189,8 @@ static void finish_sums(const struct job *job, double p, const double *sums, int
     if (p == 0 && beta != 0)
         vb_tensor_read(&job->in[0], first, count, c);
     for (int64_t j = 0; j < count; j++)
-        job->answer[first + j] = p == 0     ? job->attributes[VB_GEMM_ALPHA].value * sums[j] + beta * c[j]
+        job->answer[first + j] = p == 0
+                                     ? job->attributes[VB_GEMM_ALPHA].value * sums[j] + beta * c[j]
                                  : p == 2   ? sqrt(sums[j])
                                  : isinf(p) ? sums[j]
                                             : pow(sums[j], 1 / p);
@@ -214,7 +225,8 @@ static bool compute_product(struct job *job, struct vb_error *error)
     g_autofree double *scratch = vb_alloc((uint64_t)room * job->threads, sizeof *scratch, error);
     if (!scratch || !widen_whole(job, 1, error))
         return false;
-#pragma omp parallel for num_threads(job->threads) if (vb_tensor_count(out) > WORTH_THREADS / (product.depth + 1))
+#pragma omp parallel for num_threads(job->threads) if (vb_tensor_count(out) > \
+                                                       WORTH_THREADS / (product.depth + 1))
     for (int64_t i = 0; i < vb_size_from_end(out, 3) * bands; i++)
         multiply_columns(job, &product, i / bands, i % bands * BAND_WIDTH,
                          scratch + omp_get_thread_num() * room);
@@ -272,7 +284,8 @@ static void compute_row(const struct job *job, int64_t row, double *x, struct vb
     else if (job->op->id == VB_OP_RANDOM_SAMPLE)
         clear = vb_reference_sample(job->attributes, x, width, ranked, y);
     else if (job->op->id == VB_OP_TOPKSOFTMAX)
-        clear = vb_reference_top_softmax(job->attributes, x, width, ranked, y, job->indices + first);
+        clear =
+            vb_reference_top_softmax(job->attributes, x, width, ranked, y, job->indices + first);
     else
         clear = vb_reference_route(job->attributes, x, job->whole[3], y, job->indices + first);
     if (!clear)
@@ -289,12 +302,14 @@ static bool compute_rows(struct job *job, struct vb_error *error)
     int64_t rows = vb_tensor_rows(&job->in[first_input]);
     int64_t threads = rows * width > WORTH_THREADS ? MIN(job->threads, rows) : 1;
     g_autofree double *x = vb_alloc((uint64_t)(threads * width), sizeof *x, error);
-    g_autofree struct vb_ranked *ranked = vb_alloc((uint64_t)(threads * width), sizeof *ranked, error);
+    g_autofree struct vb_ranked *ranked =
+        vb_alloc((uint64_t)(threads * width), sizeof *ranked, error);
     if (!x || !ranked)
         return false;
 #pragma omp parallel for num_threads(threads) schedule(guided)
     for (int64_t row = 0; row < rows; row++)
-        compute_row(job, row, x + omp_get_thread_num() * width, ranked + omp_get_thread_num() * width);
+        compute_row(job, row, x + omp_get_thread_num() * width,
+                    ranked + omp_get_thread_num() * width);
     return true;
 }
 

@@ -2,7 +2,8 @@
 
 #include "ops/worker.h"
 
-static void report_file_fault(const struct vb_session *session, const char *path, const char *message)
+static void report_file_fault(const struct vb_session *session, const char *path,
+                              const char *message)
 {
     struct vb_outcome outcome = {.path = path, .number = -1, .result.worst_place = -1};
     vb_check_reject(&outcome.result, VB_VERDICT_INVALID, "%s", message);
@@ -21,16 +22,19 @@ static bool is_chosen(const struct vb_session *session, const struct vb_outcome 
 static bool run_case(struct vb_session *session, struct vb_worker *worker, const char *path,
                      size_t position, struct vb_error *error)
 {
-    struct vb_outcome outcome = {.path = path, .number = (int64_t)vb_case_number(worker->file, position),
+    struct vb_outcome outcome = {.path = path,
+                                 .number = (int64_t)vb_case_number(worker->file, position),
                                  .result.worst_place = -1};
     if (session->only >= 0 && outcome.number != session->only)
         return true;
     struct vb_case test;
     struct vb_error fault;
     g_autofree char *label = NULL;
-    if (vb_case_read(worker->file, position, session->backend.type->takes_new_operators, &test, &fault)) {
+    if (vb_case_read(worker->file, position, session->backend.type->takes_new_operators, &test,
+                     &fault)) {
         g_autofree char *shapes = vb_case_shape_text(&test);
-        outcome.label = label = g_strconcat(vb_elements[vb_case_type(&test)].name, " ", shapes, NULL);
+        label = g_strconcat(vb_elements[vb_case_type(&test)].name, " ", shapes, NULL);
+        outcome.label = label;
         outcome.test = &test;
     } else {
         vb_check_reject(&outcome.result, VB_VERDICT_INVALID, "%s: %s", path, fault.message);
@@ -63,7 +67,8 @@ bool vb_session_run_file(struct vb_session *session, const char *path, struct vb
     if (session->found)
         session->found(session->context, path, file.entries->len);
     if (file.fault.kind || !file.entries->len) {
-        g_autofree char *message = g_strconcat(path, ": ", file.fault.kind ? file.fault.message : "holds no cases", NULL);
+        g_autofree char *message =
+            g_strconcat(path, ": ", file.fault.kind ? file.fault.message : "holds no cases", NULL);
         report_file_fault(session, path, message);
     }
     for (size_t position = 0; position < file.entries->len; position++)

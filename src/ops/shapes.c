@@ -75,7 +75,8 @@ static bool settle_product(struct vb_tensor *t, bool is_gemm, struct vb_error *e
                     : vb_size_from_end(b, 3) != 1 ? vb_size_from_end(b, 3)
                                                   : vb_size_from_end(out, 3);
     int64_t shape[] = {batch, vb_size_from_end(a, 2), vb_size_from_end(b, is_gemm ? 1 : 2)};
-    int rank = batch == 1 && is_matrix(out) ? out->rank : MAX(MAX(a->rank, b->rank), 2 + (batch != 1));
+    int rank =
+        batch == 1 && is_matrix(out) ? out->rank : MAX(MAX(a->rank, b->rank), 2 + (batch != 1));
     return require(vb_size_from_end(b, 3) == batch || vb_size_from_end(b, 3) == 1, b,
                    "of the first input's batch size, or of batch size 1", error) &&
            expect(out, rank, shape + 3 - rank, error);
@@ -113,7 +114,8 @@ static bool settle_sample(struct vb_operator_call *call, struct vb_error *error)
                  "[voc], with voc from 1 to 2^31 - 1", error))
         return false;
     if (*voc != 0 && *voc != (double)data->shape[0])
-        return VB_FAIL(error, "voc: is %.0f, but data has %" PRId64 " values", *voc, data->shape[0]);
+        return VB_FAIL(error, "voc: is %.0f, but data has %" PRId64 " values", *voc,
+                       data->shape[0]);
     *voc = (double)data->shape[0];
     return expect(result, result->rank == 1, (int64_t[]){1}, error);
 }
@@ -122,8 +124,9 @@ static bool settle_top_k(struct vb_operator_call *call, bool is_router, struct v
 {
     struct vb_tensor *t = call->tensors, *x = &t[2];
     int64_t shape[] = {x->shape[0], (int64_t)call->attributes[VB_TOPK_COUNT].value};
-    if (!require(x->rank == 2 && (is_router ? x->shape[1] == VB_ROUTER_EXPERTS : x->shape[1] <= INT32_MAX), x,
-                 is_router ? "[N, 256]" : "[N, E], with E below 2^31", error))
+    if (!require(x->rank == 2 &&
+                     (is_router ? x->shape[1] == VB_ROUTER_EXPERTS : x->shape[1] <= INT32_MAX),
+                 x, is_router ? "[N, 256]" : "[N, E], with E below 2^31", error))
         return false;
     if (shape[1] > x->shape[1])
         return VB_FAIL(error, "topk: is %" PRId64 ", but a row of x has %" PRId64 " values",

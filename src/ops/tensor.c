@@ -67,11 +67,11 @@ static inline int64_t to_integer(double real)
 static void read_run(enum vb_element type, const void *at, int64_t stride, int64_t count,
                      double *restrict values)
 {
-#define READ_AS(stored, conversion)                    \
-    for (int64_t i = 0; i < count; i++) {              \
+#define READ_AS(stored, conversion)                     \
+    for (int64_t i = 0; i < count; i++) {               \
         stored item = ((const stored *)at)[i * stride]; \
-        values[i] = conversion;                        \
-    }                                                  \
+        values[i] = conversion;                         \
+    }                                                   \
     break
     switch (type) {
     case VB_ELEMENT_F32:
@@ -195,8 +195,8 @@ void vb_tensor_copy(const struct vb_tensor *to, const struct vb_tensor *from)
             copy_row(to, from, first);
         return;
     }
+    double values[VB_TENSOR_CHUNK] = {0};
     for (int64_t first = 0; first < count; first += VB_TENSOR_CHUNK) {
-        double values[VB_TENSOR_CHUNK];
         vb_tensor_read(from, first, MIN(VB_TENSOR_CHUNK, count - first), values);
         vb_tensor_write(to, first, MIN(VB_TENSOR_CHUNK, count - first), values);
     }

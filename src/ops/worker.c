@@ -114,7 +114,8 @@ static void await_result(struct vb_worker *worker, const char *who, double timeo
         int ready = poll(&wait, 1, message.kind == CALLING ? limit_ms : -1);
         if (ready == 0) {
             reap(worker);
-            vb_check_reject(result, VB_VERDICT_TIMEOUT, "%s did not return in %g s (--timeout)", who, timeout);
+            vb_check_reject(result, VB_VERDICT_TIMEOUT, "%s did not return in %g s (--timeout)",
+                            who, timeout);
             return;
         }
         if (ready > 0 && recv(worker->socket, &message, sizeof message, 0) <= 0) {

@@ -48,12 +48,14 @@ struct vb_cpu_kernels {
      * returns the sum instead. */
     double (*map)(enum vb_op op, enum vb_element type, const struct vb_block *block, float value);
 
-    void (*rms_norm)(const struct vb_rows *row, const void *w, enum vb_element w_type, float epsilon);
+    void (*rms_norm)(const struct vb_rows *row, const void *w, enum vb_element w_type,
+                     float epsilon);
     void (*softmax)(const struct vb_rows *row, size_t visible);
     void (*rope)(const struct vb_rows *heads, const void *sines, const void *cosines, bool halves);
 
     /* The sum of exp((x[i] - top) * scale), for F32, F16 and BF16, as are the next two. */
-    double (*sum_exponentials)(const void *x, enum vb_element type, size_t count, float top, float scale);
+    double (*sum_exponentials)(const void *x, enum vb_element type, size_t count, float top,
+                               float scale);
     void (*select_largest)(const void *x, enum vb_element type, size_t count, size_t wanted,
                            const struct vb_selection *selection);
     /* topkrouter's gates, and its scores with those of the dropped groups cleared. */
@@ -84,9 +86,11 @@ bool vb_cpu_sample(const struct vb_cpu_call *call, struct vb_error *error);
 /* Splits `units` of work that move about `bytes` among at most the call's threads, and returns the
  * sum of what `work` returns. */
 double vb_cpu_share(const struct vb_cpu_call *call, size_t units, double bytes,
-                    double (*work)(const void *context, size_t first, size_t end), const void *context);
+                    double (*work)(const void *context, size_t first, size_t end),
+                    const void *context);
 
-/* Whether a call that touches so many bytes should stream its output, which would not stay cached. */
+/* Whether a call that touches so many bytes should stream its output, which would not stay cached.
+ */
 bool vb_cpu_should_stream(double bytes);
 
 /* This thread's scratch memory, kept from call to call. NULL if there is not enough. */

@@ -25,9 +25,9 @@ struct walk {
     size_t size;
     bool copies, stream;
     int operands, rank;
-    char *bases[OPERANDS];              /* NULL if absent */
-    struct axis axes[VB_MAX_RANK + 2];  /* innermost first: columns, rows, then the rest */
-    size_t block[2], blocks[2];         /* the size and number of blocks along the first two */
+    char *bases[OPERANDS];             /* NULL if absent */
+    struct axis axes[VB_MAX_RANK + 2]; /* innermost first: columns, rows, then the rest */
+    size_t block[2], blocks[2];        /* the size and number of blocks along the first two */
 };
 
 /* The operand whose order the walk follows: the output, unless that is one sum. */
@@ -44,7 +44,8 @@ static void insert_axis(struct walk *walk, struct axis axis)
             walk->bases[i] += (ptrdiff_t)(axis.size - 1) * axis.steps[i];
         axis.steps[i] = -axis.steps[i];
     }
-    for (; place > 0 && axis.steps[lead] && axis.steps[lead] < walk->axes[place - 1].steps[lead]; place--)
+    for (; place > 0 && axis.steps[lead] && axis.steps[lead] < walk->axes[place - 1].steps[lead];
+         place--)
         walk->axes[place] = walk->axes[place - 1];
     walk->axes[place] = axis;
 }
@@ -72,7 +73,8 @@ static void merge_axes(struct walk *walk)
         struct axis *inner = &walk->axes[kept - 1];
         bool continues = true;
         for (int i = 0; i < walk->operands; i++)
-            continues = continues && walk->axes[d].steps[i] == inner->steps[i] * (ptrdiff_t)inner->size;
+            continues =
+                continues && walk->axes[d].steps[i] == inner->steps[i] * (ptrdiff_t)inner->size;
         if (continues)
             inner->size *= walk->axes[d].size;
         else
@@ -116,24 +118,27 @@ static size_t cut_blocks(struct walk *walk)
     return count;
 }
 
-static double map_block(const struct walk *walk, struct vb_block block)
+static double map_block(const struct walk *walk, struct vb_block *block)
 {
     const struct vb_cpu_call *call = walk->call;
     _Alignas(64) char stages[OPERANDS][STAGE_BYTES];
-    struct vb_plane output = block.planes[0];
+    struct vb_plane output = block->planes[0];
     for (int i = 0; i < walk->operands; i++) {
-        struct vb_plane plane = block.planes[i];
+        struct vb_plane plane = block->planes[i];
         if (!plane.at || (plane.column_step == (ptrdiff_t)walk->size && (i || !walk->stream)))
             continue;
-        size_t rows = plane.row_step ? block.rows : 1;
-        block.planes[i] = (struct vb_plane){stages[i], plane.row_step ? (ptrdiff_t)(block.columns * walk->size) : 0,
-                                            (ptrdiff_t)walk->size};
+        size_t rows = plane.row_step ? block->rows : 1;
+        block->planes[i] = (struct vb_plane){
+            stages[i], plane.row_step ? (ptrdiff_t)(block->columns * walk->size) : 0,
+            (ptrdiff_t)walk->size};
         if (i)
-            call->kernels->move(block.planes[i], plane, rows, block.columns, walk->size, false);
+            call->kernels->move(block->planes[i], plane, rows, block->columns, walk->size, false);
     }
-    double sum = call->kernels->map(call->op->id, walk->type, &block, (float)call->attributes[0].value);
-    if (block.planes[0].at != output.at)
-        call->kernels->move(output, block.planes[0], block.rows, block.columns, walk->size, walk->stream);
+    double sum =
+        call->kernels->map(call->op->id, walk->type, block, (float)call->attributes[0].value);
+    if (block->planes[0].at != output.at)
+        call->kernels->move(output, block->planes[0], block->rows, block->columns, walk->size,
+                            walk->stream);
     return sum;
 }
 
@@ -142,18 +147,19 @@ static double visit(const struct walk *walk, const size_t *place)
 {
     const struct axis *axes = walk->axes;
     size_t column = place[0] * walk->block[0], row = place[1] * walk->block[1];
-    struct vb_block block;
-    block.rows = MIN(walk->block[1], axes[1].size - row);
-    block.columns = MIN(walk->block[0], axes[0].size - column);
+    struct vb_block block = {.rows = MIN(walk->block[1], axes[1].size - row),
+                             .columns = MIN(walk->block[0], axes[0].size - column)};
     for (int i = 0; i < walk->operands; i++) {
         ptrdiff_t offset = (ptrdiff_t)column * axes[0].steps[i] + (ptrdiff_t)row * axes[1].steps[i];
         for (int d = 2; d < walk->rank; d++)
             offset += (ptrdiff_t)place[d] * axes[d].steps[i];
-        block.planes[i] = (struct vb_plane){walk->bases[i] ? walk->bases[i] + offset : NULL, axes[1].steps[i], axes[0].steps[i]};
+        block.planes[i] = (struct vb_plane){walk->bases[i] ? walk->bases[i] + offset : NULL,
+                                            axes[1].steps[i], axes[0].steps[i]};
     }
     if (!walk->copies)
-        return map_block(walk, block);
-    walk->call->kernels->move(block.planes[0], block.planes[1], block.rows, block.columns, walk->size, walk->stream);
+        return map_block(walk, &block);
+    walk->call->kernels->move(block.planes[0], block.planes[1], block.rows, block.columns,
+                              walk->size, walk->stream);
     return 0;
 }
 
@@ -180,8 +186,10 @@ static double visit_range(const void *context, size_t first, size_t end)
 static const uint64_t *constant_of(enum vb_op op, enum vb_element type)
 {
     static const uint64_t zero = 0, one = 1;
-    static const uint64_t float_ones[] = {[VB_ELEMENT_F32] = 0x3f800000, [VB_ELEMENT_F16] = 0x3c00,
-                                          [VB_ELEMENT_BF16] = 0x3f80, [VB_ELEMENT_F64] = 0x3ff0000000000000};
+    static const uint64_t float_ones[] = {[VB_ELEMENT_F32] = 0x3f800000,
+                                          [VB_ELEMENT_F16] = 0x3c00,
+                                          [VB_ELEMENT_BF16] = 0x3f80,
+                                          [VB_ELEMENT_F64] = 0x3ff0000000000000};
     return op == VB_OP_ZEROS ? &zero : vb_elements[type].is_float ? &float_ones[type] : &one;
 }
 
@@ -194,9 +202,10 @@ static double effort_of(enum vb_op op)
 static void store_sum(const struct vb_tensor *out, float sum)
 {
     if (out->type == VB_ELEMENT_F32)
-        *(float *)out->data = sum;
+        vb_kernels()->to_float32(VB_FLOAT32, &sum, out->data, 1);
     else
-        (out->type == VB_ELEMENT_F16 ? vb_kernels()->to_float16 : vb_kernels()->to_bfloat16)(&sum, out->data, 1);
+        (out->type == VB_ELEMENT_F16 ? vb_kernels()->to_float16
+                                     : vb_kernels()->to_bfloat16)(&sum, out->data, 1);
 }
 
 void vb_cpu_elementwise(const struct vb_cpu_call *call)
@@ -207,15 +216,14 @@ void vb_cpu_elementwise(const struct vb_cpu_call *call)
     int reduction = op == VB_OP_BCE ? (int)call->attributes[0].value : VB_REDUCE_NONE;
     double count = (double)vb_tensor_count(&tensors[1]), sum = 0;
 
-    struct walk walk; /* not cleared, which small calls would notice */
-    walk.call = call;
-    walk.type = tensors[1].type;
-    walk.size = vb_elements[walk.type].size;
-    walk.copies = fills || op == VB_OP_REARRANGE;
-    walk.rank = 0;
+    struct walk walk = {.call = call,
+                        .type = tensors[1].type,
+                        .size = vb_elements[tensors[1].type].size,
+                        .copies = fills || op == VB_OP_REARRANGE};
     int moved = -fills - (reduction != 0);
     for (walk.operands = 0; call->op->operands[walk.operands].name; walk.operands++) {
-        walk.bases[walk.operands] = tensors[walk.operands].name ? tensors[walk.operands].data : NULL;
+        walk.bases[walk.operands] =
+            tensors[walk.operands].name ? tensors[walk.operands].data : NULL;
         moved += walk.bases[walk.operands] != NULL;
     }
     if (fills)

@@ -4,28 +4,28 @@
 #define VECTOR_BYTES sizeof(vf)
 
 /* Calls an inline function with the type as a constant first argument. */
-#define FOR_TYPE(type, function, ...)                                 \
+#define FOR_TYPE(type, function, ...)                                   \
     ((type) == VB_ELEMENT_F32   ? function(VB_ELEMENT_F32, __VA_ARGS__) \
      : (type) == VB_ELEMENT_F16 ? function(VB_ELEMENT_F16, __VA_ARGS__) \
                                 : function(VB_ELEMENT_BF16, __VA_ARGS__))
 
 /* Runs the statement for each vector of `total` elements, with its place in `i` and its length in
  * `lanes`. Only the last copy of it handles a short vector. */
-#define EACH_VECTOR(total, ...)                                    \
-    do {                                                           \
-        size_t i = 0;                                              \
+#define EACH_VECTOR(total, ...)                                                 \
+    do {                                                                        \
+        size_t i = 0;                                                           \
         for (const size_t lanes = VF_LANES; i + lanes <= (total); i += lanes) { \
-            __VA_ARGS__;                                           \
-        }                                                          \
-        const size_t lanes = ((total)-i) % VF_LANES;               \
-        if (lanes) {                                               \
-            __VA_ARGS__;                                           \
-        }                                                          \
+            __VA_ARGS__;                                                        \
+        }                                                                       \
+        const size_t lanes = ((total)-i) % VF_LANES;                            \
+        if (lanes) {                                                            \
+            __VA_ARGS__;                                                        \
+        }                                                                       \
     } while (0)
 
 VB_INLINE size_t size_of(enum vb_element type)
 {
-    return type == VB_ELEMENT_F16 || type == VB_ELEMENT_BF16 ? 2
+    return type == VB_ELEMENT_F16 || type == VB_ELEMENT_BF16  ? 2
            : type == VB_ELEMENT_F32 || type == VB_ELEMENT_I32 ? 4
                                                               : 8;
 }
@@ -39,7 +39,8 @@ VB_INLINE vi lane_numbers(void)
 /* The first `count` lanes of `value`, and `rest` in the others. */
 VB_INLINE vf keep_lanes(vf value, size_t count, float rest)
 {
-    return count == VF_LANES ? value : vf_select(lane_numbers() < (int32_t)count, value, vf_set(rest));
+    return count == VF_LANES ? value
+                             : vf_select(lane_numbers() < (int32_t)count, value, vf_set(rest));
 }
 
 /* `count` elements from element `first` on; the other lanes are zero. */

@@ -25,7 +25,8 @@ VB_INLINE struct pair load_pair(enum vb_element type, const char *from)
     return (struct pair){{(vf)bits, vf_load(from + VECTOR_BYTES)}};
 }
 
-/* Rounds to nearest even, in the high half. A NaN made from BF16 inputs has no low bits to carry. */
+/* Rounds to nearest even, in the high half. A NaN made from BF16 inputs has no low bits to carry.
+ */
 VB_INLINE vu round_high(vf value)
 {
     return (vu)value + 0x7fff + ((vu)value >> 16 & 1);
@@ -37,7 +38,8 @@ VB_INLINE void store_pair(enum vb_element type, char *to, struct pair pair)
         vf_store_f16(to, pair.half[0]);
         vf_store_f16(to + VECTOR_BYTES / 2, pair.half[1]);
     } else if (type == VB_ELEMENT_BF16) {
-        vf_store(to, (vf)(round_high(pair.half[0]) >> 16 | (round_high(pair.half[1]) & 0xffff0000)));
+        vf_store(to,
+                 (vf)(round_high(pair.half[0]) >> 16 | (round_high(pair.half[1]) & 0xffff0000)));
     } else {
         vf_store(to, pair.half[0]);
         vf_store(to + VECTOR_BYTES, pair.half[1]);
@@ -48,7 +50,8 @@ VB_INLINE void store_pair(enum vb_element type, char *to, struct pair pair)
 VB_INLINE vf cross_entropy(vf x, vf target, vf weight, vf pos_weight)
 {
     vf e = vf_exp(-vf_abs(x)), rest = 2 * vf_small_atanh(e / (2 + e)), zero = {0};
-    return weight * vf_fma(pos_weight * target, vf_max(zero, -x) + rest, (1 - target) * (vf_max(zero, x) + rest));
+    return weight * vf_fma(pos_weight * target, vf_max(zero, -x) + rest,
+                           (1 - target) * (vf_max(zero, x) + rest));
 }
 
 VB_INLINE vf float_formula(enum vb_op op, vf a, vf b, vf c, vf d, float value)
@@ -119,26 +122,32 @@ VB_INLINE vf formula(enum vb_op op, enum vb_element type, vf a, vf b, vf c, vf d
 
 VB_INLINE int inputs_of(enum vb_op op)
 {
-    return op == VB_OP_BCE ? 4 : op == VB_OP_ADDCMUL || op == VB_OP_CLIP ? 3 : op <= VB_OP_SWIGLU ? 2 : 1;
+    return op == VB_OP_BCE                           ? 4
+           : op == VB_OP_ADDCMUL || op == VB_OP_CLIP ? 3
+           : op <= VB_OP_SWIGLU                      ? 2
+                                                     : 1;
 }
 
 /* Only cross-entropy's weights can be absent, and then they are 1. */
-VB_INLINE struct pair map_step(enum vb_op op, enum vb_element type, const char *const *in, size_t at, float value)
+VB_INLINE struct pair map_step(enum vb_op op, enum vb_element type, const char *const *in,
+                               size_t at, float value)
 {
     struct pair x[INPUTS], y;
     VB_UNROLL
     for (int i = 0; i < INPUTS; i++)
-        x[i] = i < inputs_of(op) && (op != VB_OP_BCE || i < 2 || in[i]) ? load_pair(type, in[i] + at)
-                                                                        : (struct pair){{vf_set(1), vf_set(1)}};
+        x[i] = i < inputs_of(op) && (op != VB_OP_BCE || i < 2 || in[i])
+                   ? load_pair(type, in[i] + at)
+                   : (struct pair){{vf_set(1), vf_set(1)}};
     VB_UNROLL
     for (int h = 0; h < 2; h++)
-        y.half[h] = formula(op, type, x[0].half[h], x[1].half[h], x[2].half[h], x[3].half[h], value);
+        y.half[h] =
+            formula(op, type, x[0].half[h], x[1].half[h], x[2].half[h], x[3].half[h], value);
     return y;
 }
 
 /* The last `size` bytes of a row go through whole steps on the stack. Returns their sum. */
-VB_INLINE vf map_tail(enum vb_op op, enum vb_element type, char *out, const char *const *in, size_t at,
-                      size_t size, float value)
+VB_INLINE vf map_tail(enum vb_op op, enum vb_element type, char *out, const char *const *in,
+                      size_t at, size_t size, float value)
 {
     size_t first = MIN(size, VECTOR_BYTES), second = size_of(type) == 2 ? 0 : size - first;
     struct pair copies[INPUTS], result;
@@ -146,14 +155,17 @@ VB_INLINE vf map_tail(enum vb_op op, enum vb_element type, char *out, const char
     VB_UNROLL
     for (int i = 0; i < inputs_of(op); i++)
         if (op != VB_OP_BCE || i < 2 || in[i]) {
-            copies[i] = (struct pair){{vf_load_bytes(in[i] + at, first), vf_load_bytes(in[i] + at + first, second)}};
+            copies[i] = (struct pair){
+                {vf_load_bytes(in[i] + at, first), vf_load_bytes(in[i] + at + first, second)}};
             copied[i] = (const char *)&copies[i];
         }
     struct pair y = map_step(op, type, copied, 0, value);
     if (op == VB_OP_BCE && !out) {
         vi places = lane_numbers() * (type == VB_ELEMENT_BF16 ? 2 : 1);
-        int32_t count = (int32_t)(size / size_of(type)), later = type == VB_ELEMENT_BF16 ? 1 : VF_LANES;
-        return (vf)((vi)y.half[0] & (places < count)) + (vf)((vi)y.half[1] & (places + later < count));
+        int32_t count = (int32_t)(size / size_of(type)),
+                later = type == VB_ELEMENT_BF16 ? 1 : VF_LANES;
+        return (vf)((vi)y.half[0] & (places < count)) +
+               (vf)((vi)y.half[1] & (places + later < count));
     }
     store_pair(type, (char *)&result, y);
     vf_store_bytes(out + at, result.half[0], first);
@@ -162,7 +174,8 @@ VB_INLINE vf map_tail(enum vb_op op, enum vb_element type, char *out, const char
     return (vf){0};
 }
 
-VB_INLINE double map_block(enum vb_element type, enum vb_op op, const struct vb_block *block, float value)
+VB_INLINE double map_block(enum vb_element type, enum vb_op op, const struct vb_block *block,
+                           float value)
 {
     size_t bytes = block->columns * size_of(type), whole = bytes - bytes % step_bytes(type);
     double total = 0;
@@ -189,7 +202,8 @@ VB_INLINE double map_block(enum vb_element type, enum vb_op op, const struct vb_
     return total;
 }
 
-VB_INLINE double map_as(enum vb_op op, enum vb_element type, const struct vb_block *block, float value)
+VB_INLINE double map_as(enum vb_op op, enum vb_element type, const struct vb_block *block,
+                        float value)
 {
     if (op == VB_OP_ADD && type == VB_ELEMENT_I32)
         return map_block(VB_ELEMENT_I32, op, block, value);

@@ -77,9 +77,10 @@ VB_INLINE void transpose_tile(struct vb_plane to, struct vb_plane from, size_t s
     vf square[VF_LANES];
     VB_UNROLL
     for (ptrdiff_t i = 0; i < VF_LANES; i++)
-        square[i] = size == 4 ? vf_load(from.at + i * from.column_step)
-                              : (vf)((vu)vi_load_u16(from.at + 2 * i * from.column_step) |
-                                     (vu)vi_load_u16(from.at + (2 * i + 1) * from.column_step) << 16);
+        square[i] = size == 4
+                        ? vf_load(from.at + i * from.column_step)
+                        : (vf)((vu)vi_load_u16(from.at + 2 * i * from.column_step) |
+                               (vu)vi_load_u16(from.at + (2 * i + 1) * from.column_step) << 16);
     transpose_square(square);
     VB_UNROLL
     for (ptrdiff_t i = 0; i < VF_LANES; i++)
@@ -91,8 +92,9 @@ VB_INLINE void move_sized(struct vb_plane to, struct vb_plane from, size_t rows,
                           size_t size, bool stream)
 {
     size_t across = VECTOR_BYTES / size;
-    if ((size != 2 && size != 4) || to.column_step != (ptrdiff_t)size || from.row_step != (ptrdiff_t)size ||
-        from.column_step == 0 || rows < VF_LANES || columns < across) {
+    if ((size != 2 && size != 4) || to.column_step != (ptrdiff_t)size ||
+        from.row_step != (ptrdiff_t)size || from.column_step == 0 || rows < VF_LANES ||
+        columns < across) {
         move_rows(to, from, rows, columns, size, stream);
         return;
     }

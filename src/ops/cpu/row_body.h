@@ -24,11 +24,12 @@ VB_INLINE float sum_of_squares(enum vb_element type, const void *x, size_t width
     return vf_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
 
-VB_INLINE void scale_row(enum vb_element w_type, enum vb_element type, struct vb_rows row, const void *w,
-                         float scale)
+VB_INLINE void scale_row(enum vb_element w_type, enum vb_element type, struct vb_rows row,
+                         const void *w, float scale)
 {
     EACH_VECTOR(row.width, fetch_ahead(type, &row, i);
-                store(type, row.y.at, i, lanes, load(type, row.x.at, i, lanes) * scale * load(w_type, w, i, lanes)));
+                store(type, row.y.at, i, lanes,
+                      load(type, row.x.at, i, lanes) * scale * load(w_type, w, i, lanes)));
 }
 
 VB_INLINE void normalize_row(enum vb_element type, const struct vb_rows *row, const void *w,
@@ -38,7 +39,8 @@ VB_INLINE void normalize_row(enum vb_element type, const struct vb_rows *row, co
     FOR_TYPE(w_type, scale_row, type, *row, w, 1 / sqrtf(mean + epsilon));
 }
 
-static void normalize_doubles(double *y, const double *x, const double *w, size_t width, double epsilon)
+static void normalize_doubles(double *y, const double *x, const double *w, size_t width,
+                              double epsilon)
 {
     double sum = 0;
 #pragma omp simd reduction(+ : sum)
@@ -50,7 +52,8 @@ static void normalize_doubles(double *y, const double *x, const double *w, size_
         y[i] = x[i] * scale * w[i];
 }
 
-static void rms_norm(const struct vb_rows *row, const void *w, enum vb_element w_type, float epsilon)
+static void rms_norm(const struct vb_rows *row, const void *w, enum vb_element w_type,
+                     float epsilon)
 {
     if (row->type == VB_ELEMENT_F64)
         normalize_doubles((double *)row->y.at, (const double *)row->x.at, w, row->width, epsilon);
@@ -66,7 +69,8 @@ VB_INLINE float largest_of(enum vb_element type, const void *x, size_t count)
         even = vf_max(even, load(type, x, done, VF_LANES));
         odd = vf_max(odd, load(type, x, done + VF_LANES, VF_LANES));
     }
-    EACH_VECTOR(count - done, even = vf_max(even, keep_lanes(load(type, x, done + i, lanes), lanes, -INFINITY)));
+    EACH_VECTOR(count - done,
+                even = vf_max(even, keep_lanes(load(type, x, done + i, lanes), lanes, -INFINITY)));
     return vf_largest(vf_max(even, odd));
 }
 
@@ -79,7 +83,8 @@ VB_INLINE void softmax_row(enum vb_element type, struct vb_rows row, size_t visi
                 vf_store(row.scratch + i, e); sum += e);
     float scale = 1 / vf_sum(sum);
     EACH_VECTOR(visible, store(type, row.y.at, i, lanes, vf_load(row.scratch + i) * scale));
-    copy_bytes(row.y.at + visible * size_of(type), (const char *)&zero, 0, (row.width - visible) * size_of(type));
+    copy_bytes(row.y.at + visible * size_of(type), (const char *)&zero, 0,
+               (row.width - visible) * size_of(type));
 }
 
 static void softmax(const struct vb_rows *row, size_t visible)
@@ -88,28 +93,33 @@ static void softmax(const struct vb_rows *row, size_t visible)
 }
 
 /* y = x * (cos, cos) + swapped(x) * (-sin, sin), with the tables spread out once for all heads. */
-VB_INLINE void rotate_neighbours(enum vb_element type, struct vb_rows heads, const void *sines, const void *cosines)
+VB_INLINE void rotate_neighbours(enum vb_element type, struct vb_rows heads, const void *sines,
+                                 const void *cosines)
 {
     vf *factors = (vf *)heads.scratch;
-    EACH_VECTOR(heads.width / 2, vf sine = load(type, sines, i, lanes), cosine = load(type, cosines, i, lanes);
-                vf *four = factors + i / VF_LANES * 4;
-                vf_zip(cosine, cosine, &four[0], &four[2]); vf_zip(-sine, sine, &four[1], &four[3]));
+    EACH_VECTOR(heads.width / 2, vf sine = load(type, sines, i, lanes),
+                cosine = load(type, cosines, i, lanes);
+                vf *four = factors + i / VF_LANES * 4; vf_zip(cosine, cosine, &four[0], &four[2]);
+                vf_zip(-sine, sine, &four[1], &four[3]));
     for (size_t head = 0; head < heads.count; head++) {
         const char *x = plane_from(heads.x, head, 0).at;
         char *y = plane_from(heads.y, head, 0).at;
-        EACH_VECTOR(heads.width, vf value = load(type, x, i, lanes), *two = factors + i / VF_LANES * 2;
+        EACH_VECTOR(heads.width, vf value = load(type, x, i, lanes),
+                    *two = factors + i / VF_LANES * 2;
                     vf swapped = (vf)((vq)value << 32 | (vq)value >> 32);
                     store(type, y, i, lanes, vf_fma(value, two[0], swapped * two[1])));
     }
 }
 
-VB_INLINE void rotate_halves(enum vb_element type, struct vb_rows heads, const void *sines, const void *cosines)
+VB_INLINE void rotate_halves(enum vb_element type, struct vb_rows heads, const void *sines,
+                             const void *cosines)
 {
     size_t pairs = heads.width / 2;
     for (size_t head = 0; head < heads.count; head++) {
         const char *x = plane_from(heads.x, head, 0).at;
         char *y = plane_from(heads.y, head, 0).at;
-        EACH_VECTOR(pairs, vf sine = load(type, sines, i, lanes), cosine = load(type, cosines, i, lanes);
+        EACH_VECTOR(pairs, vf sine = load(type, sines, i, lanes),
+                    cosine = load(type, cosines, i, lanes);
                     vf u = load(type, x, i, lanes), v = load(type, x, pairs + i, lanes);
                     store(type, y, i, lanes, vf_fma(u, cosine, -v * sine));
                     store(type, y, pairs + i, lanes, vf_fma(u, sine, v * cosine)));
@@ -117,8 +127,8 @@ VB_INLINE void rotate_halves(enum vb_element type, struct vb_rows heads, const v
 }
 
 /* Pair k is elements k * step and k * step + apart. */
-VB_INLINE void rotate_doubles(struct vb_rows heads, const double *sines, const double *cosines, size_t step,
-                              size_t apart)
+VB_INLINE void rotate_doubles(struct vb_rows heads, const double *sines, const double *cosines,
+                              size_t step, size_t apart)
 {
     for (size_t head = 0; head < heads.count; head++) {
         const double *x = (const double *)plane_from(heads.x, head, 0).at;

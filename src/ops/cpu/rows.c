@@ -5,8 +5,8 @@
 
 struct job {
     const struct vb_cpu_call *call;
-    int axes;             /* of one unit of work: a row, or a token's heads */
-    size_t count, width;  /* its rows and their length */
+    int axes;            /* of one unit of work: a row, or a token's heads */
+    size_t count, width; /* its rows and their length */
     bool stream;
 };
 
@@ -19,17 +19,22 @@ struct spare {
 static bool take_spare(const struct job *job, struct spare *spare)
 {
     size_t row = vb_round_up((job->width + VB_CPU_SLACK) * sizeof(double), 64);
-    size_t unit = vb_round_up(job->count * job->width * vb_elements[job->call->tensors[1].type].size, 64);
+    size_t unit =
+        vb_round_up(job->count * job->width * vb_elements[job->call->tensors[1].type].size, 64);
     char *memory = vb_cpu_scratch(3 * row + 2 * unit);
     if (memory)
-        *spare = (struct spare){memory + 3 * row, memory + 3 * row + unit, {memory + row, memory + 2 * row}, (float *)memory};
+        *spare = (struct spare){memory + 3 * row,
+                                memory + 3 * row + unit,
+                                {memory + row, memory + 2 * row},
+                                (float *)memory};
     return memory != NULL;
 }
 
 static struct vb_plane plane_of(const struct job *job, const struct vb_tensor *tensor, size_t unit)
 {
     ptrdiff_t size = (ptrdiff_t)vb_elements[tensor->type].size;
-    return (struct vb_plane){vb_cpu_slice(tensor, job->axes, unit), vb_stride_from_end(tensor, 2) * size,
+    return (struct vb_plane){vb_cpu_slice(tensor, job->axes, unit),
+                             vb_stride_from_end(tensor, 2) * size,
                              vb_stride_from_end(tensor, 1) * size};
 }
 
@@ -53,9 +58,10 @@ static void compute_unit(const struct vb_cpu_call *call, const struct vb_rows *r
         call->kernels->softmax(rows, unit % height + 1 + rows->width - height);
     } else {
         size_t position = (size_t)position_of(&t[2], unit);
-        call->kernels->rope(rows, vb_cpu_dense_row(call, &t[3], vb_cpu_slice(&t[3], 1, position), spare->tables[0]),
-                            vb_cpu_dense_row(call, &t[4], vb_cpu_slice(&t[4], 1, position), spare->tables[1]),
-                            call->attributes[0].value == 1);
+        call->kernels->rope(
+            rows, vb_cpu_dense_row(call, &t[3], vb_cpu_slice(&t[3], 1, position), spare->tables[0]),
+            vb_cpu_dense_row(call, &t[4], vb_cpu_slice(&t[4], 1, position), spare->tables[1]),
+            call->attributes[0].value == 1);
     }
 }
 
@@ -68,8 +74,11 @@ static double compute_range(const void *context, size_t first, size_t end)
     struct spare spare;
     if (!take_spare(job, &spare))
         return 1;
-    const void *w = call->op->id == VB_OP_RMS_NORM ? vb_cpu_dense_row(call, &t[2], t[2].data, spare.tables[0]) : NULL;
-    ptrdiff_t size = (ptrdiff_t)vb_elements[t[1].type].size, row_bytes = (ptrdiff_t)job->width * size;
+    const void *w = call->op->id == VB_OP_RMS_NORM
+                        ? vb_cpu_dense_row(call, &t[2], t[2].data, spare.tables[0])
+                        : NULL;
+    ptrdiff_t size = (ptrdiff_t)vb_elements[t[1].type].size,
+              row_bytes = (ptrdiff_t)job->width * size;
     struct vb_plane next = plane_of(job, &t[1], first);
     for (size_t unit = first; unit < end; unit++) {
         struct vb_plane x = next, y = plane_of(job, &t[0], unit);
@@ -99,6 +108,7 @@ bool vb_cpu_by_rows(const struct vb_cpu_call *call, struct vb_error *error)
     struct job job = {call, 1 + is_rope, is_rope ? (size_t)vb_size_from_end(x, 2) : 1,
                       (size_t)vb_size_from_end(x, 1), vb_cpu_should_stream(bytes)};
     double effort = call->op->id == VB_OP_CAUSAL_SOFTMAX ? 4 : 1.5;
-    return vb_cpu_share(call, (size_t)vb_tensor_rows(x) / job.count, bytes * effort, compute_range, &job) == 0 ||
+    return vb_cpu_share(call, (size_t)vb_tensor_rows(x) / job.count, bytes * effort, compute_range,
+                        &job) == 0 ||
            VB_FAIL(error, "out of memory for rows of %zu elements", job.width);
 }

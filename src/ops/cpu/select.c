@@ -16,8 +16,9 @@ static bool take_spare(size_t width, struct spare *spare)
     size_t room = vb_round_up(width + VB_CPU_SLACK, 16);
     float *memory = vb_cpu_scratch(6 * room * sizeof *memory);
     if (memory)
-        *spare = (struct spare){{memory, memory + room, (int32_t *)(memory + 2 * room), (int32_t *)(memory + 3 * room)},
-                                memory + 4 * room};
+        *spare = (struct spare){
+            {memory, memory + room, (int32_t *)(memory + 2 * room), (int32_t *)(memory + 3 * room)},
+            memory + 4 * room};
     return memory != NULL;
 }
 
@@ -30,8 +31,8 @@ static float sum_of(const float *values, size_t count)
 }
 
 /* These two leave the row's outputs in the selection, and return a factor for its values. */
-static float choose_by_softmax(const struct vb_cpu_call *call, const void *x, size_t width, size_t wanted,
-                               const struct vb_selection *selection)
+static float choose_by_softmax(const struct vb_cpu_call *call, const void *x, size_t width,
+                               size_t wanted, const struct vb_selection *selection)
 {
     enum vb_element type = call->tensors[2].type;
     call->kernels->select_largest(x, type, width, wanted, selection);
@@ -42,15 +43,16 @@ static float choose_by_softmax(const struct vb_cpu_call *call, const void *x, si
                     : (float)call->kernels->sum_exponentials(x, type, width, top, 1));
 }
 
-static float choose_experts(const struct vb_cpu_call *call, const void *x, const float *bias, size_t wanted,
-                            const struct vb_selection *selection)
+static float choose_experts(const struct vb_cpu_call *call, const void *x, const float *bias,
+                            size_t wanted, const struct vb_selection *selection)
 {
     _Alignas(64) float gates[VB_ROUTER_EXPERTS], scores[VB_ROUTER_EXPERTS];
     call->kernels->score_experts(x, call->tensors[2].type, bias, gates, scores);
     call->kernels->select_largest(scores, VB_ELEMENT_F32, VB_ROUTER_EXPERTS, wanted, selection);
     for (size_t i = 0; i < wanted; i++)
         selection->values[i] = gates[selection->indices[i]];
-    return (float)call->attributes[VB_TOPKROUTER_FACTOR].value / (sum_of(selection->values, wanted) + 1e-9F);
+    return (float)call->attributes[VB_TOPKROUTER_FACTOR].value /
+           (sum_of(selection->values, wanted) + 1e-9F);
 }
 
 /* Returns 1 if there is no memory. */
@@ -63,7 +65,9 @@ static double choose_in_rows(const void *context, size_t first, size_t end)
     if (!take_spare(width, &spare))
         return 1;
     float dense_bias[VB_ROUTER_EXPERTS];
-    const float *bias = call->op->id == VB_OP_TOPKROUTER ? vb_cpu_dense_row(call, &t[3], t[3].data, dense_bias) : NULL;
+    const float *bias = call->op->id == VB_OP_TOPKROUTER
+                            ? vb_cpu_dense_row(call, &t[3], t[3].data, dense_bias)
+                            : NULL;
     for (size_t row = first; row < end; row++) {
         const void *x = vb_cpu_dense_row(call, &t[2], vb_cpu_slice(&t[2], 1, row), spare.row);
         float factor = bias ? choose_experts(call, x, bias, wanted, &spare.selection)
@@ -97,7 +101,8 @@ struct logits {
 static double sum_part(const void *context, size_t first, size_t end)
 {
     const struct logits *x = context;
-    return x->kernels->sum_exponentials(x->data + first * vb_elements[x->type].size, x->type, end - first, x->top, x->scale);
+    return x->kernels->sum_exponentials(x->data + first * vb_elements[x->type].size, x->type,
+                                        end - first, x->top, x->scale);
 }
 
 /* The sample's place among the largest `wanted`, whose values the selection holds. */
@@ -173,12 +178,14 @@ bool vb_cpu_sample(const struct vb_cpu_call *call, struct vb_error *error)
     } else {
         x.data = vb_cpu_dense_row(call, data, data->data, spare.row);
     }
-    bool greedy = a[VB_SAMPLE_RANDOM].value == 0 || a[VB_SAMPLE_TOPP].value == 0 || a[VB_SAMPLE_TEMPERATURE].value == 0;
+    bool greedy = a[VB_SAMPLE_RANDOM].value == 0 || a[VB_SAMPLE_TOPP].value == 0 ||
+                  a[VB_SAMPLE_TEMPERATURE].value == 0;
     size_t wanted = greedy ? 1 : MIN((size_t)a[VB_SAMPLE_TOPK].value, x.count);
     call->kernels->select_largest(x.data, x.type, x.count, wanted, &spare.selection);
     size_t place = wanted == 1 ? 0 : draw_place(call, x, wanted, &spare.selection);
-    int64_t index = data->type == VB_ELEMENT_F64 ? untie_doubles(data, spare.row, &spare.selection, place)
-                                                 : spare.selection.indices[place];
+    int64_t index = data->type == VB_ELEMENT_F64
+                        ? untie_doubles(data, spare.row, &spare.selection, place)
+                        : spare.selection.indices[place];
     memcpy(result->data, &index, vb_elements[result->type].size); /* its low bytes */
     return true;
 }

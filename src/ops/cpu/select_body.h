@@ -1,17 +1,20 @@
 /* Finding a row's largest values. Part of table_body.h. */
 
 enum {
-    MOST_COUNTED = 12 * VF_LANES, /* above this, counting each value's place loses to a radix sort */
-    SUM_BLOCK = 4096              /* terms added in float32 before they go to a double */
+    MOST_COUNTED =
+        12 * VF_LANES, /* above this, counting each value's place loses to a radix sort */
+    SUM_BLOCK = 4096   /* terms added in float32 before they go to a double */
 };
 
-VB_INLINE double sum_exponentials_as(enum vb_element type, const void *x, size_t count, float top, float scale)
+VB_INLINE double sum_exponentials_as(enum vb_element type, const void *x, size_t count, float top,
+                                     float scale)
 {
     double total = 0;
     for (size_t first = 0; first < count; first += SUM_BLOCK) {
         vf sum = {0};
         EACH_VECTOR(MIN(SUM_BLOCK, count - first),
-                    sum += keep_lanes(vf_exp2((load(type, x, first + i, lanes) - top) * scale), lanes, 0));
+                    sum +=
+                    keep_lanes(vf_exp2((load(type, x, first + i, lanes) - top) * scale), lanes, 0));
         total += vf_sum(sum);
     }
     return total;
@@ -22,7 +25,8 @@ static float in_powers_of_two(float scale)
     return MIN(scale * (float)M_LOG2E, FLT_MAX);
 }
 
-static double sum_exponentials(const void *x, enum vb_element type, size_t count, float top, float scale)
+static double sum_exponentials(const void *x, enum vb_element type, size_t count, float top,
+                               float scale)
 {
     return FOR_TYPE(type, sum_exponentials_as, x, count, top, in_powers_of_two(scale));
 }
@@ -33,7 +37,8 @@ static void exponentials(float *values, size_t count, float top, float scale)
         vf_store(values + i, vf_exp2((vf_load(values + i) - top) * in_powers_of_two(scale)));
 }
 
-/* Integers in the order of the floats. NaN gets a place too, so that sorting stays a permutation. */
+/* Integers in the order of the floats. NaN gets a place too, so that sorting stays a permutation.
+ */
 VB_INLINE vi order_keys(vf values)
 {
     vi bits = (vi)(values + 0.0F); /* which turns -0 into 0 */
@@ -61,7 +66,9 @@ static void sort_by_counting(const struct vb_selection *s, size_t count)
 static void radix_pass(const float *values, const int32_t *indices, size_t count, int shift,
                        float *sorted_values, int32_t *sorted_indices)
 {
-    enum { DIGITS = 1 << 11 };
+    enum {
+        DIGITS = 1 << 11
+    };
     uint32_t starts[DIGITS] = {0}, total = 0;
 #define DIGIT(i) (((uint32_t)order_keys(vf_set(values[i]))[0] ^ INT32_MAX) >> shift & (DIGITS - 1))
     for (size_t i = 0; i < count; i++)
@@ -110,10 +117,11 @@ VB_INLINE float find_floor(enum vb_element type, const void *x, size_t count, si
     return s->values[wanted - 1];
 }
 
-VB_INLINE size_t collect(vf values, size_t first, size_t lanes, float floor, const struct vb_selection *s,
-                         size_t found)
+VB_INLINE size_t collect(vf values, size_t first, size_t lanes, float floor,
+                         const struct vb_selection *s, size_t found)
 {
-    for (unsigned hits = vf_not_above(vf_set(floor), values) & ((1U << lanes) - 1); hits; hits &= hits - 1) {
+    for (unsigned hits = vf_not_above(vf_set(floor), values) & ((1U << lanes) - 1); hits;
+         hits &= hits - 1) {
         s->spare_values[found] = values[__builtin_ctz(hits)];
         s->spare_indices[found++] = (int32_t)first + __builtin_ctz(hits);
     }
@@ -148,7 +156,8 @@ static float sum_of_best_two(const float *group)
     return top + vf_largest(vf_select(lane_numbers() == lane, second, best));
 }
 
-VB_INLINE void gate_experts(enum vb_element type, const void *x, const float *bias, float *gates, float *scores)
+VB_INLINE void gate_experts(enum vb_element type, const void *x, const float *bias, float *gates,
+                            float *scores)
 {
     for (size_t i = 0; i < VB_ROUTER_EXPERTS; i += VF_LANES) {
         vf gate = over_one_plus_exp_of_minus(vf_set(1), load(type, x, i, VF_LANES));
@@ -157,7 +166,8 @@ VB_INLINE void gate_experts(enum vb_element type, const void *x, const float *bi
     }
 }
 
-static void score_experts(const void *x, enum vb_element type, const float *bias, float *gates, float *scores)
+static void score_experts(const void *x, enum vb_element type, const float *bias, float *gates,
+                          float *scores)
 {
     FOR_TYPE(type, gate_experts, x, bias, gates, scores);
     float groups[VB_ROUTER_GROUPS];

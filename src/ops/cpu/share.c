@@ -10,7 +10,8 @@
 static const double bytes_per_thread = 96 << 10;
 
 double vb_cpu_share(const struct vb_cpu_call *call, size_t units, double bytes,
-                    double (*work)(const void *context, size_t first, size_t end), const void *context)
+                    double (*work)(const void *context, size_t first, size_t end),
+                    const void *context)
 {
     int threads = (int)MIN((double)MIN(call->threads, units), bytes / bytes_per_thread);
     if (threads <= 1)
@@ -51,10 +52,12 @@ void *vb_cpu_scratch(size_t size)
 const void *vb_cpu_dense_row(const struct vb_cpu_call *call, const struct vb_tensor *tensor,
                              const void *at, void *spare)
 {
-    ptrdiff_t size = (ptrdiff_t)vb_elements[tensor->type].size, stride = vb_stride_from_end(tensor, 1);
+    ptrdiff_t size = (ptrdiff_t)vb_elements[tensor->type].size,
+              stride = vb_stride_from_end(tensor, 1);
     if (stride == 1)
         return at;
-    call->kernels->move((struct vb_plane){spare, 0, size}, (struct vb_plane){(char *)at, 0, stride * size}, 1,
+    call->kernels->move((struct vb_plane){spare, 0, size},
+                        (struct vb_plane){(char *)at, 0, stride * size}, 1,
                         (size_t)vb_size_from_end(tensor, 1), (size_t)size, false);
     return spare;
 }
