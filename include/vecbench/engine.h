@@ -43,6 +43,9 @@ struct vb_engine_setup {
     uint64_t seed;
     const char *isa; /* the widest instructions allowed: "scalar", "avx2" or "avx512" */
 
+    uint64_t rows;                   /* that the base will have; 0 if unknown */
+    const struct vb_matrix *queries; /* the query file, for an engine that asks by text; or NULL */
+
     enum vb_layer layer;
 
     /* Above the index layer. A folder for stored data, which is empty before `build` and is removed
@@ -90,6 +93,7 @@ struct vb_index_facts {
 
     const char *backend; /* what really ran, where an engine can choose or fall back; or NULL */
     const char *device;  /* "cpu", "cuda", or NULL */
+    const char *plan;    /* a database's account of how it runs a search, or NULL */
     int server;          /* at the service layer: its process id, or 0 if it is someone else's */
 };
 

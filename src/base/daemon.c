@@ -39,15 +39,48 @@ static bool post_guard(struct vb_guard *guard, const char *script, const char *f
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return VB_FAIL(error, "cannot start a guard process: %s", g_strerror(errno));
     g_autoptr(GError) failure = NULL;
-    bool ok = g_spawn_async_with_fds(
-        NULL, (char **)command, NULL,
-        G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL,
-        leave_session, NULL, &guard->pid, ends[0], -1, -1, &failure);
+    bool ok = g_spawn_async_with_fds(NULL, (char **)command, NULL,
+                                     G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL |
+                                         G_SPAWN_STDERR_TO_DEV_NULL,
+                                     leave_session, NULL, &guard->pid, ends[0], -1, -1, &failure);
     close(ends[0]);
     guard->pipe = ends[1];
     if (!ok)
         close(ends[1]);
     return ok || VB_FAIL(error, "cannot start a guard process: %s", failure->message);
+}
+
+static void stand_guard(int pipe, bool (*clean_up)(void *context), void *context)
+{
+    setsid();
+    signal(SIGALRM, SIG_DFL);
+    dup2(pipe, STDIN_FILENO);
+    closefrom(STDIN_FILENO + 1);
+    dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
+    for (char word; read(STDIN_FILENO, &word, 1) < 0 && errno == EINTR;)
+        continue;
+    alarm(STOP_MS / 1000);
+    while (!clean_up(context))
+        sleep(1);
+    _exit(0);
+}
+
+bool vb_guard_call(struct vb_guard *guard, bool (*clean_up)(void *context), void *context,
+                   struct vb_error *error)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return VB_FAIL(error, "cannot start a guard process: %s", g_strerror(errno));
+    pid_t pid = fork();
+    if (pid == 0)
+        stand_guard(ends[0], clean_up, context);
+    bool ok = pid > 0 || VB_FAIL(error, "cannot start a guard process: %s", g_strerror(errno));
+    close(ends[0]);
+    if (ok)
+        *guard = (struct vb_guard){.pid = pid, .pipe = ends[1]};
+    else
+        close(ends[1]);
+    return ok;
 }
 
 static void reap(pid_t pid)
@@ -56,7 +89,7 @@ static void reap(pid_t pid)
         continue;
 }
 
-static void dismiss(struct vb_guard *guard)
+void vb_guard_dismiss(struct vb_guard *guard)
 {
     if (!guard->pid)
         return;
@@ -82,7 +115,7 @@ bool vb_scratch_make(struct vb_scratch *scratch, struct vb_error *error)
 
 void vb_scratch_remove(struct vb_scratch *scratch)
 {
-    dismiss(&scratch->guard);
+    vb_guard_dismiss(&scratch->guard);
     g_free(g_steal_pointer(&scratch->path));
 }
 
@@ -167,10 +200,9 @@ static bool spawn(struct vb_daemon *daemon, const struct vb_daemon_spec *spec,
         environment = g_environ_setenv(environment, parts[0], parts[1], TRUE);
     }
     g_autoptr(GError) failure = NULL;
-    return g_spawn_async_with_fds(spec->folder, command, environment,
-                                  G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH, set_up_daemon,
-                                  (void *)spec, &daemon->pid, -1, daemon->log, daemon->log,
-                                  &failure) ||
+    return g_spawn_async_with_fds(
+               spec->folder, command, environment, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH,
+               set_up_daemon, (void *)spec, &daemon->pid, -1, daemon->log, daemon->log, &failure) ||
            VB_FAIL(error, "cannot start the server: %s", failure->message);
 }
 
@@ -214,7 +246,7 @@ void vb_daemon_stop(struct vb_daemon *daemon)
     kill(daemon->pid, SIGCONT);
     ends_within(daemon->pid, STOP_MS, &info);
     kill(-daemon->pid, SIGKILL);
-    dismiss(&daemon->guard);
+    vb_guard_dismiss(&daemon->guard);
     reap(daemon->pid);
     close(daemon->log);
     daemon->pid = 0;

@@ -13,6 +13,15 @@ struct vb_guard {
     int pipe;
 };
 
+/* A copy of this process waits until the guard is dismissed or its owner dies, and then calls
+ * `clean_up` until that is true, for 20 seconds at most. It sees memory as it is now, and no file.
+ */
+bool vb_guard_call(struct vb_guard *guard, bool (*clean_up)(void *context), void *context,
+                   struct vb_error *error);
+
+/* Returns when the guard has done its work. Does nothing to one that is zeroed or dismissed. */
+void vb_guard_dismiss(struct vb_guard *guard);
+
 struct vb_scratch {
     char *path;
     struct vb_guard guard;

@@ -155,7 +155,9 @@ bool vb_build_index(struct vb_index *index, const struct vb_case *spec,
                                         .dtype = vectors->fed_base.dtype,
                                         .build_threads = vb_thread_count(spec->build_threads),
                                         .engine_threads = (unsigned)spec->engine_threads,
-                                        .seed = spec->seed}};
+                                        .seed = spec->seed,
+                                        .rows = vectors->fed_base.rows,
+                                        .queries = &vectors->fed_queries}};
     announce("looking for the index", false);
     g_autofree char *path = cache_path(&request), *note = g_strconcat(path, ".note", NULL);
     request.path = path;
