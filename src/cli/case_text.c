@@ -9,8 +9,9 @@
 #include "results/record.h"
 
 /* In a template, {path} is the record's value there, and {path:u} gives a number a unit: t for
- * microseconds, s for seconds, b for bytes, r for recall, n for a count that matters unless zero.
- * A part that lacks a value is left out, and so is a line whose first part does. */
+ * microseconds, s for seconds, b for bytes, r for recall, x for as it was typed, n for a count that
+ * matters unless zero. A part that lacks a value is left out, and so is a line whose first part
+ * does. */
 /* clang-format off */
 static const struct {
     const char *title, *parts[6];
@@ -22,7 +23,7 @@ static const struct {
     {"load", {"batch {batch}, clients {threads}, CPUs {cpus}",
               ", {load.offered_qps} queries/s offered ({load.arrivals})",
               ": the highest with p99 under {load.p99_limit_us:t}"}},
-    {"tuned", {"{tuning.parameter}={tuning.value} for recall {recall_target}",
+    {"tuned", {"{tuning.parameter}={tuning.value} for recall {recall_target:x}",
                ", on {tuning.queries} other queries"}},
     {"build", {"{build.seconds:s}", " (earlier; loaded in {build.load_seconds:s})",
                ", index {build.index_bytes:b}", ", cold first query {build.first_query_us:t}"}},
@@ -104,7 +105,7 @@ static bool add_value(GString *text, json_t *value, char unit)
     if (!value || json_is_null(value) || (json_is_object(value) && !json_object_size(value)) ||
         (unit == 'n' && json_number_value(value) == 0))
         return false;
-    if (json_is_number(value))
+    if (json_is_number(value) && unit != 'x')
         add_quantity(text, json_number_value(value), unit);
     else if (!json_is_object(value))
         add_exactly(text, value);

@@ -213,6 +213,32 @@ static bool run_phase(struct vb_session *session, const char *name,
     return ok;
 }
 
+static json_t *tuning_of(const json_t *record)
+{
+    return vb_json_find(record, "tuning.value") ? json_object_get(record, "tuning") : NULL;
+}
+
+/* A tuned value stands for the later passes of its case, and for cases that only keep more queries
+ * in flight: their rounds are no smaller, so its margin is enough for them too. */
+static json_t *find_tuning(const struct child *child, const struct task *task)
+{
+    if (task->earlier)
+        return tuning_of(task->earlier);
+    json_auto_t *wanted = vb_case_encode(&task->spec);
+    for (const struct task *other = child->tasks; other < task; other++) {
+        struct vb_case spec = other->spec;
+        if (!tuning_of(other->record) || spec.batch > task->spec.batch ||
+            spec.threads > task->spec.threads)
+            continue;
+        spec.batch = task->spec.batch;
+        spec.threads = task->spec.threads;
+        json_auto_t *offered = vb_case_encode(&spec);
+        if (json_equal(offered, wanted))
+            return tuning_of(other->record);
+    }
+    return NULL;
+}
+
 static bool measure(struct child *child, const struct task *task, struct vb_error *error)
 {
     VB_AUTO_SETTINGS settings = {0};
@@ -221,6 +247,7 @@ static bool measure(struct child *child, const struct task *task, struct vb_erro
                                  .settings = &settings,
                                  .workload = &child->workload,
                                  .earlier = task->earlier,
+                                 .tuning = find_tuning(child, task),
                                  .record = task->record,
                                  .position = task->position,
                                  .rounds = task->rounds};

@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <pthread.h>
-#include <stdalign.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +17,7 @@
 
 enum {
     CACHE_LINE = 64,
+    CLAIM_NS = 5000,
     SPIN_NS = 300000, /* a sleeping thread can wake this late, so it spins for the last stretch */
     LEAD_NS = 1000000 /* a schedule starts this long after the clients are released */
 };
@@ -29,10 +29,11 @@ enum stage {
 };
 
 struct shared {
-    /* The one thing that clients write in common, on a line of its own. */
-    struct {
-        alignas(CACHE_LINE) atomic_uint_fast64_t next;
-    } cursor;
+    /* The next call. Every client writes it, so it shares a cache line with nothing that they read.
+     */
+    char before[CACHE_LINE];
+    atomic_uint_fast64_t cursor;
+    char after[CACHE_LINE];
 
     const struct vb_index *index;
     const struct vb_load *load;
@@ -65,7 +66,7 @@ struct client {
 /* Keeps the first error, and leaves no call for any client to take. */
 static void fail(struct shared *shared, const struct vb_error *error)
 {
-    atomic_store(&shared->cursor.next, shared->round->calls);
+    atomic_store(&shared->cursor, shared->round->calls);
     g_mutex_lock(&shared->lock);
     if (!shared->failed)
         *shared->error = *error;
@@ -85,47 +86,64 @@ static void wait_until(struct client *client, uint64_t due)
         now = vb_now_ns();
 }
 
-static void make_calls(struct client *client)
+/* Returns the time that the engine took over them all. */
+static uint64_t make_calls(struct client *client, uint64_t first, uint64_t end)
 {
     struct shared *shared = client->shared;
-    const struct vb_load load = *shared->load;
-    const struct vb_round round = *shared->round;
-    const uint64_t rows = load.queries->rows;
-    bool (*const search)(void *, const struct vb_search *, struct vb_error *) =
-        shared->index->engine->search;
+    const struct vb_load *load = shared->load;
+    const struct vb_round *round = shared->round;
+    const struct vb_engine *engine = shared->index->engine;
     struct vb_matrix batch = vb_matrix_slice(&shared->queries, 0, 0);
-    struct vb_search work = {.queries = &batch, .k = load.k};
-
-    for (;;) {
-        uint64_t call = atomic_fetch_add_explicit(&shared->cursor.next, 1, memory_order_relaxed);
-        if (call >= round.calls)
-            return;
-        uint64_t position = call * load.batch, row = (load.first + position) % rows;
+    struct vb_search work = {.queries = &batch, .k = load->k};
+    uint64_t busy_ns = 0;
+    for (uint64_t call = first; call < end; call++) {
+        uint64_t position = call * load->batch;
+        uint64_t row = (load->first + position) % load->queries->rows;
         batch.data = vb_matrix_row(&shared->queries, row);
-        batch.rows = MIN(load.batch, load.count - position);
-        work.filter = load.filter ? vb_filter_of_query(load.filter, row) : NULL;
-        work.ids = call < shared->answered_calls ? round.answers.ids + position * load.k
+        batch.rows = MIN(load->batch, load->count - position);
+        work.filter = load->filter ? vb_filter_of_query(load->filter, row) : NULL;
+        work.ids = call < shared->answered_calls ? round->answers.ids + position * load->k
                                                  : client->spare_ids;
         /* Until the call is made, its latency's slot holds its place in the schedule. */
         uint64_t due = 0;
-        if (round.service_ns) {
-            due = shared->start_ns + round.latency_ns[call];
+        if (round->service_ns) {
+            due = shared->start_ns + round->latency_ns[call];
             wait_until(client, due);
         }
 
         uint64_t sent = vb_now_ns();
-        bool ok = search(client->state, &work, &client->error);
+        bool ok = engine->search(client->state, &work, &client->error);
         uint64_t done = vb_now_ns();
 
         if (!ok) {
-            vb_engine_failed(shared->index->engine, "search", &client->error);
+            vb_engine_failed(engine, "search", &client->error);
             fail(shared, &client->error);
-            return;
+            break;
         }
         /* Counting from the schedule makes a stall cost every query that queued behind it. */
-        round.latency_ns[call] = done - (round.service_ns ? due : sent);
-        if (round.service_ns)
-            round.service_ns[call] = done - sent;
+        round->latency_ns[call] = done - (round->service_ns ? due : sent);
+        if (round->service_ns)
+            round->service_ns[call] = done - sent;
+        busy_ns += done - sent;
+    }
+    return busy_ns;
+}
+
+/* Passing the cursor's cache line between cores costs as much as a very fast call, so a client
+ * takes several such calls at once: fewer near the end, so that all clients finish together. */
+static void take_calls(struct client *client)
+{
+    struct shared *shared = client->shared;
+    uint64_t calls = shared->round->calls;
+    for (uint64_t claim = 1;;) {
+        uint64_t first = atomic_fetch_add_explicit(&shared->cursor, claim, memory_order_relaxed);
+        if (first >= calls)
+            return;
+        uint64_t end = MIN(first + claim, calls), busy_ns = make_calls(client, first, end);
+        bool more = !shared->round->service_ns && busy_ns < CLAIM_NS;
+        claim = more ? 2 * claim : busy_ns > 4UL * CLAIM_NS ? 1 : claim;
+        if (claim * 4 * shared->load->threads > calls - end)
+            claim = 1;
     }
 }
 
@@ -136,7 +154,7 @@ static void time_calls(struct client *client)
     if (atomic_fetch_add(&shared->begun, 1) == 0)
         shared->cpu_before = vb_cpu_seconds();
     client->began_ns = vb_now_ns();
-    make_calls(client);
+    take_calls(client);
     client->finished_ns = vb_now_ns();
     if (atomic_fetch_add(&shared->finished, 1) == shared->load->threads - 1)
         shared->cpu_after = vb_cpu_seconds();

@@ -15,6 +15,7 @@ struct vb_session {
     struct vb_settings *settings;
     const struct vb_workload *workload;
     const json_t *earlier;
+    json_t *tuning; /* NULL, or the result of an earlier tuning that serves this case too */
     json_t *record;
 
     int position; /* in the job */

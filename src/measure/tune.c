@@ -173,8 +173,8 @@ bool vb_session_tune(struct vb_session *session, struct vb_error *error)
 {
     if (session->spec->recall <= 0)
         return true;
-    if (vb_json_find(session->earlier, "tuning.value"))
-        json_object_set(session->record, "tuning", json_object_get(session->earlier, "tuning"));
+    if (session->tuning)
+        json_object_set(session->record, "tuning", session->tuning);
     else if (!tune_afresh(session, error))
         return false;
     const char *name = json_string_value(vb_json_find(session->record, "tuning.parameter"));

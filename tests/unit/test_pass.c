@@ -96,6 +96,24 @@ TEST(a_death_costs_one_case_and_the_rest_share_an_index)
     assert_int_equal(g_strv_length(between_builds) - 1, 2);
 }
 
+TEST(one_tuning_serves_cases_that_differ_only_in_their_batch)
+{
+    struct vb_case specs[] = {case_with("effort=1", 1), case_with("effort=1", 1),
+                              case_with("effort=1", 1)};
+    specs[0].recall = specs[1].recall = 0.3;
+    specs[1].batch = 4;
+    specs[2].recall = 0.6;
+    struct vb_pass passes[] = {{.spec = &specs[0]}, {.spec = &specs[1]}, {.spec = &specs[2]}};
+    vb_pass_run(passes, G_N_ELEMENTS(passes), NULL);
+    const json_t *first = json_object_get(passes[0].record, "tuning");
+    for (size_t i = 0; i < G_N_ELEMENTS(passes); i++) {
+        assert_int_equal(json_equal(json_object_get(passes[i].record, "tuning"), first), i < 2);
+        assert_true(vb_json_number(passes[i].record, "summary.recall") >= specs[i].recall);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(passes); i++)
+        vb_pass_clear(&passes[i]);
+}
+
 TEST(only_what_shapes_the_index_splits_a_group)
 {
     struct vb_case first = case_with("effort=30", 1), searched = case_with("effort=50", 5);
@@ -113,6 +131,7 @@ int main(int argc, char **argv)
         return vb_child_main(NULL);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_death_costs_one_case_and_the_rest_share_an_index),
+        cmocka_unit_test(one_tuning_serves_cases_that_differ_only_in_their_batch),
         cmocka_unit_test(only_what_shapes_the_index_splits_a_group),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
