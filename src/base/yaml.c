@@ -16,6 +16,7 @@ struct vb_yaml *vb_yaml_new(enum vb_yaml_kind kind, const struct vb_yaml *place)
 struct vb_yaml *vb_yaml_copy(const struct vb_yaml *node)
 {
     struct vb_yaml *copy = vb_yaml_new(node->kind, node);
+    copy->is_blank = node->is_blank;
     copy->key = g_strdup(node->key);
     copy->text = g_strdup(node->text);
     for (size_t i = 0; i < node->count; i++)

@@ -25,6 +25,7 @@ struct vb_yaml {
     unsigned line; /* from 1; in a map, the key's. 0 if the text is not from a file */
     char *key;     /* in a map, else NULL */
     char *text;    /* of a scalar, else NULL */
+    bool is_blank; /* a null that is not even spelt out */
     size_t count;  /* items of a list, or entries of a map, in the file's order */
     struct vb_yaml **items;
 };

@@ -159,6 +159,7 @@ static bool read_scalar(struct reader *reader, struct vb_yaml *node)
         return VB_YAML_REFUSE(node, reader->error, "a value holds a zero byte");
     bool is_null = reader->event.data.scalar.plain_implicit && spells_null(text);
     node->kind = is_null ? VB_YAML_NULL : VB_YAML_SCALAR;
+    node->is_blank = is_null && !*text;
     node->text = is_null ? NULL : g_strdup(text);
     return true;
 }

@@ -29,11 +29,6 @@ static const struct vb_option options[] = {
 };
 /* clang-format on */
 
-static bool has_status(const json_t *record, const char *status)
-{
-    return g_strcmp0(json_string_value(json_object_get(record, "status")), status) == 0;
-}
-
 /* NULL if the input was refused: there is then no result, only a mistake to point out. */
 static json_t *measure(const struct values *values, json_t *samples, struct vb_error *error)
 {
@@ -51,7 +46,7 @@ static json_t *measure(const struct values *values, json_t *samples, struct vb_e
         }
         json_array_append(records, pass.record);
         json_array_extend(samples, pass.samples);
-        if (!has_status(pass.record, "ok"))
+        if (!vb_case_has_status(pass.record, "ok"))
             break;
     }
     return vb_case_merge(records);
@@ -122,7 +117,7 @@ static bool run(char **arguments, void *parsed, struct vb_error *error)
     vb_note_case_flags(record);
     if (values->output && !append(values->output, record, samples, error))
         return false;
-    return has_status(record, "ok") ||
+    return vb_case_has_status(record, "ok") ||
            VB_FAIL(error, "%s: %s", json_string_value(json_object_get(record, "status")),
                    json_string_value(json_object_get(record, "reason")));
 }

@@ -10,6 +10,7 @@
 #include "base/options.h"
 #include "base/output.h"
 #include "base/threads.h"
+#include "cli/case_text.h"
 #include "cli/commands.h"
 #include "cli/experiment.h"
 #include "cli/terminal.h"
@@ -79,11 +80,32 @@ static void print_table(const GArray *ranked)
     g_autofree char *data = vb_case_describe_data(any), *load = vb_case_describe_load(any);
     printf("%s, %s, %" PRIu64 " rows held out as queries\n\n", data, load, any->source->query_rows);
     printf("%11s%11s%11s%11s%11s  %s\n", "QPS", "p99", "recall", "index", "build", "engine");
-    for (size_t i = 0; i < ranked->len; i++) {
+    for (size_t i = 0; i < ranked->len && !isnan(all[i].qps); i++) {
         if (all[i].objection && (i == 0 || !all[i - 1].objection))
             puts("Ruled out:");
         print_candidate(&all[i]);
     }
+}
+
+/* An engine that is not installed is named once, however many candidates it has. */
+static void print_unmeasured(const GArray *ranked)
+{
+    g_autoptr(GHashTable) told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    bool ran_out = false;
+    for (size_t i = 0; i < ranked->len; i++) {
+        const struct vb_candidate *one = &g_array_index(ranked, struct vb_candidate, i);
+        if (!isnan(one->qps))
+            continue;
+        if (!g_hash_table_size(told))
+            puts("Not measured:");
+        char *engine =
+            one->planned->unsupported ? g_strdup(one->planned->spec.engine) : describe(one);
+        if (g_hash_table_add(told, engine))
+            printf("  %s: %s\n", engine, one->objection);
+        ran_out |= vb_case_has_status(one->record, "timeout");
+    }
+    if (ran_out)
+        puts("A longer --time may find a better engine. The indexes built so far are kept.");
 }
 
 static void print_verdict(const GArray *ranked, const char *experiment)
@@ -104,6 +126,7 @@ static bool recommend(const struct values *values, const struct vb_experiment *e
     const struct vb_candidate *best = (const struct vb_candidate *)ranked->data;
     g_autofree char *path = g_build_filename(values->folder, "choice.yaml", NULL);
     print_table(ranked);
+    print_unmeasured(ranked);
     if (best->objection) {
         unlink(path); /* an earlier answer, to another question */
         return VB_FAIL(error, "no engine meets the requirements; the table gives the reasons");
@@ -113,6 +136,7 @@ static bool recommend(const struct values *values, const struct vb_experiment *e
         return false;
     print_verdict(ranked, path);
     printf("Report: %s/report.html\n", values->folder);
+    vb_note_case_flags(best->record);
     return true;
 }
 

@@ -124,8 +124,7 @@ static bool summarize(const struct vb_plan *plan, const struct vb_journal *journ
         size_t count = 0;
         for (size_t i = 0; i < plan->cases->len; i++) {
             const json_t *record = json_object_get(journal->cases, vb_plan_at(plan, i)->id);
-            count +=
-                !g_strcmp0(json_string_value(json_object_get(record, "status")), statuses[s].name);
+            count += vb_case_has_status(record, statuses[s].name);
         }
         if (count)
             g_string_append_printf(text, "%s%zu %s", text->len ? ", " : "", count,

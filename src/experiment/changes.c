@@ -144,13 +144,18 @@ static void forget_lines(struct vb_yaml *node)
         forget_lines(node->items[i]);
 }
 
-static bool is_numbers(const char *text)
+static bool is_list(const char *text, const struct vb_option *row)
 {
     g_auto(GStrv) words = g_strsplit(text, ",", -1);
-    for (char **word = words; *word; word++)
-        if (!g_ascii_isdigit(*g_strstrip(*word)))
-            return false;
-    return true;
+    struct vb_error ignored;
+    bool are_numbers = true, are_filters = true;
+    for (char **word = words; *word; word++) {
+        are_numbers &= g_ascii_isdigit(*g_strstrip(*word));
+        are_filters &= vb_filter_check(*word, NULL, &ignored);
+    }
+    if (!row)
+        return are_numbers;
+    return row->type != VB_OPTION_TEXT || (strcmp(row->name, "filter") == 0 && are_filters);
 }
 
 /* Commas make a list, except in text that may hold its own: that takes [a, b]. */
@@ -158,7 +163,7 @@ static struct vb_yaml *parse_value(const char *key, const char *text, const stru
                                    struct vb_error *error)
 {
     g_autofree char *origin = g_strconcat("--with ", key, NULL);
-    bool splits = strchr(text, ',') && (row ? row->type != VB_OPTION_TEXT : is_numbers(text));
+    bool splits = strchr(text, ',') && is_list(text, row);
     g_autofree char *yaml = *text == '[' ? g_strdup(text)
                             : splits     ? g_strconcat("[", text, "]", NULL)
                                          : g_strdup("");

@@ -159,6 +159,7 @@ char *vb_choice_candidates(const struct vb_choice_spec *spec, struct vb_error *e
     put_text(root, "k", "%" PRIu64, spec->k);
     put_text(root, "threads", "%" PRIu64, spec->threads);
     put_text(root, "time", "%.2gs", CLAMP(spec->seconds / 100, 0.05, 10));
+    put_text(root, "timeout", "%gs", spec->seconds);
     put(root, "variables", vb_yaml_new(VB_YAML_MAP, root));
     add_variables(vb_yaml_get(root, "variables"), spec, &file);
     put(root, "datasets", parse_own("- {}"));

@@ -1,7 +1,10 @@
 #include "experiment/dataset.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/matrix.h"
@@ -178,13 +181,37 @@ static bool hold_out(const struct vb_data_source *source, struct vb_error *error
            vb_matrix_save(&queries, source->query, error) && vb_writer_commit(&rest, error);
 }
 
-bool vb_data_source_prepare(const struct vb_data_source *source, struct vb_error *error)
+/* Holding the folder's lock proves that a half-written file there is from a run that was killed. */
+static void remove_leftovers(const char *folder)
 {
-    if (is_ready(source))
-        return true;
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    for (const char *name = NULL; listing && (name = g_dir_read_name(listing));) {
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+        if (g_pattern_match_simple(".vecbench-*.part", name))
+            unlink(path);
+    }
+}
+
+static bool make_files(const struct vb_data_source *source, struct vb_error *error)
+{
     if (source->spec.hold_out)
         return hold_out(source, error);
     struct vb_generate_spec settings = generator(&source->spec);
     return vb_generate_files(&settings, source->base, source->rows, source->query,
                              source->query_rows, error);
+}
+
+bool vb_data_source_prepare(const struct vb_data_source *source, struct vb_error *error)
+{
+    if (is_ready(source))
+        return true;
+    g_autofree char *folder = g_path_get_dirname(source->base);
+    int lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (lock < 0)
+        return VB_FAIL_ERRNO(error, folder, "open the cache");
+    if (flock(lock, LOCK_EX) == 0)
+        remove_leftovers(folder);
+    bool ok = is_ready(source) || make_files(source, error);
+    close(lock);
+    return ok;
 }

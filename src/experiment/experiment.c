@@ -108,15 +108,33 @@ static bool expand_range(struct vb_yaml *node, size_t *room, struct vb_error *er
     return true;
 }
 
+/* These keys take one value that is itself a list, so that a list there is no axis. */
+static bool join_items(struct vb_yaml *node, struct vb_error *error)
+{
+    if (node->kind != VB_YAML_LIST || !node->key ||
+        !g_strv_contains((const char *[]){"cpus", "columns", NULL}, node->key))
+        return true;
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (size_t i = 0; i < node->count; i++) {
+        if (!vb_yaml_expect(node->items[i], VB_YAML_SCALAR, error))
+            return false;
+        g_string_append_printf(text, "%s%s", i ? "," : "", node->items[i]->text);
+    }
+    while (node->count)
+        vb_yaml_remove(node, node->count - 1);
+    node->kind = VB_YAML_SCALAR;
+    node->text = g_strdup(text->str);
+    return true;
+}
+
 static bool expand_ranges(struct vb_yaml *node, size_t *room, struct vb_error *error)
 {
-    if (node->text)
-        return !node->key || !strcmp(node->key, "name") || !strcmp(node->key, "label") ||
-               expand_range(node, room, error);
+    bool is_literal = !node->key || !strcmp(node->key, "name") || !strcmp(node->key, "label");
     for (size_t i = 0; i < node->count; i++)
         if (!expand_ranges(node->items[i], room, error))
             return false;
-    return true;
+    return (!node->text || is_literal || expand_range(node, room, error)) &&
+           join_items(node, error);
 }
 
 bool vb_experiment_expand_ranges(struct vb_yaml *node, struct vb_error *error)
@@ -134,6 +152,20 @@ static void wrap(struct vb_yaml *node, enum vb_yaml_kind kind, const char *key)
     inner->key = g_strdup(key);
     *node = outer;
     vb_yaml_append(node, inner);
+}
+
+/* YAML reads the name of the engine `null` as no value at all. */
+static void restore_null_engine(struct vb_yaml *names)
+{
+    for (size_t i = 0; i < vb_yaml_length(names); i++) {
+        struct vb_yaml *name = names->kind == VB_YAML_LIST ? names->items[i] : names;
+        if (name->kind == VB_YAML_MAP)
+            restore_null_engine(vb_yaml_get(name, "engine"));
+        if (name->kind == VB_YAML_NULL && !name->is_blank) {
+            name->kind = VB_YAML_SCALAR;
+            name->text = g_strdup("null");
+        }
+    }
 }
 
 /* One entry stands for a list of one, and a bare word for `short_key: word`. */
@@ -166,6 +198,7 @@ static bool check_structure(struct vb_yaml *root, struct vb_error *error)
 {
     const struct vb_yaml *name = vb_yaml_get(root, "name");
     const struct vb_yaml *variables = vb_yaml_get(root, "variables");
+    restore_null_engine(vb_yaml_get(root, "engines"));
     return check_keys(root, TOP, error) && (!name || vb_yaml_expect(name, VB_YAML_SCALAR, error)) &&
            (!variables || vb_yaml_expect(variables, VB_YAML_MAP, error)) &&
            check_entries(root, "datasets", "base", DATASET, error) &&

@@ -19,8 +19,8 @@ static const char *text_of(const json_t *record, const char *field)
 
 bool vb_journal_is_final(const json_t *record)
 {
-    const char *status = text_of(record, "status");
-    return record && strcmp(status, "failed") != 0 && strcmp(status, "unsupported") != 0;
+    return record && !vb_case_has_status(record, "failed") &&
+           !vb_case_has_status(record, "unsupported");
 }
 
 static void take_note(struct vb_journal *journal, json_t *record)

@@ -5,6 +5,7 @@
 #include <sys/statvfs.h>
 
 #include "base/matrix.h"
+#include "base/secret.h"
 #include "data/generate.h"
 #include "measure/cache.h"
 #include "results/record.h"
@@ -210,14 +211,14 @@ bool vb_case_fits(const struct vb_planned_case *planned, uint64_t memory, bool i
 char *vb_case_describe_engine(const struct vb_planned_case *planned)
 {
     const struct vb_case *spec = &planned->spec;
-    GString *text = g_string_new(spec->engine);
+    g_autoptr(GString) text = g_string_new(spec->engine);
     for (size_t i = 0; i < spec->set.count; i++)
         g_string_append_printf(text, " %s", spec->set.items[i]);
     for (size_t i = 0; i < spec->search.count; i++)
         g_string_append_printf(text, " %s", spec->search.items[i]);
     if (spec->recall > 0)
         g_string_append_printf(text, " recall>=%g", spec->recall);
-    return g_string_free(text, FALSE);
+    return vb_without_secrets(text->str);
 }
 
 char *vb_case_describe_data(const struct vb_planned_case *planned)

@@ -30,11 +30,6 @@ static json_t *passes_of(const struct scheduler *scheduler, size_t position)
     return json_object_get(scheduler->journal->passes, vb_plan_at(scheduler->plan, position)->id);
 }
 
-static bool has_status(const json_t *record, const char *status)
-{
-    return g_strcmp0(json_string_value(json_object_get(record, "status")), status) == 0;
-}
-
 static bool is_sound(const struct scheduler *scheduler)
 {
     return scheduler->error->kind == VB_ERROR_NONE;
@@ -117,7 +112,7 @@ static void end_with_passes(struct scheduler *scheduler, size_t position, json_t
     json_array_extend(passes, passes_of(scheduler, position));
     json_array_append(passes, last);
     json_auto_t *record = vb_case_merge(passes);
-    if (has_status(record, "ok") && scheduler->passes_left[position])
+    if (vb_case_has_status(record, "ok") && scheduler->passes_left[position])
         vb_case_flag(record, "short");
     end_case(scheduler, position, record);
 }
@@ -126,7 +121,7 @@ static bool is_settled(const struct scheduler *scheduler, size_t position)
 {
     const json_t *passes = passes_of(scheduler, position);
     const json_t *last = json_array_get(passes, json_array_size(passes) - 1);
-    return last && (scheduler->passes_left[position] == 0 || !has_status(last, "ok"));
+    return last && (scheduler->passes_left[position] == 0 || !vb_case_has_status(last, "ok"));
 }
 
 static bool data_changed(const struct vb_pass *pass)
@@ -147,7 +142,8 @@ static void take_pass(struct vb_pass *pass)
     const struct turn *turn = pass->context;
     struct scheduler *scheduler = turn->scheduler;
     const struct vb_planned_case *planned = vb_plan_at(scheduler->plan, turn->position);
-    if (scheduler->options->deadline_ns && pass->number && has_status(pass->record, "timeout")) {
+    if (scheduler->options->deadline_ns && pass->number &&
+        vb_case_has_status(pass->record, "timeout")) {
         end_with_passes(scheduler, turn->position, NULL);
         return;
     }
@@ -226,11 +222,12 @@ static void run_group(struct scheduler *scheduler, struct span group, size_t num
     scheduler->label = NULL;
 }
 
-/* Under a deadline, a first pass may take twice its even share, since most take far less. */
-static uint64_t group_deadline(const struct scheduler *scheduler, size_t number, size_t groups_left)
+/* A build that is stopped is wasted, so even shares could waste everything. Instead a first pass
+ * may take half of what is left, and the groups that come first are the likeliest to finish. */
+static uint64_t group_deadline(const struct scheduler *scheduler, size_t number)
 {
     uint64_t end = scheduler->options->deadline_ns, now = vb_now_ns();
-    return number || end <= now || groups_left <= 2 ? end : now + (end - now) / groups_left * 2;
+    return number || end <= now ? end : now + (end - now) / 2;
 }
 
 static bool has_work(const struct scheduler *scheduler, struct span cases)
@@ -255,7 +252,7 @@ static void run_block(struct scheduler *scheduler, struct span block)
     for (size_t number = 0; is_sound(scheduler) && has_work(scheduler, block); number++)
         for (size_t i = 0; i < count && is_sound(scheduler); i++)
             run_group(scheduler, groups[(number + i) % count], number,
-                      group_deadline(scheduler, number, count - i));
+                      group_deadline(scheduler, number));
 }
 
 static void count_work(struct scheduler *scheduler)

@@ -31,6 +31,8 @@ double vb_json_number(const json_t *object, const char *path);
 
 bool vb_json_lists(const json_t *array, const char *text);
 
+bool vb_case_has_status(const json_t *record, const char *status);
+
 /* Adds to the record's "flags", once. */
 void vb_case_flag(json_t *record, const char *flag);
 

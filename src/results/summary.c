@@ -7,6 +7,11 @@
 
 static const double noisy_reach = 1.10;
 
+bool vb_case_has_status(const json_t *record, const char *status)
+{
+    return g_strcmp0(json_string_value(json_object_get(record, "status")), status) == 0;
+}
+
 void vb_case_flag(json_t *record, const char *flag)
 {
     if (!json_is_array(json_object_get(record, "flags")))
@@ -136,7 +141,7 @@ static const json_t *deciding_pass(const json_t *passes)
 {
     for (size_t i = 0; i < json_array_size(passes); i++) {
         const json_t *pass = json_array_get(passes, i);
-        if (g_strcmp0(json_string_value(json_object_get(pass, "status")), "ok") != 0)
+        if (!vb_case_has_status(pass, "ok"))
             return pass;
     }
     return json_array_get(passes, 0);

@@ -1,10 +1,11 @@
 """Experiment files: what they expand to, how the command line changes them, what is refused."""
 
 import itertools
+import os
 
 import numpy as np
 import pytest
-from experiment_files import TINY, listed, run
+from experiment_files import TINY, listed, records, run
 from support import ROOT, vecbench
 from vectors import save
 
@@ -30,13 +31,20 @@ def test_the_command_line_cuts_and_changes_an_experiment(tmp_path):
     text += "variables: {how: [on, off]}\n"
     assert len(listed(tmp_path, text)) == 3
     options = ["--engine", "plain", "--with", "how=off", "--with", "rows=20,30"]
-    cases = listed(tmp_path, text, *options, "--with", "filter=[none, 'uniform:0.5']")
+    cases = listed(tmp_path, text, *options, "--with", "filter=none,uniform:0.5")
     assert [line[line.index("gaussian") :] for line in cases] == [
         f"gaussian {rows} x 8 l2 k=10 {mask}flat screen=off"
         for rows in (20, 30)
         for mask in ("", "uniform:0.5 ")
     ]
     assert listed(tmp_path, text, "--with", "screen=on")[1].endswith("flat screen=on")
+
+
+def test_words_that_yaml_reads_otherwise_keep_their_meaning(tmp_path):
+    cases = listed(tmp_path, TINY + "  - null\n  - {engine: null, k: 1}\ncolumns: [a, b]\n")
+    assert [line.split("l2 ")[1] for line in cases] == ["k=10 flat", "k=10 null", "k=1 null"]
+    run(tmp_path, TINY + f"cpus: {sorted(os.sched_getaffinity(0))}")
+    assert len(records(tmp_path / "out", "case")) == 1
 
 
 def test_paths_count_from_the_file_or_from_the_command_line(tmp_path):

@@ -125,9 +125,11 @@ def test_bad_data_fails_its_own_cases_only(tmp_path, out):
 
 def test_held_out_queries_leave_the_base(tmp_path, out):
     cache = tmp_path / "cache"
+    (cache / "data").mkdir(parents=True)
+    (cache / "data" / ".vecbench-killed.part").touch()
     run(tmp_path, FILES.replace("query: q.npy", "hold-out: 30"), env={"VECBENCH_CACHE": str(cache)})
     base, queries = (np.load(*cache.glob(f"data/*-{part}.npy")) for part in ("base", "query"))
-    assert (len(base), len(queries)) == (270, 30)
+    assert (len(base), len(queries)) == (270, 30) and len(os.listdir(cache / "data")) == 2
     assert sorted([*base.tolist(), *queries.tolist()]) == sorted(
         np.load(tmp_path / "b.npy").tolist()
     )
