@@ -14,6 +14,7 @@ static const struct vb_engine *const built_in[] = {
     &vb_engine_null,
     &vb_engine_flat,
     &vb_engine_flat_int8,
+    &vb_engine_graph,
     &vb_engine_python,
     NULL,
 };

@@ -4,59 +4,14 @@
 #include <glib.h>
 #include <math.h>
 
-#include "base/memory.h"
+#include "exact/rank.h"
+#include "exact/sample.h"
 
 enum {
-    SAMPLE_ROWS = 512,
     ZERO_CODE = 128
 };
 
 static const float underflow = 1e-16F; /* a length lost in squares below FLT_MIN */
-
-static float gain_for(const struct vb_exact_index *index, struct vb_floats floats)
-{
-    return index->metric == VB_COSINE && floats.length > 0 ? 1 / floats.length : 1;
-}
-
-static int compare_floats(const void *a, const void *b)
-{
-    return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
-}
-
-static float quantile(float *values, size_t count, double share)
-{
-    qsort(values, count, sizeof *values, compare_floats);
-    return values[(size_t)((double)(count - 1) * share)];
-}
-
-/* Evenly spaced rows, normalised for cosine, without those far longer than the rest: one outlier
- * must not drag the centre away from everything else. */
-static bool take_sample(const struct vb_exact_index *index, float *sample, size_t *count,
-                        struct vb_error *error)
-{
-    const struct vb_matrix *base = &index->base;
-    size_t dim = base->dim, taken = 0, wanted = *count;
-    float lengths[SAMPLE_ROWS], sorted[SAMPLE_ROWS];
-    for (size_t i = 0; i < wanted; i++) {
-        struct vb_floats floats;
-        float *to = sample + taken * dim;
-        /* A bad row is left for the full pass, which reports the first one. */
-        if (!vb_floats_read(&floats, base, base->rows * i / wanted, 0, to, error) ||
-            isnan(floats.length))
-            continue;
-        float gain = gain_for(index, floats);
-        for (size_t j = 0; j < dim; j++)
-            to[j] = floats.values[j] * gain;
-        lengths[taken] = sorted[taken] = floats.length * gain;
-        taken++;
-    }
-    float too_long = taken ? 8 * quantile(sorted, taken, 0.9) : 0;
-    *count = 0;
-    for (size_t i = 0; i < taken; i++)
-        if (lengths[i] <= too_long)
-            memmove(sample + (*count)++ * dim, sample + i * dim, dim * sizeof *sample);
-    return *count > 0;
-}
 
 static bool fit_whole_bytes(struct vb_exact_index *index, const float *sample, size_t count)
 {
@@ -81,26 +36,22 @@ static void fit_reals(struct vb_exact_index *index, const float *sample, size_t 
 {
     size_t dim = index->base.dim;
     float *centre = index->centre;
-    /* Offsets from the first row keep the mean accurate far from the origin. */
-    for (size_t i = 0; i < count; i++)
-        for (size_t j = 0; j < dim; j++)
-            centre[j] += sample[i * dim + j] - sample[j];
-    for (size_t j = 0; j < dim; j++)
-        centre[j] = sample[j] + centre[j] / (float)count;
+    vb_sample_mean(sample, count, dim, centre);
     if (index->metric != VB_L1)
         return;
     /* Differences of codes mean something only if all rows share one scale. */
-    float spans[SAMPLE_ROWS];
+    float spans[VB_SAMPLE_ROWS];
     for (size_t i = 0; i < count; i++)
         vb_kernels()->row_sums(VB_SUM_LARGEST_DIFFERENCE, centre,
                                (const void *[]){sample + i * dim}, 1, dim, &spans[i]);
-    index->quantizer.min_scale = fmaxf(quantile(spans, count, 0.99) / 127, underflow);
+    index->quantizer.min_scale =
+        fmaxf(vb_cut_for(spans, count, count - count / 100) / 127, underflow);
     index->quantizer.max_scale = index->quantizer.min_scale;
 }
 
 bool vb_codes_calibrate(struct vb_exact_index *index, struct vb_error *error)
 {
-    size_t dim = index->base.dim, count = MIN(SAMPLE_ROWS, index->base.rows);
+    size_t dim = index->base.dim, count = 0;
     index->centre = g_new0(float, dim);
     index->origin = g_new0(float, dim);
     index->quantizer = (struct vb_quantizer){
@@ -112,11 +63,10 @@ bool vb_codes_calibrate(struct vb_exact_index *index, struct vb_error *error)
     };
     if (index->mode == VB_SCALED_INT8 || index->metric == VB_HAMMING)
         return true;
-    float *sample = vb_alloc(count * dim, sizeof *sample, error);
+    float *sample = vb_take_sample(&index->base, index->metric, &count, error);
     if (!sample)
         return false;
-    struct vb_error ignored;
-    if (take_sample(index, sample, &count, &ignored) && !fit_whole_bytes(index, sample, count)) {
+    if (count && !fit_whole_bytes(index, sample, count)) {
         index->quantizer.limit = 127;
         fit_reals(index, sample, count);
     }
@@ -196,7 +146,7 @@ bool vb_codes_encode_row(const struct vb_exact_index *index, uint64_t row, struc
             bias = -FLT_MAX, error.slack = INFINITY;
     } else {
         struct vb_quantizer quantizer = index->quantizer;
-        quantizer.gain = gain_for(index, floats);
+        quantizer.gain = vb_floats_gain(floats, index->metric);
         struct vb_quantized quantized =
             vb_kernels()->quantize(&quantizer, floats.values, index->base.dim, codes);
         lossless = is_lossless(index, floats, quantized, index->base.dtype);
@@ -225,7 +175,7 @@ static struct vb_quantizer query_quantizer(const struct vb_exact_index *index,
                                            struct vb_floats floats)
 {
     struct vb_quantizer quantizer = index->quantizer;
-    quantizer.gain = gain_for(index, floats);
+    quantizer.gain = vb_floats_gain(floats, index->metric);
     if (index->metric == VB_L1)
         return quantizer;
     quantizer.zero = 0;

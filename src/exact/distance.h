@@ -54,6 +54,14 @@ static inline bool vb_rounds_in_float32(enum vb_dtype dtype)
     return dtype != VB_FLOAT32 && vb_dtype_size(dtype) >= sizeof(float);
 }
 
+/* Asks for the start of a row; the hardware follows on from there. */
+static inline void vb_prefetch_row(const struct vb_matrix *matrix, uint64_t row)
+{
+    size_t size = matrix->stride < 1024 ? matrix->stride : 1024;
+    for (size_t at = 0; at < size; at += 64)
+        __builtin_prefetch((const char *)vb_matrix_row(matrix, row) + at);
+}
+
 static inline bool vb_nearer(const struct vb_scored *a, const struct vb_scored *b)
 {
     return a->distance < b->distance || (a->distance == b->distance && a->rest < b->rest);

@@ -27,6 +27,12 @@ struct vb_floats {
 bool vb_floats_read(struct vb_floats *floats, const struct vb_matrix *matrix, uint64_t row,
                     uint64_t first_id, float *buffer, struct vb_error *error);
 
+/* The factor that gives a vector unit length, for cosine. */
+static inline float vb_floats_gain(struct vb_floats floats, enum vb_metric metric)
+{
+    return metric == VB_COSINE && floats.length > 0 ? 1 / floats.length : 1;
+}
+
 /* How a query's exact distances map to a scan's keys, and how far estimates may be off. */
 struct vb_bound {
     double gain, offset; /* key = distance * gain + offset */

@@ -5,7 +5,6 @@
 enum {
     AHEAD_BYTES = 4096, /* of rows requested before they are needed */
     MAX_AHEAD = 8,
-    HEAD_BYTES = 1024, /* of one row; the hardware follows on from there */
     BLOCK_BYTES = 2 << 20,
     MIN_DIM_FOR_SECOND_SCREEN = 96
 };
@@ -49,23 +48,17 @@ static double distance_of(const struct cursor *cursor, const struct vb_exact_ind
     return vb_probe_score(&list->probe, list->row[i]).distance;
 }
 
-static void prefetch(const char *start, size_t size)
-{
-    for (size_t at = 0; at < size; at += 64)
-        __builtin_prefetch(start + at);
-}
-
 /* Scores the candidates before row `end`. */
 static void advance(struct cursor *cursor, const struct vb_exact_index *index, uint64_t end)
 {
     struct vb_shortlist *list = cursor->list;
     const struct vb_matrix *base = &index->base;
-    size_t size = MIN(base->dim * vb_dtype_size(base->dtype), HEAD_BYTES);
-    size_t lead = reads_rows(list, index) ? CLAMP(AHEAD_BYTES / size, 2, MAX_AHEAD) : 0;
+    size_t lead =
+        reads_rows(list, index) ? CLAMP(AHEAD_BYTES / MAX(base->stride, 1), 4, MAX_AHEAD) : 0;
     size_t i = cursor->next, ahead = i + 1;
     for (; i < list->count && list->row[i] < end; i++) {
         for (; ahead < MIN(list->count, i + lead) && list->row[ahead] < end; ahead++)
-            prefetch(vb_matrix_row(base, list->row[ahead]), size);
+            vb_prefetch_row(base, list->row[ahead]);
         list->distance[i] = distance_of(cursor, index, i);
     }
     cursor->next = i;

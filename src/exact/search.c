@@ -55,7 +55,7 @@ static void *take(struct arena *arena, size_t count, size_t size)
 static bool reserve(struct arena *arena, size_t size, struct vb_error *error)
 {
     arena->used = 0;
-    if (size <= arena->size)
+    if (arena->memory && size <= arena->size)
         return true;
     free(arena->memory);
     arena->memory = vb_alloc_sparse(size, error);

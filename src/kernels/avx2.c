@@ -13,13 +13,15 @@ VB_INLINE int32_t code_start(int sum, int32_t code_total)
     return sum == VB_CODE_FAST_PRODUCT ? -128 * code_total : 0;
 }
 
+VB_INLINE vi look_up(const uint8_t *table, vi indexes)
+{
+    return (vi)_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)table)), (__m256i)indexes);
+}
+
 VB_INLINE __m256i bits_per_byte(__m256i bytes)
 {
-    const __m256i counts =
-        _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4));
-    const __m256i low = _mm256_set1_epi8(15);
-    return _mm256_add_epi8(_mm256_shuffle_epi8(counts, bytes & low),
-                           _mm256_shuffle_epi8(counts, _mm256_srli_epi16(bytes, 4) & low));
+    static const uint8_t counts[16] = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
+    return (__m256i)(look_up(counts, vi_low_nibbles((vi)bytes)) + look_up(counts, vi_low_nibbles((vi)bytes >> 4)));
 }
 
 VB_INLINE vi code_step(int sum, vi total, vi strip, vi panel)
@@ -37,6 +39,12 @@ VB_INLINE vi code_step(int sum, vi total, vi strip, vi panel)
     total += (vi)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
     __asm__ volatile("" : "+x"(total)); /* or GCC makes all the products first, and spills them */
     return total;
+}
+
+VB_INLINE vi small_step(bool product, vi total, vi query, vi values)
+{
+    vi gap = (vi)_mm256_abs_epi8(_mm256_sub_epi8((__m256i)values, (__m256i)query));
+    return code_step(VB_CODE_FAST_PRODUCT, total, product ? query : gap, product ? values : gap);
 }
 
 #include "kernels/table_body.h"

@@ -83,6 +83,16 @@ struct vb_gate {
     float gain, error, limit;
 };
 
+/* Rows of 7-bit values, stored one after another. With `levels` a byte holds two 4-bit indexes
+ * into it: of each 128 values, the first 64 are in low halves and the others in high halves. */
+struct vb_code_query {
+    const uint8_t *values; /* 7-bit, or signed for a product; as many as a row has room for */
+    const uint8_t *codes;
+    size_t stride;         /* a multiple of 64 */
+    const uint8_t *levels; /* 16 values, or NULL */
+    bool product;
+};
+
 struct vb_kernels {
     enum vb_isa isa;
     int fast_product_limit;
@@ -129,6 +139,15 @@ struct vb_kernels {
     size_t (*screen)(enum vb_code_sum sum, const struct vb_strip *strip,
                      const struct vb_panels *panels, size_t first, size_t end,
                      struct vb_hits *hits);
+
+    /* The squared distance to each of the rows named, or the negated product. */
+    void (*code_keys)(const struct vb_code_query *query, const uint32_t *ids, size_t count,
+                      float *keys);
+    /* A row's 2 * stride values. */
+    void (*expand_nibbles)(const uint8_t *row, size_t stride, const uint8_t *levels,
+                           uint8_t *values);
+    /* Adds a word to `count` ascending ones, and returns its position. */
+    size_t (*insert_sorted)(uint64_t *words, size_t count, uint64_t word);
 
     bool (*all_whole)(const float *values, size_t count); /* and below 2^22 */
     size_t (*count_up_to)(const float *values, size_t count, float limit);

@@ -41,4 +41,19 @@ VB_INLINE vi code_step(int sum, vi total, vi strip, vi panel)
     return total + add_halves(low) + add_halves((a >> 8) * (b >> 8));
 }
 
+VB_INLINE vi look_up(const uint8_t *table, vi indexes)
+{
+    vb bytes = (vb)indexes;
+    for (size_t i = 0; i < sizeof bytes; i++)
+        bytes[i] = table[bytes[i]];
+    return (vi)bytes;
+}
+
+VB_INLINE vi small_step(bool product, vi total, vi query, vi values)
+{
+    vb difference = (vb)values - (vb)query;
+    return product ? code_step(VB_CODE_PRODUCT, total, query, (vi)((vb)values ^ 128))
+                   : code_step(VB_CODE_PRODUCT, total, (vi)difference, (vi)(difference ^ 128));
+}
+
 #include "kernels/table_body.h"

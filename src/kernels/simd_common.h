@@ -51,6 +51,11 @@ VB_INLINE vf vf_from_int(vi value)
     return __builtin_convertvector(value, vf);
 }
 
+VB_INLINE vi vi_low_nibbles(vi bytes)
+{
+    return bytes & 0x0f0f0f0f;
+}
+
 /* Each lane from `yes` where `mask`, the result of a comparison, is set. */
 VB_INLINE vf vf_select(vi mask, vf yes, vf no)
 {

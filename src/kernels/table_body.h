@@ -3,7 +3,9 @@
  *   KERNEL_TABLE, KERNEL_ISA, FAST_PRODUCT_LIMIT
  *   TILE_VECTORS   how many vectors wide a block of VB_STRIP rows of sums can be in registers
  *   code_start()   a code sum's first value, given the total of the strip row's codes
- *   code_step()    adds the four pairs of codes in each lane */
+ *   code_step()    adds the four pairs of codes in each lane
+ *   look_up()      the entry of a 16-byte table that each byte names
+ *   small_step()   adds each lane's four products, or squared differences, with 7-bit values */
 #include <math.h>
 #include <stdlib.h>
 
@@ -14,6 +16,7 @@
 #include "kernels/exact_body.h"
 #include "kernels/float_body.h"
 #include "kernels/product_body.h"
+#include "kernels/scatter_body.h"
 
 static bool all_whole(const float *values, size_t count)
 {
@@ -61,6 +64,9 @@ const struct vb_kernels KERNEL_TABLE = {
     .gate = gate,
     .quantize = quantize,
     .screen = screen,
+    .code_keys = code_keys,
+    .expand_nibbles = expand_nibbles,
+    .insert_sorted = insert_sorted,
     .all_whole = all_whole,
     .count_up_to = count_up_to,
     .count_bits = count_bits,

@@ -10,7 +10,8 @@ static const size_t lengths[] = {1, 3, 7, 8, 15, 16, 17, 31, 33, 63, 100, 129, 7
 static const struct vb_kernels *kernels, *portable;
 static struct vb_random generator;
 
-#define FOR_EACH_LENGTH(dim)                                            \
+/* Runs with `dim` as each length in turn, and `nth` as its position. */
+#define FOR_EACH_LENGTH()                                               \
     for (size_t nth = 0, dim = lengths[0]; nth < G_N_ELEMENTS(lengths); \
          dim = lengths[++nth % G_N_ELEMENTS(lengths)])
 
@@ -89,7 +90,7 @@ TEST(narrowing_rounds_ties_to_even)
     assert_memory_equal(got, ((uint16_t[]){0x3c00, 0x3c02, 0x7bff, 0x7c00, 0, 2}), 12);
     kernels->to_bfloat16(wide, got, 3);
     assert_memory_equal(got, ((uint16_t[]){0x3f80, 0x3f82, 0xff80}), 6);
-    FOR_EACH_LENGTH (dim) {
+    FOR_EACH_LENGTH () {
         g_autofree float *floats = random_floats(dim), *back = g_new(float, dim);
         g_autofree uint16_t *ours = g_new(uint16_t, dim), *theirs = g_new(uint16_t, dim);
         kernels->to_float16(floats, ours, dim);
@@ -104,7 +105,7 @@ TEST(narrowing_rounds_ties_to_even)
 
 TEST(float64_sums_have_the_same_bits_everywhere)
 {
-    FOR_EACH_LENGTH (dim) {
+    FOR_EACH_LENGTH () {
         g_autofree float *a = random_floats(dim), *b = random_floats(dim);
         g_autofree double *wide_a = g_new(double, dim), *wide_b = g_new(double, dim);
         kernels->to_float64(VB_FLOAT32, a, wide_a, dim);
@@ -120,7 +121,7 @@ TEST(float64_sums_have_the_same_bits_everywhere)
 
 TEST(byte_sums_are_exact)
 {
-    FOR_EACH_LENGTH (dim) {
+    FOR_EACH_LENGTH () {
         g_autofree uint8_t *a = random_bytes(dim, 0, 255), *b = random_bytes(dim, 0, 255);
         for (int sum = VB_SUM_PRODUCT; sum <= VB_SUM_ABSOLUTE_DIFFERENCE; sum++) {
             long double plain = 0, with_signs = 0;
@@ -140,7 +141,7 @@ TEST(byte_sums_are_exact)
 
 TEST(rows_and_tiles_match_plain_sums)
 {
-    FOR_EACH_LENGTH (dim) {
+    FOR_EACH_LENGTH () {
         g_autofree float *a = random_floats(VB_STRIP * dim), *b = random_floats(VB_PANEL * dim);
         g_autofree float *panel = g_new(float, VB_PANEL *dim);
         const void *rows[VB_PANEL];
@@ -171,7 +172,7 @@ TEST(codes_round_halves_away_and_report_what_they_miss)
     uint8_t few[5];
     kernels->quantize(&quantizer, halves, 5, few);
     assert_memory_equal(few, ((int8_t[]){127, 1, -1, 3, 0}), 5);
-    FOR_EACH_LENGTH (dim) {
+    FOR_EACH_LENGTH () {
         g_autofree float *x = random_floats(dim), *centre = random_floats(dim);
         g_autofree uint8_t *codes = g_malloc(dim), *portable_codes = g_malloc(dim);
         quantizer = (struct vb_quantizer){centre, 0.5F, 127, 1e-9F, 1e9F, 128};
@@ -230,20 +231,52 @@ static void check_screen(enum vb_code_sum sum, size_t words, unsigned count)
 
 TEST(code_tiles_are_exact)
 {
-    FOR_EACH_LENGTH (words)
+    FOR_EACH_LENGTH ()
         for (int sum = VB_CODE_PRODUCT; sum <= VB_CODE_DIFFERING_BITS; sum++)
-            check_screen(sum, words, 1 + (nth + sum) % VB_STRIP);
+            check_screen(sum, dim, 1 + (nth + sum) % VB_STRIP);
+}
+
+TEST(scattered_codes_are_exact)
+{
+    FOR_EACH_LENGTH () {
+        size_t stride = 64 * (1 + dim % 5);
+        g_autofree uint8_t *levels = random_bytes(16, 0, 127),
+                           *values = random_bytes(2 * stride, 0, 127);
+        g_autofree uint32_t *ids = g_new(uint32_t, dim);
+        g_autofree float *keys = g_new(float, dim);
+        for (size_t i = 0; i < dim; i++)
+            ids[i] = (uint32_t)vb_random_below(&generator, 9);
+        for (int kind = 0; kind < 4; kind++) {
+            bool nibbles = kind & 1, product = kind & 2;
+            g_autofree uint8_t *codes = random_bytes(9 * stride, 0, nibbles ? 255 : 127);
+            const struct vb_code_query query = {values, codes, stride, nibbles ? levels : NULL,
+                                                product};
+            kernels->code_keys(&query, ids, dim, keys);
+            for (size_t i = 0; i < dim; i++) {
+                int want = 0;
+                for (size_t j = 0; j < stride << nibbles; j++) {
+                    const uint8_t *row = codes + ids[i] * stride;
+                    int value = nibbles
+                                    ? levels[row[j / 128 * 64 + j % 64] >> (j / 64 % 2 * 4) & 15]
+                                    : row[j];
+                    want +=
+                        product ? -value * values[j] : (value - values[j]) * (value - values[j]);
+                }
+                assert_true(keys[i] == (float)want);
+            }
+        }
+    }
 }
 
 TEST(powers_and_roots_match_libm)
 {
-    FOR_EACH_LENGTH (dim) {
+    FOR_EACH_LENGTH () {
         g_autofree float *a = random_floats(dim), *b = random_floats(dim);
         float power = 0.5F + (float)nth / 3, sum = 0, root = 0;
         double want = 0;
         a[dim / 2] = dim > 1 ? b[dim / 2] : a[0];
         for (size_t i = 0; i < dim; i++)
-            want += pow(fabsf(a[i] - b[i]), power);
+            want += pow(fabs((double)a[i] - b[i]), (double)power);
         kernels->power_sums(power, a, (const void *[]){b}, 1, dim, &sum);
         kernels->root(&sum, power, &root, 1);
         check_near(sum, want, 3e-6 * want);
@@ -261,6 +294,7 @@ int main(void)
         cmocka_unit_test(rows_and_tiles_match_plain_sums),
         cmocka_unit_test(codes_round_halves_away_and_report_what_they_miss),
         cmocka_unit_test(code_tiles_are_exact),
+        cmocka_unit_test(scattered_codes_are_exact),
         cmocka_unit_test(powers_and_roots_match_libm),
     };
     int failures = 0;

@@ -1,0 +1,229 @@
+#include "engines/graph/codes.h"
+
+#include <float.h>
+#include <glib.h>
+
+#include "base/memory.h"
+#include "exact/rank.h"
+#include "exact/sample.h"
+
+enum {
+    GRID_LIMIT = 63,
+    GRID_ZERO = 64,
+    LINE = 64,
+    LLOYD_ROUNDS = 40,
+    ROWS_AHEAD = 3
+};
+
+void vb_point_init(struct vb_point *point, const struct vb_graph *graph)
+{
+    size_t dim = graph->rows.dim;
+    *point =
+        (struct vb_point){.graph = graph,
+                          .values = g_aligned_alloc0(vb_round_up(dim, 2 * (size_t)LINE), 1, LINE),
+                          .floats = g_new(float, dim),
+                          .doubles = g_new(double, 2 * dim)};
+}
+
+void vb_point_free(struct vb_point *point)
+{
+    g_aligned_free(point->values);
+    g_free(point->floats);
+    g_free(point->doubles);
+}
+
+/* Returns whether so much was clipped that the values no longer stand for the vector. */
+static bool put_on_grid(const struct vb_graph *graph, struct vb_floats floats, uint8_t *values)
+{
+    const struct vb_graph_codes *codes = &graph->codes;
+    size_t dim = graph->rows.dim;
+    const struct vb_quantizer quantizer = {
+        codes->centre, vb_floats_gain(floats, graph->settings.metric),
+        GRID_LIMIT,    codes->step,
+        codes->step,   GRID_ZERO};
+    struct vb_quantized quantized = vb_kernels()->quantize(&quantizer, floats.values, dim, values);
+    float rounding = (float)dim * codes->step * codes->step;
+    return !(quantized.squared_residual <= rounding + 0.02F * quantized.squared_norm) ||
+           isnan(floats.length);
+}
+
+/* Rows are padded with zero bytes, and a query with what those stand for. */
+static void pad(const struct vb_graph *graph, uint8_t *values, bool product)
+{
+    const struct vb_graph_codes *codes = &graph->codes;
+    bool nibbles = codes->precision == VB_PRECISION_INT4;
+    memset(values + graph->rows.dim, nibbles && !product ? codes->levels[0] : 0,
+           codes->values - graph->rows.dim);
+}
+
+static void use_codes(struct vb_point *point, bool product)
+{
+    const struct vb_graph_codes *codes = &point->graph->codes;
+    point->coded = true;
+    point->query = (struct vb_code_query){
+        point->values, codes->rows, codes->stride,
+        codes->precision == VB_PRECISION_INT4 ? codes->levels : NULL, product};
+}
+
+static void use_stored(struct vb_point *point, const struct vb_matrix *from, uint64_t row,
+                       enum vb_metric metric)
+{
+    const struct vb_matrix *rows = &point->graph->rows;
+    point->coded = false;
+    point->probe =
+        vb_probe_make(rows, metric, from, row, point->doubles, point->doubles + rows->dim);
+}
+
+bool vb_point_at_query(struct vb_point *point, const struct vb_matrix *queries, uint64_t query,
+                       struct vb_error *error)
+{
+    const struct vb_graph *graph = point->graph;
+    bool product = graph->settings.metric == VB_IP;
+    struct vb_floats floats;
+    if (!vb_floats_read(&floats, queries, query, 0, point->floats, error))
+        return false;
+    use_stored(point, queries, query, graph->settings.metric);
+    if (graph->codes.precision == VB_PRECISION_STORED || isnan(floats.length))
+        return true;
+    if (product) {
+        const struct vb_quantizer quantizer = {graph->codes.origin, 1, 127, FLT_MIN, FLT_MAX, 0};
+        vb_kernels()->quantize(&quantizer, floats.values, queries->dim, point->values);
+    } else if (put_on_grid(graph, floats, point->values)) {
+        return true;
+    }
+    pad(graph, point->values, product);
+    use_codes(point, product);
+    return true;
+}
+
+void vb_point_at_row(struct vb_point *point, uint32_t row)
+{
+    const struct vb_graph *graph = point->graph;
+    const struct vb_graph_codes *codes = &graph->codes;
+    if (codes->precision == VB_PRECISION_STORED) {
+        use_stored(point, &graph->rows, row,
+                   graph->settings.metric == VB_IP ? VB_L2 : graph->settings.metric);
+        return;
+    }
+    use_codes(point, false);
+    const uint8_t *from = codes->rows + row * codes->stride;
+    if (point->query.levels)
+        vb_kernels()->expand_nibbles(from, codes->stride, codes->levels, point->values);
+    else
+        point->query.values = from;
+}
+
+void vb_point_keys(const struct vb_point *point, const uint32_t *rows, size_t count, float *keys)
+{
+    if (point->coded) {
+        vb_kernels()->code_keys(&point->query, rows, count, keys);
+        return;
+    }
+    for (size_t i = 0, ahead = 0; i < count; i++) {
+        for (; ahead < MIN(count, i + ROWS_AHEAD); ahead++)
+            vb_prefetch_row(point->probe.base, rows[ahead]);
+        keys[i] = (float)vb_probe_score(&point->probe, rows[i]).distance;
+    }
+}
+
+/* Lloyd's method: each level moves to the mean of the values nearest to it. */
+static void fit_levels(struct vb_graph_codes *codes, const uint64_t *tally)
+{
+    double levels[16];
+    int low = 0, high = 127;
+    while (low < high && !tally[low])
+        low++;
+    while (high > low && !tally[high])
+        high--;
+    for (int i = 0; i < 16; i++)
+        levels[i] = low + (high - low) * (i + 0.5) / 16;
+    for (int pass = 0; pass <= LLOYD_ROUNDS; pass++) {
+        double sum[16] = {0}, count[16] = {0};
+        for (int value = 0, i = 0; value < 128; value++) {
+            while (i < 15 && value > (levels[i] + levels[i + 1]) / 2)
+                i++;
+            codes->nibble_of[value] = (uint8_t)i;
+            sum[i] += (double)tally[value] * value;
+            count[i] += (double)tally[value];
+        }
+        for (int i = 0; i < 16; i++) {
+            levels[i] = count[i] ? sum[i] / count[i] : levels[i];
+            codes->levels[i] = (uint8_t)lround(levels[i]);
+        }
+    }
+}
+
+bool vb_codes_fit_grid(struct vb_graph *graph, struct vb_error *error)
+{
+    struct vb_graph_codes *codes = &graph->codes;
+    size_t dim = graph->rows.dim, count = 0;
+    g_autofree float *sample = vb_take_sample(&graph->rows, graph->settings.metric, &count, error);
+    if (!sample)
+        return false;
+    if (!codes->centre) {
+        codes->centre = g_new(float, dim);
+        codes->origin = g_new0(float, dim);
+    }
+    vb_sample_mean(sample, count, dim, codes->centre);
+    float spans[VB_SAMPLE_ROWS];
+    for (size_t i = 0; i < count; i++)
+        vb_kernels()->row_sums(VB_SUM_LARGEST_DIFFERENCE, codes->centre,
+                               (const void *[]){sample + i * dim}, 1, dim, &spans[i]);
+    float span = count ? vb_cut_for(spans, count, count - count / 256) : 0;
+    codes->step = span > 1e-15F ? span / GRID_LIMIT : 1;
+
+    uint64_t tally[128] = {0};
+    g_autofree uint8_t *values = g_malloc(dim);
+    for (size_t i = 0; i < count; i++) {
+        put_on_grid(graph, (struct vb_floats){sample + i * dim, 1}, values);
+        for (size_t j = 0; j < dim; j++)
+            tally[values[j]]++;
+    }
+    fit_levels(codes, tally);
+    return true;
+}
+
+void vb_codes_set_precision(struct vb_graph_codes *codes, enum vb_precision precision, size_t dim)
+{
+    size_t per_byte = precision == VB_PRECISION_INT4 ? 2 : 1;
+    codes->precision = precision;
+    codes->values = precision == VB_PRECISION_STORED ? 0 : vb_round_up(dim, per_byte * LINE);
+    codes->stride = codes->values / per_byte;
+}
+
+bool vb_codes_write(struct vb_point *point, uint32_t row, uint8_t *to)
+{
+    const struct vb_graph *graph = point->graph;
+    const struct vb_graph_codes *codes = &graph->codes;
+    size_t dim = graph->rows.dim;
+    struct vb_floats floats;
+    struct vb_error checked_before;
+    vb_floats_read(&floats, &graph->rows, row, 0, point->floats, &checked_before);
+    memset(to, 0, codes->stride);
+    if (codes->precision == VB_PRECISION_INT8)
+        return put_on_grid(graph, floats, to);
+    bool clipped = put_on_grid(graph, floats, point->values);
+    for (size_t first = 0; first < dim; first += LINE) {
+        uint8_t *line = to + first / LINE / 2 * LINE;
+        unsigned shift = first / LINE % 2 * 4;
+        for (size_t j = 0; j < MIN(LINE, dim - first); j++)
+            line[j] |= codes->nibble_of[point->values[first + j]] << shift;
+    }
+    return clipped;
+}
+
+uint64_t vb_codes_write_from(const struct vb_graph *graph, uint64_t first)
+{
+    uint64_t clipped = 0, end = graph->codes.rows ? graph->rows.rows : first;
+#pragma omp parallel num_threads(graph->settings.threads) reduction(+ : clipped) if (end - first > 1000)
+    {
+        struct vb_point point;
+        vb_point_init(&point, graph);
+#pragma omp for
+        for (uint64_t row = first; row < end; row++)
+            clipped += vb_codes_write(&point, (uint32_t)row,
+                                      graph->codes.rows + row * graph->codes.stride);
+        vb_point_free(&point);
+    }
+    return clipped;
+}

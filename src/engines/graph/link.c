@@ -1,0 +1,193 @@
+#include "engines/graph/link.h"
+
+#include <glib.h>
+#include <omp.h>
+
+#include "base/memory.h"
+
+enum {
+    BATCH_DIVISOR = 40, /* rows linked together cannot find each other, so they must be few */
+    MAX_BATCH = 1 << 15,
+    MIN_THREADED_BATCH = 8
+};
+
+static const float slack = 1.2F, least_share = 0.25F;
+
+bool vb_node_is_needed(const struct vb_graph *graph, uint32_t node)
+{
+    if (!graph->removed)
+        return true;
+    for (uint32_t row = node; row != VB_NO_ROW; row = graph->next_copy[row])
+        if (!(graph->state[row] & VB_ROW_REMOVED))
+            return true;
+    return false;
+}
+
+/* Takes candidates nearest first, and drops each that is much nearer to one already taken than to
+ * the node: a walk gets there through that one. */
+void vb_choose_edges(struct vb_walker *walker, unsigned layer, uint32_t node,
+                     const vb_entry *candidates, size_t count)
+{
+    size_t degree = walker->graph->settings.degree, taken = 0,
+           left = MIN(count, VB_GRAPH_MAX_WIDTH);
+    uint32_t rows[VB_GRAPH_MAX_WIDTH], *edges = vb_graph_edges(walker->graph, layer, node);
+    float reach[VB_GRAPH_MAX_WIDTH], keys[VB_GRAPH_MAX_WIDTH];
+    for (size_t i = 0; i < left; i++) {
+        rows[i] = vb_entry_row(candidates[i]);
+        reach[i] = vb_entry_key(candidates[i]) / slack;
+    }
+    while (left && taken < degree) {
+        edges[taken++] = rows[0];
+        vb_point_at_row(&walker->point, rows[0]);
+        vb_point_keys(&walker->point, rows + 1, left - 1, keys + 1);
+        size_t kept = 0;
+        for (size_t i = 1; i < left; i++) {
+            rows[kept] = rows[i];
+            reach[kept] = reach[i];
+            kept += keys[i] > reach[i];
+        }
+        left = kept;
+    }
+    /* A row that is near everything drops all the others; some of those are better than none. */
+    for (size_t i = 0, diverse = taken, match = 0; i < count && taken < degree * least_share; i++) {
+        uint32_t row = vb_entry_row(candidates[i]);
+        if (match < diverse && edges[match] == row)
+            match++;
+        else
+            edges[taken++] = row;
+    }
+    while (taken < degree)
+        edges[taken++] = node;
+}
+
+void vb_choose_edges_among(struct vb_walker *walker, unsigned layer, uint32_t node,
+                           const uint32_t *rows, size_t count)
+{
+    const struct vb_graph_settings *settings = &walker->graph->settings;
+    float keys[VB_GRAPH_MAX_DEGREE];
+    vb_point_at_row(&walker->point, node);
+    vb_beam_start(walker, MAX(settings->build_width, settings->degree + 1));
+    for (size_t first = 0; first < count; first += G_N_ELEMENTS(keys)) {
+        size_t step = MIN(G_N_ELEMENTS(keys), count - first);
+        vb_point_keys(&walker->point, rows + first, step, keys);
+        for (size_t i = 0; i < step; i++)
+            vb_beam_add(walker, vb_entry_make(keys[i], rows[first + i]));
+    }
+    vb_choose_edges(walker, layer, node, walker->beam, walker->count);
+}
+
+static bool same_row(const struct vb_matrix *rows, uint32_t a, uint32_t b)
+{
+    return memcmp(vb_matrix_row(rows, a), vb_matrix_row(rows, b),
+                  rows->dim * vb_dtype_size(rows->dtype)) == 0;
+}
+
+/* Gives a row its own edges, or else returns the node of which it is a copy. */
+static uint32_t link_outwards(struct vb_walker *walker, unsigned layer, uint32_t row)
+{
+    const struct vb_graph *graph = walker->graph;
+    vb_point_at_row(&walker->point, row);
+    vb_walk(walker, layer, graph->settings.build_width);
+    size_t count = 0;
+    for (size_t i = 0; i < walker->count; i++) {
+        uint32_t node = vb_entry_row(walker->beam[i]);
+        if (node == row || !vb_node_is_needed(graph, node))
+            continue;
+        if (vb_entry_key(walker->beam[i]) < 1e-12F && !(graph->state[row] & VB_ROW_NODE) &&
+            same_row(&graph->rows, row, node))
+            return node;
+        walker->beam[count++] = walker->beam[i];
+    }
+    vb_choose_edges(walker, layer, row, walker->beam, count);
+    return VB_NO_ROW;
+}
+
+static void add_edge(struct vb_walker *walker, unsigned layer, uint32_t from, uint32_t to)
+{
+    size_t degree = walker->graph->settings.degree;
+    uint32_t *edges = vb_graph_edges(walker->graph, layer, from);
+    if (edges[degree - 1] == from) {
+        edges[vb_graph_edge_count(walker->graph, edges, from)] = to;
+        return;
+    }
+    uint32_t rows[VB_GRAPH_MAX_DEGREE + 1];
+    memcpy(rows, edges, degree * sizeof *rows);
+    rows[degree] = to;
+    vb_choose_edges_among(walker, layer, from, rows, degree + 1);
+}
+
+/* Each thread owns a share of the older nodes and takes the new ones in order, so the result needs
+ * no lock and does not depend on the threads. */
+static void link_inwards(struct vb_walker *walker, unsigned layer, const uint32_t *nodes,
+                         size_t count, unsigned thread, unsigned threads)
+{
+    const struct vb_graph *graph = walker->graph;
+    for (size_t i = 0; i < count; i++) {
+        const uint32_t *edges = vb_graph_edges(graph, layer, nodes[i]);
+        uint32_t mine[VB_GRAPH_MAX_DEGREE];
+        size_t owned = 0;
+        for (size_t j = 0; j < graph->settings.degree; j++) {
+            mine[owned] = edges[j];
+            owned += (edges[j] != nodes[i]) &
+                     (((uint64_t)(edges[j] * 0x9e3779b9U) * threads) >> 32 == thread);
+        }
+        for (size_t j = 0; j < owned; j++) {
+            __builtin_prefetch(vb_graph_edges(graph, layer, mine[j]));
+            __builtin_prefetch(vb_graph_edges(graph, layer, mine[j]) + graph->settings.degree - 1);
+        }
+        for (size_t j = 0; j < owned; j++)
+            add_edge(walker, layer, mine[j], nodes[i]);
+    }
+}
+
+/* Moves the batch's new nodes to `nodes`, and returns how many there are. */
+static size_t sort_out(struct vb_graph *graph, const uint32_t *rows, const uint32_t *originals,
+                       size_t count, uint32_t *nodes)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t row = rows[i];
+        if (originals[i] == VB_NO_ROW) {
+            graph->state[row] |= VB_ROW_NODE;
+            nodes[kept++] = row;
+        } else {
+            graph->next_copy[row] = graph->next_copy[originals[i]];
+            graph->next_copy[originals[i]] = row;
+            graph->copies++;
+        }
+    }
+    return kept;
+}
+
+bool vb_link_rows(struct vb_graph *graph, unsigned layer, uint32_t *rows, size_t *count,
+                  uint64_t linked, struct vb_error *error)
+{
+    g_autofree uint32_t *originals = vb_alloc(MIN(*count, MAX_BATCH), sizeof *originals, error);
+    if (!originals)
+        return false;
+    size_t total = *count, nodes = 0, added = 0;
+#pragma omp parallel num_threads(graph->settings.threads) if (total >= MIN_THREADED_BATCH)
+    {
+        struct vb_walker walker;
+        vb_walker_init(&walker, graph);
+        for (size_t done = 0, batch = 0; done < total; done += batch) {
+            /* The new rows may all lie in one new place, so batches start small in any graph. */
+            batch = CLAMP(MIN((linked + done) / BATCH_DIVISOR, done / 4), 1, MAX_BATCH);
+            batch = MIN(batch, total - done);
+#pragma omp for schedule(dynamic, 4)
+            for (size_t i = 0; i < batch; i++)
+                originals[i] = link_outwards(&walker, layer, rows[done + i]);
+#pragma omp single
+            {
+                added = sort_out(graph, rows + done, originals, batch, rows + nodes);
+                nodes += added;
+            }
+            link_inwards(&walker, layer, rows + nodes - added, added, omp_get_thread_num(),
+                         omp_get_num_threads());
+#pragma omp barrier
+        }
+        vb_walker_free(&walker);
+    }
+    *count = nodes;
+    return true;
+}

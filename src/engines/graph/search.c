@@ -1,0 +1,213 @@
+#include "engines/graph/search.h"
+
+#include <glib.h>
+
+#include "base/memory.h"
+#include "exact/rank.h"
+
+enum {
+    SAMPLED_WORDS = 512,
+    SCAN_WORDS = 256,
+    SCAN_ROWS = 1024,
+    ROWS_AHEAD_BYTES = 8192
+};
+
+void vb_graph_searcher_init(struct vb_graph_searcher *searcher, const struct vb_graph *graph)
+{
+    *searcher = (struct vb_graph_searcher){0};
+    vb_walker_init(&searcher->walker, graph);
+}
+
+void vb_graph_searcher_free(struct vb_graph_searcher *searcher)
+{
+    vb_walker_free(&searcher->walker);
+    g_free(searcher->scored);
+    g_free(searcher->tally);
+}
+
+/* The bits of 64 rows, from row 64 * word on. */
+static uint64_t filter_word(const uint8_t *filter, uint64_t rows, uint64_t word)
+{
+    uint64_t bits = UINT64_MAX, left = rows - 64 * word;
+    if (filter && left >= 64)
+        memcpy(&bits, filter + 8 * word, sizeof bits);
+    else if (filter)
+        memcpy(&bits, filter + 8 * word, vb_divide_up(left, 8));
+    return left >= 64 ? bits : bits & ((UINT64_C(1) << left) - 1);
+}
+
+struct vb_graph_request vb_graph_request(const struct vb_graph *graph, size_t k, size_t width,
+                                         const uint8_t *filter)
+{
+    struct vb_graph_request request = {k, MAX(width, k), filter, 1};
+    uint64_t rows = graph->rows.rows, words = vb_divide_up(rows, 64), sample[SAMPLED_WORDS];
+    size_t count = MIN(words, SAMPLED_WORDS);
+    if (filter && count) {
+        for (size_t i = 0, step = words * 1024 / count; i < count; i++)
+            sample[i] = filter_word(filter, rows, i * step / 1024);
+        request.passing =
+            (double)vb_kernels()->count_bits(sample, count) / (double)MIN(rows, 64 * count);
+    }
+    return request;
+}
+
+static bool passes(const struct vb_graph *graph, const uint8_t *filter, uint32_t row)
+{
+    return (!filter || vb_filter_passes(filter, row)) &&
+           !(graph->removed && (graph->state[row] & VB_ROW_REMOVED));
+}
+
+/* Lists up to `most` rows of a chain that pass, if `ids` is given, and counts them. */
+static size_t members(const struct vb_graph *graph, const uint8_t *filter, uint32_t row,
+                      bool whole_chain, size_t most, int64_t *ids)
+{
+    size_t count = 0;
+    for (; row != VB_NO_ROW && count < most; row = whole_chain ? graph->next_copy[row] : VB_NO_ROW)
+        if (passes(graph, filter, row)) {
+            if (ids)
+                ids[count] = row;
+            count++;
+        }
+    return count;
+}
+
+/* A wider search wants surer answers, so it scores more rows exactly. */
+static size_t rows_to_rescore(const struct vb_walker *walker,
+                              const struct vb_graph_request *request)
+{
+    if (!walker->point.coded)
+        return request->k;
+    size_t count = (size_t)((float)request->k * walker->graph->codes.rescore_factor) + 1;
+    return MAX(count, request->width / 4);
+}
+
+/* Drops from the beam the nodes that do not pass, and those too far down to be worth scoring.
+ * Returns how far down the k-th passing row was, or 0 if there were fewer. */
+static size_t keep_passing(struct vb_walker *walker, const struct vb_graph_request *request)
+{
+    const struct vb_graph *graph = walker->graph;
+    size_t kept = 0, found = 0, depth = 0, most = rows_to_rescore(walker, request);
+    for (size_t i = 0; i < walker->count && kept < most; i++) {
+        size_t count = members(graph, request->filter, vb_entry_row(walker->beam[i]), graph->copies,
+                               request->k, NULL);
+        if (count)
+            walker->beam[kept++] = walker->beam[i];
+        if (!depth && (found += count) >= request->k)
+            depth = i + 1;
+    }
+    walker->count = kept;
+    return depth;
+}
+
+/* A filter's k nearest lie further down the unfiltered order, so the beam must reach that far and
+ * keep its usual margin beyond. Returns false once a scan would cost less. */
+static bool walk(struct vb_walker *walker, const struct vb_graph_request *request)
+{
+    const struct vb_graph *graph = walker->graph;
+    double k = (double)request->k, margin = (double)request->width - k;
+    double scan_cost = request->passing * (double)graph->rows.rows, spent = 0;
+    double depth = request->passing < 1 ? k / fmax(request->passing, 1e-9) * (1 + 1 / sqrt(k)) : k;
+    for (;;) {
+        double width = depth + margin * sqrt(depth / k);
+        spent += width * graph->settings.degree;
+        if (spent > scan_cost)
+            return false;
+        vb_walk(walker, 0, (size_t)width);
+        double reached = (double)keep_passing(walker, request);
+        if (reached && reached <= depth + (width - depth) / 2)
+            return true;
+        depth = reached ? 1.25 * reached : 4 * width;
+    }
+}
+
+static void scan_rows(struct vb_walker *walker, const uint32_t *rows, size_t count)
+{
+    const struct vb_graph *graph = walker->graph;
+    float keys[SCAN_ROWS + SCAN_WORDS];
+    vb_point_keys(&walker->point, rows, count, keys);
+    for (size_t i = 0; i < count; i++) {
+        vb_entry entry = vb_entry_make(keys[i], rows[i]);
+        if ((walker->count < walker->width || entry < walker->beam[walker->count - 1]) &&
+            !(graph->state[rows[i]] & (VB_ROW_ZERO | VB_ROW_REMOVED)))
+            vb_beam_add(walker, entry);
+    }
+}
+
+/* Measures every row that passes. Taking one bit from each word in turn lists them with no branch
+ * to mispredict. */
+static void scan(struct vb_walker *walker, const struct vb_graph_request *request)
+{
+    uint64_t total = walker->graph->rows.rows, word_count = vb_divide_up(total, 64);
+    uint64_t words[SCAN_WORDS];
+    uint32_t starts[SCAN_WORDS], rows[SCAN_ROWS + SCAN_WORDS];
+    size_t listed = 0;
+    vb_beam_start(walker, rows_to_rescore(walker, request) + request->k / 2);
+    for (uint64_t first = 0; first < word_count; first += SCAN_WORDS) {
+        size_t left = 0;
+        for (uint64_t word = first; word < MIN(first + SCAN_WORDS, word_count); word++) {
+            uint64_t bits = words[left] = filter_word(request->filter, total, word);
+            starts[left] = (uint32_t)(64 * word);
+            left += bits != 0;
+        }
+        while (left) {
+            size_t kept = 0;
+            for (size_t i = 0; i < left; i++) {
+                uint64_t bits = words[i];
+                rows[listed++] = starts[i] + (uint32_t)__builtin_ctzll(bits);
+                words[kept] = bits &= bits - 1;
+                starts[kept] = starts[i];
+                kept += bits != 0;
+            }
+            left = kept;
+            if (listed >= SCAN_ROWS) {
+                scan_rows(walker, rows, listed);
+                listed = 0;
+            }
+        }
+    }
+    scan_rows(walker, rows, listed);
+}
+
+/* Ranks the beam, and the zero rows' chain, by exact distance. Returns how many there are. */
+static size_t rescore(struct vb_graph_searcher *searcher)
+{
+    const struct vb_walker *walker = &searcher->walker;
+    const struct vb_graph *graph = walker->graph;
+    size_t count = walker->count, lead = ROWS_AHEAD_BYTES / graph->rows.stride + 2;
+    if (count + 1 > searcher->room) {
+        searcher->room = count + 1;
+        searcher->scored = g_renew(struct vb_scored, searcher->scored, 2 * searcher->room);
+        searcher->tally = g_renew(uint32_t, searcher->tally, searcher->room + 1);
+    }
+    for (size_t i = 0, ahead = 0; i < count; i++) {
+        for (; ahead < MIN(count, i + lead); ahead++)
+            vb_prefetch_row(&graph->rows, vb_entry_row(walker->beam[ahead]));
+        searcher->scored[i] = vb_probe_score(&walker->point.probe, vb_entry_row(walker->beam[i]));
+    }
+    if (graph->first_zero != VB_NO_ROW)
+        searcher->scored[count++] = vb_probe_score(&walker->point.probe, graph->first_zero);
+    vb_rank(searcher->scored, count, searcher->scored + searcher->room, searcher->tally);
+    return count;
+}
+
+bool vb_graph_search(struct vb_graph_searcher *searcher, const struct vb_graph_request *request,
+                     const struct vb_matrix *queries, uint64_t query, int64_t *ids,
+                     struct vb_error *error)
+{
+    struct vb_walker *walker = &searcher->walker;
+    const struct vb_graph *graph = walker->graph;
+    if (!vb_point_at_query(&walker->point, queries, query, error))
+        return false;
+    bool walked = walk(walker, request);
+    if (!walked)
+        scan(walker, request);
+    size_t count = rescore(searcher), found = 0;
+    for (size_t i = 0; i < count && found < request->k; i++) {
+        uint32_t row = (uint32_t)searcher->scored[i].id;
+        bool whole_chain = row == graph->first_zero || (walked && graph->copies);
+        found += members(graph, request->filter, row, whole_chain, request->k - found, ids + found);
+    }
+    while (found < request->k)
+        ids[found++] = -1;
+    return true;
+}

@@ -1,0 +1,157 @@
+/* Writes, and the upkeep that they call for. Each kind of upkeep reads the whole graph, and so
+ * waits for a set share of the rows to change: its cost per write stays constant. */
+#include "engines/graph/build.h"
+
+#include <glib.h>
+#include <inttypes.h>
+
+#include "base/memory.h"
+#include "engines/graph/link.h"
+#include "engines/graph/precision.h"
+#include "engines/graph/reach.h"
+
+/* Upkeep is due when one row in so many has changed. */
+enum {
+    MEND_EVERY = 16,
+    CONNECT_EVERY = 64,
+    REFIT_EVERY = 3,
+    CLIPPED_EVERY = 200
+};
+
+static bool is_due(const struct vb_graph *graph, uint64_t changes, uint64_t every)
+{
+    return changes * every > graph->rows.rows - graph->removed;
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return (*(const uint32_t *)a > *(const uint32_t *)b) -
+           (*(const uint32_t *)a < *(const uint32_t *)b);
+}
+
+static bool is_gone(const struct vb_graph *graph, uint32_t row)
+{
+    return !(graph->state[row] & VB_ROW_NODE);
+}
+
+/* A node that has lost neighbours chooses again, among the others and the lost ones' neighbours.
+ * `rows` has room for degree * degree. */
+static void bridge(struct vb_walker *walker, uint32_t node, uint32_t *rows)
+{
+    const struct vb_graph *graph = walker->graph;
+    const uint32_t *edges = vb_graph_edges(graph, 0, node);
+    size_t count = 0, distinct = 0;
+    bool lost = false;
+    for (size_t i = 0; i < graph->settings.degree && edges[i] != node; i++) {
+        bool gone = is_gone(graph, edges[i]);
+        const uint32_t *offered = gone ? vb_graph_edges(graph, 0, edges[i]) : &edges[i];
+        for (size_t j = 0; j < (gone ? graph->settings.degree : 1); j++)
+            if (offered[j] != node && !is_gone(graph, offered[j]))
+                rows[count++] = offered[j];
+        lost |= gone;
+    }
+    if (!lost)
+        return;
+    qsort(rows, count, sizeof *rows, ascending);
+    for (size_t i = 0; i < count; i++)
+        if (!i || rows[i] != rows[i - 1])
+            rows[distinct++] = rows[i];
+    vb_choose_edges_among(walker, 0, node, rows, distinct);
+}
+
+/* Takes the nodes that are no longer needed out of layer 0. The layers above may still lead to one,
+ * so those keep edges outwards. */
+static void mend(struct vb_graph *graph)
+{
+    uint32_t rows = (uint32_t)graph->rows.rows;
+    size_t degree = graph->settings.degree;
+    for (uint32_t row = 0; row < rows; row++)
+        if (!is_gone(graph, row) && !vb_node_is_needed(graph, row)) {
+            graph->state[row] &= ~VB_ROW_NODE;
+            for (uint32_t copy = row, next = 0; copy != VB_NO_ROW; copy = next) {
+                next = graph->next_copy[copy];
+                graph->next_copy[copy] = VB_NO_ROW;
+            }
+        }
+#pragma omp parallel num_threads(graph->settings.threads)
+    {
+        g_autofree uint32_t *candidates = g_new(uint32_t, degree * degree);
+        struct vb_walker walker;
+        vb_walker_init(&walker, graph);
+#pragma omp for schedule(dynamic, 256)
+        for (uint32_t row = 0; row < rows; row++)
+            if (!is_gone(graph, row))
+                bridge(&walker, row, candidates);
+#pragma omp single
+        {
+            for (uint32_t slot = 0; slot < graph->layers[1].slots; slot++)
+                if (is_gone(graph, graph->upper[slot]))
+                    bridge(&walker, graph->upper[slot], candidates);
+            for (uint32_t row = 0; row < rows; row++)
+                if (is_gone(graph, row) && graph->slot_of[row] == VB_NO_ROW)
+                    vb_choose_edges(&walker, 0, row, NULL, 0);
+        }
+        vb_walker_free(&walker);
+    }
+    graph->unmended = 0;
+}
+
+static bool keep_up(struct vb_graph *graph, struct vb_error *error)
+{
+    bool refit = is_due(graph, graph->unfitted, REFIT_EVERY);
+    if (refit) {
+        if (!vb_graph_fit_codes(graph, error) || !vb_graph_relayer(graph, error))
+            return false;
+        graph->unfitted = 0;
+    }
+    bool mending = graph->removed && (refit || is_due(graph, graph->unmended, MEND_EVERY));
+    if (mending)
+        mend(graph);
+    return !(refit || mending || is_due(graph, graph->unconnected, CONNECT_EVERY)) ||
+           vb_graph_connect(graph, error);
+}
+
+bool vb_graph_insert(struct vb_graph *graph, const struct vb_matrix *rows, struct vb_error *error)
+{
+    uint64_t first = graph->rows.rows;
+    if (!vb_check_comparable(&graph->rows, rows, graph->settings.metric, error))
+        return false;
+    if (rows->dtype != graph->rows.dtype)
+        return VB_FAIL(error, "the new rows are %s, but the graph holds %s",
+                       vb_dtype_name(rows->dtype), vb_dtype_name(graph->rows.dtype));
+    if (!vb_graph_check_rows(rows, error) || !vb_graph_append(graph, rows, error))
+        return false;
+    graph->clipped += vb_codes_write_from(graph, first);
+    graph->unfitted += rows->rows;
+    graph->unconnected += rows->rows;
+    bool outgrown =
+        is_due(graph, graph->clipped, CLIPPED_EVERY) || is_due(graph, rows->rows, REFIT_EVERY);
+    if (outgrown && !vb_graph_fit_codes(graph, error))
+        return false;
+    size_t count = 0;
+    g_autofree uint32_t *order = vb_graph_list_new_rows(graph, first, &count, error);
+    if (!order)
+        return false;
+    if (!vb_graph_top_count(graph))
+        return vb_graph_link_first(graph, order, count, error);
+    return vb_link_rows(graph, 0, order, &count, first - graph->removed, error) &&
+           keep_up(graph, error);
+}
+
+bool vb_graph_remove(struct vb_graph *graph, const int64_t *ids, size_t count,
+                     struct vb_error *error)
+{
+    for (size_t i = 0; i < count; i++)
+        if (ids[i] < 0 || (uint64_t)ids[i] >= graph->rows.rows)
+            return VB_FAIL(error,
+                           "cannot remove id %" PRId64 ": the graph has had only %" PRIu64 " rows",
+                           ids[i], graph->rows.rows);
+    for (size_t i = 0; i < count; i++)
+        if (!(graph->state[ids[i]] & VB_ROW_REMOVED)) {
+            graph->state[ids[i]] |= VB_ROW_REMOVED;
+            graph->removed++;
+            graph->unmended++;
+            graph->unfitted++;
+        }
+    return keep_up(graph, error);
+}
