@@ -389,7 +389,7 @@ const struct vb_chart vb_charts[] = {
      "Latency against offered load",
      "Latency counts from when a query was due, so it includes waiting; service time counts from "
      "when it was sent.",
-     "Run the same cases at fixed rates, such as `rate: [100, 1K, 10K]`.",
+     "Run the same cases at fixed rates, such as `rate: [100, 1000, 10000]`.",
      VALUE("Queries offered a second", PLAIN, offered_qps),
      {FIGURE("Median latency", MICROS, p50), FIGURE("p99 latency", MICROS, p99),
       VALUE("p99 service time", MICROS, service_p99),

@@ -34,6 +34,9 @@ struct engine {
 
 static const char *trait(const struct vb_result *c, size_t i)
 {
+    /* An operator's type belongs to its case, not to its back end. */
+    if (c->operator_name && traits[i] == offsetof(struct vb_result, dtype))
+        return NULL;
     return *(const char *const *)((const char *)c + traits[i]);
 }
 

@@ -104,9 +104,11 @@ static bool read_slowly(struct loader *loader, const struct vb_line *line, bool 
     return true;
 }
 
-static bool read_line(struct loader *loader, const struct vb_line *line, struct vb_error *error)
+static bool read_line(struct loader *loader, const struct vb_line *line, bool is_last,
+                      struct vb_error *error)
 {
-    bool is_pass = vb_line_starts_with(line, "{\"format\":1,\"record\":\"pass\",");
+    /* The last line is the one that a crash cuts short, so it is always read to its end. */
+    bool is_pass = !is_last && vb_line_starts_with(line, "{\"format\":1,\"record\":\"pass\",");
     struct vb_result c;
     const char *misfit = NULL;
     c.line = *line;
@@ -128,13 +130,13 @@ static bool read_line(struct loader *loader, const struct vb_line *line, struct 
     return true;
 }
 
-static void note_torn(struct loader *loader)
+/* `line` is 0 if unknown. */
+static void note_torn(struct vb_cases *cases, const char *path, size_t count, size_t line)
 {
-    g_autofree char *place = g_strdup_printf(" (line %zu)", loader->first_torn_line);
-    g_ptr_array_add(loader->cases->notes,
-                    g_strdup_printf("%s: skipped %zu record%s cut short by an interruption%s",
-                                    loader->path, loader->torn, loader->torn == 1 ? "" : "s",
-                                    loader->torn == 1 && loader->first_torn_line ? place : ""));
+    g_autofree char *place = g_strdup_printf(" (line %zu)", line);
+    g_ptr_array_add(cases->notes,
+                    g_strdup_printf("%s: skipped %zu record%s cut short by an interruption%s", path,
+                                    count, count == 1 ? "" : "s", count == 1 && line ? place : ""));
 }
 
 static bool read_file(struct loader *loader, const char *given, struct vb_error *error)
@@ -148,10 +150,11 @@ static bool read_file(struct loader *loader, const char *given, struct vb_error 
     loader->torn = file.torn;
     loader->first_torn_line = 0;
     for (size_t i = 0; i < file.lines->len; i++)
-        if (!read_line(loader, &g_array_index(file.lines, struct vb_line, i), error))
+        if (!read_line(loader, &g_array_index(file.lines, struct vb_line, i),
+                       i + 1 == file.lines->len, error))
             return false;
     if (loader->torn)
-        note_torn(loader);
+        note_torn(loader->cases, path, loader->torn, loader->first_torn_line);
     return true;
 }
 
@@ -172,8 +175,13 @@ static bool merge_passes(struct loader *loader, struct entry *entry, struct vb_e
         json_auto_t *pass = NULL;
         if (!vb_record_parse(entry->path, &lines[i], &pass, error))
             return false;
-        add_pass(passes, pass);
+        if (pass)
+            add_pass(passes, pass);
+        else
+            note_torn(loader->cases, entry->path, 1, lines[i].number);
     }
+    if (!json_array_size(passes))
+        return true;
     json_auto_t *record = vb_case_merge(passes);
     if ((double)json_array_size(passes) < vb_json_number(json_array_get(passes, 0), "passes"))
         vb_case_flag(record, "incomplete");
@@ -195,7 +203,8 @@ static bool read_all(struct loader *loader, const char *const *paths, struct vb_
         struct entry *entry = loader->entries->pdata[i];
         if (!entry->whole && !merge_passes(loader, entry, error))
             return false;
-        g_ptr_array_add(loader->cases->items, g_steal_pointer(&entry->whole));
+        if (entry->whole)
+            g_ptr_array_add(loader->cases->items, g_steal_pointer(&entry->whole));
     }
     for (void *at = json_object_iter(loader->runs); at;
          at = json_object_iter_next(loader->runs, at))
@@ -220,8 +229,8 @@ bool vb_cases_load(const char *const *paths, struct vb_cases *cases, struct vb_e
     g_autoptr(GHashTable) by_id = g_hash_table_new(hash_entry, same_entry);
     json_auto_t *runs = json_object();
     struct loader loader = {.cases = cases,
-                            .case_scanner = vb_scanner_new(vb_result_fields, cases->strings),
-                            .pass_scanner = vb_scanner_new(pass_fields, cases->strings),
+                            .case_scanner = vb_scanner_new(vb_result_fields, cases->strings, false),
+                            .pass_scanner = vb_scanner_new(pass_fields, cases->strings, true),
                             .entries = entries,
                             .by_id = by_id,
                             .runs = runs};

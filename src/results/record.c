@@ -21,8 +21,16 @@ bool vb_record_is(const json_t *record, const char *kind)
 
 char *vb_record_line(const json_t *record)
 {
+    /* With these in front, a reader can pass over a line without parsing the rest. */
+    static const char *const leading[] = {"format", "record", "run", "id"};
+    json_auto_t *ordered = json_object();
+    for (size_t i = 0; i < G_N_ELEMENTS(leading); i++)
+        if (json_object_get(record, leading[i]))
+            json_object_set(ordered, leading[i], json_object_get(record, leading[i]));
+    json_object_update(ordered, (json_t *)record);
     /* Fifteen digits give 0.95 back as it was typed. */
-    return json_dumps(record, JSON_COMPACT | JSON_REAL_PRECISION(15));
+    return json_dumps(json_is_object(record) ? ordered : record,
+                      JSON_COMPACT | JSON_REAL_PRECISION(15));
 }
 
 json_t *vb_json_real(double value)

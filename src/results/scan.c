@@ -19,7 +19,8 @@ struct vb_scanner {
     struct node root;
     GStringChunk *strings;
     GString *scratch;
-    size_t scans;
+    bool hasty;
+    size_t scans, unmet;
     const char *end, *misfit;
     char *values;
 };
@@ -60,11 +61,11 @@ static void add_field(struct vb_scanner *scanner, struct node *parent, const str
         node->field = field;
 }
 
-struct vb_scanner *vb_scanner_new(const struct vb_field *fields, GStringChunk *strings)
+struct vb_scanner *vb_scanner_new(const struct vb_field *fields, GStringChunk *strings, bool hasty)
 {
     struct vb_scanner *scanner = g_new(struct vb_scanner, 1);
-    *scanner =
-        (struct vb_scanner){.fields = fields, .strings = strings, .scratch = g_string_new(NULL)};
+    *scanner = (struct vb_scanner){
+        .fields = fields, .hasty = hasty, .strings = strings, .scratch = g_string_new(NULL)};
     for (const struct vb_field *field = fields; field->path; field++)
         add_field(scanner, &scanner->root, field, field->path);
     return scanner;
@@ -189,6 +190,7 @@ static bool store(struct vb_scanner *scanner, struct node *node, const char *sta
     if (node->seen == scanner->scans)
         return false;
     node->seen = scanner->scans;
+    scanner->unmet -= node->field != NULL;
     if (*start == 'n')
         return true;
     if (!fits(node, *start)) {
@@ -239,6 +241,8 @@ static const char *scan_container(struct vb_scanner *scanner, const char *at, st
                            : scan_value(scanner, at, NULL, depth);
         if (!at || at == scanner->end)
             return NULL;
+        if (depth == 1 && scanner->hasty && !scanner->unmet)
+            return scanner->end;
         at = skip_space(at);
         if (*at != ',')
             return *at == closer ? at + 1 : NULL;
@@ -270,7 +274,8 @@ bool vb_scan(struct vb_scanner *scanner, const struct vb_line *line, void *value
              const char **misfit)
 {
     scanner->values = values;
-    for (const struct vb_field *field = scanner->fields; field->path; field++)
+    scanner->unmet = 0;
+    for (const struct vb_field *field = scanner->fields; field->path; field++, scanner->unmet++)
         if (vb_field_is_number(field))
             *(double *)(scanner->values + field->offset) = NAN;
         else

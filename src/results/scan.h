@@ -37,8 +37,9 @@ static inline const char *vb_field_text(const struct vb_field *field, const void
 
 struct vb_scanner;
 
-/* Texts are interned in `strings`, so equal ones share an address. */
-struct vb_scanner *vb_scanner_new(const struct vb_field *fields, GStringChunk *strings);
+/* Texts are interned in `strings`, so equal ones share an address. A `hasty` scanner stops once it
+ * has met every field, and leaves the rest of the line unchecked. */
+struct vb_scanner *vb_scanner_new(const struct vb_field *fields, GStringChunk *strings, bool hasty);
 void vb_scanner_free(struct vb_scanner *scanner);
 
 /* False if the line is no JSON object, nests too deep or repeats one of the fields. Otherwise

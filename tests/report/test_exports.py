@@ -147,6 +147,13 @@ def test_a_torn_record_is_skipped_and_reported(tmp_path):
     assert message in output.read_text() and "1 case " in output.read_text()
 
 
+@pytest.mark.parametrize("after", ["", "\n" + line(case("b", 1))], ids=["last", "earlier"])
+def test_a_pass_torn_just_after_a_brace_is_reported(tmp_path, after):
+    torn = '{"format":1,"record":"pass","run":"r","id":"x","params":{}'
+    (tmp_path / "results.jsonl").write_text(line(case("a", 1)) + torn + after)
+    assert "(line 2)" in vecbench("report", tmp_path, "-o", tmp_path / "r.csv").stderr
+
+
 def test_the_passes_of_an_interrupted_case_are_merged(export):
     def passes(name, speeds):
         shared = {"record": "pass", "run": "r", "id": name, "passes": 5}

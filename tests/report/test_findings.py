@@ -171,7 +171,8 @@ def test_the_later_of_two_runs_counts(findings, export):
 
 def test_operators(findings):
     def operator(back_end, name, qps, **fields):
-        return case(back_end, qps, layer="operator", operator={"name": name}, **fields)
+        fields.update(operator={"name": name}, dtype="F16" if name == "add" else "F32")
+        return case(back_end, qps, layer="operator", **fields)
 
     records = [operator("cpu", name, 100) for name in ("add", "mul", "gemm")]
     records += [operator("mine", "add", 200), operator("mine", "mul", 800)]

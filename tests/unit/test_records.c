@@ -69,7 +69,7 @@ TEST(the_scanner_agrees_with_jansson)
 {
     static const char alphabet[] = "{}[]\",:\\.-e019 tfn";
     GStringChunk *strings = g_string_chunk_new(4096);
-    struct vb_scanner *scanner = vb_scanner_new(vb_result_fields, strings);
+    struct vb_scanner *scanner = vb_scanner_new(vb_result_fields, strings, false);
     struct vb_random random = vb_random_stream(2, 0);
     check_against_jansson(scanner, sample);
     for (int trial = 0; trial < 20000; trial++) {
