@@ -75,7 +75,10 @@ static bool parse_number(enum vb_option_type type, const char *text, void *slot,
         *number = (double)*whole;
         return true;
     }
-    if (!(type == VB_OPTION_REAL ? vb_parse_real : vb_parse_seconds)(text, number))
+    uint64_t count = 0;
+    if (type == VB_OPTION_REAL && vb_parse_count(text, &count))
+        *number = (double)count; /* a rate of 10K */
+    else if (!(type == VB_OPTION_REAL ? vb_parse_real : vb_parse_seconds)(text, number))
         return false;
     *(double *)slot = *number;
     return true;
