@@ -37,6 +37,9 @@ engines:
   - engine: faiss
     set: {key: ["IVF1024,Flat", HNSW32]}
     recall: [0.95, 0.99]
+  - engine: graph
+    set: {graph_degree: [32, 64]}
+    recall: [0.95, 0.99]
   - engine: hnswlib
     set: {M: [16, 32], ef_construction: 200}
     recall: [0.95, 0.99]

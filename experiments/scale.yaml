@@ -29,6 +29,13 @@ engines:
   - flat-int8
   - engine: faiss
     set: {key: Flat}
+  - engine: graph
+    set: &graphs {graph_degree: [32, 64], intermediate_graph_degree: [64, 96]}
+    recall: [0.95, 0.99]
+  - engine: graph
+    set: *graphs
+    search: {itopk_size: [32, 64, 128]}
+    filter: none
   - engine: hnswlib
     set: {M: [16, 32], ef_construction: [128, 192]}
     recall: [0.95, 0.99]

@@ -12,11 +12,17 @@ datasets:
 
 engines:
   - engine: flat
-    filter: [none, uniform:1%, skewed:1%]
+    filter: [none, uniform:10%, uniform:1%, skewed:1%]
   - engine: flat
     label: flat float32
     set: {screen: off}
   - flat-int8
+  - engine: graph
+    recall: [0.95, 0.99]
+  - engine: graph
+    recall: 0.95
+    filter: [uniform:10%, uniform:1%, skewed:1%]
+    batch: 1
   - engine: faiss
     set: {key: "IVF128,Flat"}
     recall: [0.95, 0.99]

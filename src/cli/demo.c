@@ -1,34 +1,32 @@
 #include "cli/commands.h"
 #include "cli/experiment.h"
-#include "engines/registry.h"
 
-static const char exact_engines[] =
+static const char experiment_text[] =
     "# Written by 'vecbench demo'. Copy it, change it, and give it to 'vecbench run'.\n"
     "name: demo\n"
     "metric: cosine\n"
     "time: 0.4s\n"
-    "filter: [none, uniform:1%]\n"
+    "\n"
     "datasets:\n"
     "  - generate: embedding\n"
     "    rows: [1K, 10K, 100K]\n"
     "    dim: 128\n"
     "    query-rows: 4K\n"
+    "\n"
     "engines:\n"
+    "  # Exact search, with and without its int8 screen, against approximate search.\n"
     "  - flat\n"
+    "  - {engine: flat, label: flat float32, set: {screen: off}}\n"
+    "  - flat-int8\n"
+    "  - {engine: graph, recall: [0.95, 0.99]}\n"
+    "\n"
+    "  # At the largest size: throughput against recall, filters, and a fixed load.\n"
+    "  - {engine: graph, rows: 100K, search: {itopk_size: [10, 16, 32, 64, 128]}}\n"
     "  - engine: flat\n"
-    "    label: flat float32\n"
-    "    set: {screen: off}\n"
-    "  - flat-int8\n";
-
-/* Each joins the demo if it is installed. */
-static const struct {
-    const char *name, *entry;
-} approximate_engines[] = {
-    {"hnswlib", "  - engine: hnswlib\n"
-                "    set: {M: 16, ef_construction: 64}\n"
-                "    recall: [0.95, 0.99]\n"
-                "    filter: none\n"},
-};
+    "    rows: 100K\n"
+    "    filter: &filters [uniform:10%, uniform:1%, uniform:0.1%, skewed:10%, skewed:1%]\n"
+    "  - {engine: graph, rows: 100K, filter: *filters, recall: 0.95}\n"
+    "  - {engine: [flat, graph], rows: 100K, rate: [500, 1K, 2K], arrivals: poisson}\n";
 
 static const struct vb_option options[] = {
     {.name = "output",
@@ -44,13 +42,8 @@ static bool run(char **arguments, void *values, struct vb_error *error)
 {
     (void)arguments;
     const char *folder = *(const char **)values;
-    g_autoptr(GString) text = g_string_new(exact_engines);
-    struct vb_error missing;
-    for (size_t i = 0; i < G_N_ELEMENTS(approximate_engines); i++)
-        if (vb_engine_find(approximate_engines[i].name, &missing))
-            g_string_append(text, approximate_engines[i].entry);
     VB_AUTO_EXPERIMENT experiment = {0};
-    return vb_cli_write_experiment(&experiment, folder, "demo.yaml", text->str, error) &&
+    return vb_cli_write_experiment(&experiment, folder, "demo.yaml", experiment_text, error) &&
            vb_cli_run(&experiment, folder, 0, error);
 }
 

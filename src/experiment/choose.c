@@ -24,10 +24,12 @@ static const struct {
 } recipes[] = {
     {"flat", "{}", 4, 0, false},
     {"flat-int8", "{}", 1, 0, false},
+    {"graph", "{graph_degree: 32}", 4, 0, true},
     {"hnswlib", "{M: 16, ef_construction: 128}", 4, 0, true},
     {"faiss", "{key: 'IVF${lists},Flat', train_ratio: '${sample}'}", 4, 1000, true},
     {"faiss", "{key: 'IVF${lists},PQ${pairs}x4fs,RFlat', train_ratio: '${sample}', k_factor_rf: 8}",
      4, 1000, true},
+    {"graph", "{graph_degree: 64}", 4, 0, true},
     {"faiss", "{key: 'IVF${lists},SQ8', train_ratio: '${sample}'}", 1, 1000, true},
     {"faiss", "{key: 'HNSW16,SQ8', efConstruction: 128}", 1, 0, true},
     {"python", "{class: scann, interpreter: '${python}'}", 4, 1000, true},

@@ -348,7 +348,7 @@ const struct vb_chart vb_charts[] = {
      "Throughput against recall",
      "A line joins the settings that no other setting of the engine beats in both recall and "
      "throughput; the faint dots are the rest.",
-     "Run an approximate engine, such as hnswlib, over several values of its search parameter.",
+     "Run an approximate engine, such as graph, over several values of its search parameter.",
      VALUE("Recall", RECALL, recall),
      {FIGURE("Queries a second", PLAIN, qps), FIGURE("p95 latency", MICROS, p95)},
      find_recall_views,
@@ -389,7 +389,7 @@ const struct vb_chart vb_charts[] = {
      "Latency against offered load",
      "Latency counts from when a query was due, so it includes waiting; service time counts from "
      "when it was sent.",
-     "Run the same cases at fixed rates, such as `rate: [100, 1000, 10000]`.",
+     "Run the same cases at fixed rates, such as `rate: [100, 1K, 10K]`.",
      VALUE("Queries offered a second", PLAIN, offered_qps),
      {FIGURE("Median latency", MICROS, p50), FIGURE("p99 latency", MICROS, p99),
       VALUE("p99 service time", MICROS, service_p99),

@@ -110,9 +110,9 @@ def test_mistakes_on_the_command_line_are_refused(tmp_path, option, value, messa
 @pytest.mark.parametrize(
     "name, cases",
     [
-        ("smoke", 36),
-        ("phase1", 96),
-        ("scale", 43200),
+        ("smoke", 54),
+        ("phase1", 3 * 4 * (4 + 4 * 5 + 2 * 2)),
+        ("scale", 15 * 30 * (8 * (4 + 4 * 2 + 4 * 2) + 4 * 3)),
         ("ivfflat", 8 * 16 * 4),
         ("ivfpq", 8 * 2 * 16 * 4),
         ("hnsw", 8 * 8 * 8 * 4),
@@ -133,4 +133,4 @@ def test_the_public_experiment_finds_its_files(tmp_path):
         save(tmp_path / "wiki_all_1M" / name, np.ones((200, 8), "f4"))
     words = ["run", ROOT / "experiments" / "public.yaml", "--dry-run", "--with", "data=."]
     assert "fashion-mnist-784" in vecbench(*words, cwd=tmp_path, status=1).stderr
-    assert "Cases: 44," in vecbench(*words, "--dataset", "wiki-all-1m", cwd=tmp_path).stdout
+    assert "Cases: 60," in vecbench(*words, "--dataset", "wiki-all-1m", cwd=tmp_path).stdout

@@ -21,7 +21,7 @@ datasets: [{generate: embedding, rows: [500, 2K], dim: 16, query-rows: 400}]
 engines:
   - {engine: flat, filter: [none, skewed:10%]}
   - {engine: flat, set: {screen: off}, k: [10, 20]}
-  - {engine: flat, rate: [20000, 40000]}
+  - {engine: flat, rate: [20K, 4e4]}
   - {engine: flat-int8, recall: 0.5}
   - {engine: flat, metric: hamming}
 """
