@@ -29,6 +29,9 @@ static bool copy(char **names, void *values, struct vb_error *error)
                 report.zero_rows);
     if (report.dropped_distances)
         vb_note("%s: holds the ids only; .bin, .ibin and .hdf5 keep the distances too", names[1]);
+    if (report.dropped_truth)
+        vb_note("%s: removed the neighbours of the old rows; 'vecbench truth' computes new ones",
+                names[1]);
     return true;
 }
 

@@ -53,7 +53,9 @@ static bool copy_rows(struct vb_sampler *sampler, const char *target,
     }
     report->to = writer.layout.dtype;
     report->changed_values = writer.conversion.changed;
-    return vb_writer_commit(&writer, error);
+    bool ok = vb_writer_commit(&writer, error);
+    report->dropped_truth = writer.dropped_truth;
+    return ok;
 }
 
 /* Truth is small, and its distances lie apart from its ids, so it is copied in memory. */

@@ -20,6 +20,7 @@ struct vb_copy_report {
     uint64_t changed_values; /* rounded or cut */
     uint64_t zero_rows;      /* left as they were by `normalize` */
     bool dropped_distances;
+    bool dropped_truth;      /* as in vb_writer */
     char picked_dataset[16]; /* the HDF5 dataset read, if the source's name gave none */
 };
 

@@ -2,6 +2,7 @@
  * are mapped, read and written like those of any other format. */
 #include "formats/hdf5_library.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 char *vb_hdf5_distances_name(const char *ids)
@@ -34,6 +35,10 @@ bool vb_hdf5_fail(struct vb_error *error, const char *name, const char *action)
 {
     g_autoptr(GString) cause = g_string_new(NULL);
     H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_innermost, cause);
+    /* A failed system call is told with addresses and descriptors, of which only errno helps. */
+    const char *number = strstr(cause->str, "errno = ");
+    if (number)
+        g_string_assign(cause, g_strerror((int)strtol(number + strlen("errno = "), NULL, 10)));
     return VB_FAIL(error, "%s: cannot %s: %s", name, action, g_strdelimit(cause->str, "\n", ' '));
 }
 
@@ -66,6 +71,11 @@ bool vb_hdf5_read_header(struct vb_reader *reader, struct vb_error *error)
 }
 
 bool vb_hdf5_write_header(struct vb_writer *writer, struct vb_error *error)
+{
+    return refuse(writer->file.path, error);
+}
+
+bool vb_hdf5_drop_stale_truth(struct vb_writer *writer, struct vb_error *error)
 {
     return refuse(writer->file.path, error);
 }

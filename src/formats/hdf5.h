@@ -9,6 +9,10 @@ bool vb_hdf5_read(const struct vb_reader *reader, uint64_t first, uint64_t rows,
                   struct vb_error *error);
 void vb_hdf5_close(struct vb_dataset *dataset);
 
+/* Once a base or queries have been written over others, removes the file's usual truth, which is no
+ * longer theirs, and sets `dropped_truth`. Writing the same values again keeps it. */
+bool vb_hdf5_drop_stale_truth(struct vb_writer *writer, struct vb_error *error);
+
 /* The names in a file's root, if it can be read. Release them with g_strfreev. */
 char **vb_hdf5_list(const char *path);
 

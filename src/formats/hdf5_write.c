@@ -1,8 +1,10 @@
 #include <fcntl.h>
+#include <string.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/matrix.h"
 #include "formats/hdf5_library.h"
 
 #if VB_HAVE_HDF5
@@ -86,6 +88,54 @@ bool vb_hdf5_write_header(struct vb_writer *writer, struct vb_error *error)
         return false;
     return lseek(output->fd, (off_t)writer->layout.offset, SEEK_SET) >= 0 ||
            VB_FAIL_ERRNO(error, output->path, "seek");
+}
+
+/* Whether the rows just written have the values of `old`, in whatever type. */
+static bool repeats(const struct vb_writer *writer, struct vb_reader *old)
+{
+    const struct vb_matrix *buffer = &writer->buffer;
+    if (old->rows != writer->layout.rows || old->dim != buffer->dim)
+        return false;
+    struct vb_error ignored;
+    struct vb_conversion conversion = {0};
+    g_autofree char *written = g_malloc(buffer->rows * buffer->stride);
+    while (old->position < old->rows) {
+        off_t offset = (off_t)(writer->layout.offset + old->position * buffer->stride);
+        struct vb_matrix block;
+        if (!vb_reader_next(old, buffer->rows, &block, &ignored))
+            return false;
+        size_t size = block.rows * buffer->stride;
+        if (!vb_convert_rows(&block, 0, buffer, &conversion, &ignored) || conversion.changed ||
+            pread(writer->sink.output.fd, written, size, offset) != (ssize_t)size ||
+            memcmp(written, buffer->data, size) != 0)
+            return false;
+    }
+    return true;
+}
+
+bool vb_hdf5_drop_stale_truth(struct vb_writer *writer, struct vb_error *error)
+{
+    const struct vb_output *output = &writer->sink.output;
+    const char *dataset = writer->file.dataset, *slash = strrchr(dataset, '/');
+    const char *leaf = slash ? slash + 1 : dataset;
+    g_autofree char *old_name = g_strconcat(writer->file.path, ":", dataset, NULL);
+    VB_AUTO_READER old = {0};
+    if ((!g_strv_contains(vb_hdf5_usual_names[VB_CONTENT_BASE], leaf) &&
+         !g_strv_contains(vb_hdf5_usual_names[VB_CONTENT_QUERIES], leaf)) ||
+        !vb_reader_open(&old, old_name, VB_CONTENT_ANY, 0, &(struct vb_error){0}) ||
+        repeats(writer, &old))
+        return true;
+
+    hid_t file = open_output(output, error);
+    bool ok = file >= 0;
+    for (const char *const *ids = vb_hdf5_usual_names[VB_CONTENT_NEIGHBORS]; ok && *ids; ids++) {
+        g_autofree char *name = g_strdup_printf("%.*s%s", (int)(leaf - dataset), dataset, *ids);
+        writer->dropped_truth |= vb_hdf5_exists(file, name);
+        ok = delete_dataset(file, name, output->path, error);
+    }
+    if (ok && leaf - dataset <= 1 && old.dim != writer->layout.dim)
+        H5Adelete(file, "dimension"); /* ann-benchmarks trusts it over the shape */
+    return file >= 0 && close_output(file, ok, output->path, error);
 }
 
 static bool replace_attribute(hid_t file, const char *attribute, const char *value)

@@ -58,6 +58,7 @@ struct vb_writer {
     struct vb_conversion conversion; /* set `cut` after opening; read the counts at the end */
     struct vb_layout layout;
     uint64_t position;
+    bool dropped_truth; /* an HDF5 file lost the neighbours of the rows that these replace */
 
     /* For src/formats only. */
     struct vb_file_name file;

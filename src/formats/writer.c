@@ -1,6 +1,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "formats/hdf5.h"
 #include "formats/rows.h"
 
 static bool set_shape(struct vb_writer *writer, const struct vb_matrix *shape,
@@ -81,7 +82,8 @@ bool vb_writer_put_own(struct vb_writer *writer, const struct vb_matrix *block,
 static bool end_array(struct vb_writer *writer, struct vb_error *error)
 {
     g_assert(writer->layout.rows == VB_UNKNOWN || writer->position == writer->layout.rows);
-    return flush(writer, error);
+    return flush(writer, error) && (writer->file.suffix->format != &vb_format_hdf5 ||
+                                    vb_hdf5_drop_stale_truth(writer, error));
 }
 
 bool vb_writer_next_array(struct vb_writer *writer, const char *dataset,

@@ -121,7 +121,7 @@ def test_gzip_without_its_suffix(tmp_path):
         assert "is gzip data" in refusal(tmp_path / name, tmp_path / "out.npy")
 
 
-def test_a_cropped_file_and_its_header(tmp_path):
+def test_p08_a_cropped_file_and_its_header(tmp_path):
     rows, source, target = ROWS[:3, :2], tmp_path / "a.fbin", tmp_path / "b.fbin"
     vecbench("data", "convert", save(source, rows), target)
     assert load(target).shape == (3, 2)
@@ -197,6 +197,13 @@ def test_a_full_disk(tmp_path, name, room):
     (tmp_path / name).unlink()
     vecbench("data", "convert", source, tmp_path / name, status=1, preexec_fn=limit)
     assert list(tmp_path.iterdir()) == [source]
+
+
+@pytest.mark.parametrize("name", ["b.fvecs", "b.npy", "b.fbin.gz"])
+def test_a_device_with_no_space(tmp_path, name):
+    (tmp_path / name).symlink_to("/dev/full")
+    result = vecbench("data", "convert", save(tmp_path / "a.npy", ROWS), tmp_path / name, status=1)
+    assert f"{name}: cannot write: No space left on device" in result.stderr
 
 
 def test_bad_hdf5(tmp_path):

@@ -185,6 +185,39 @@ def test_writing_a_dataset_keeps_the_rest_of_the_file(tmp_path):
         assert file.attrs["note"] == "kept"
 
 
+@pytest.mark.parametrize("dataset", ["train", "test"])
+def test_other_rows_remove_the_truth_and_the_same_rows_keep_it(tmp_path, dataset):
+    rows = np.random.default_rng(1).integers(0, 200, (9000, 16)).astype("u1")
+    last_differs = rows.copy()
+    last_differs[-1, -1] += 1
+    path, truth = tmp_path / "a.hdf5", {"neighbors", "distances"}
+    for new, kept in [
+        (rows, True),
+        (rows.astype("f4"), True),
+        (last_differs, False),
+        (rows[:-1], False),
+        (rows.reshape(-1, 8), False),
+    ]:
+        with h5py.File(path, "w") as file:
+            file["train"], file["test"], file.attrs["dimension"] = rows, rows, 16
+            file["neighbors"], file["distances"], file["mine"] = [[1]], [[0.5]], [[2]]
+        result = vecbench("data", "convert", save(tmp_path / "b.npy", new), f"{path}:{dataset}")
+        assert ("removed the neighbours" in result.stderr) != kept
+        with h5py.File(path) as file:
+            assert set(file) == {"train", "test", "mine"} | (truth if kept else set())
+            assert_array_equal(file[dataset], new)
+            assert file.attrs.get("dimension", 8) == new.shape[1]
+
+
+def test_an_hdf5_file_may_get_its_truth_first(tmp_path):
+    path = save(tmp_path / "a.hdf5", [[1]], "neighbors")
+    vecbench("data", "generate", path, "--rows", 5, "--dim", 2, "--queries", path)
+    assert load(path, "neighbors").tolist() == [[1]]
+    vecbench("data", "generate", path, "--rows", 6, "--dim", 2, "--queries", path)
+    with h5py.File(path) as file:
+        assert set(file) == {"train", "test"}
+
+
 def big_ann_truth(path):
     ids = np.array([[3, 1, -1], [0, 2, 5]])
     distances = np.array([[1, 4, np.inf], [0, 9, 16]], "<f4")
