@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "formats/hdf5.h"
-#include "formats/rows.h"
+#include "formats/reader_threads.h"
 
 /* The bytes that the header promises. False if they are beyond any file. */
 static bool promised_size(const struct vb_layout *layout, uint64_t rows, uint64_t *size)
@@ -330,6 +330,8 @@ bool vb_reader_load(struct vb_reader *reader, struct vb_matrix *matrix, struct v
         return false;
     }
     matrix->name = reader->name;
+    if (vb_reader_load_in_threads(reader, matrix))
+        return true;
     for (struct vb_matrix block = {.rows = 1}; block.rows;)
         if (!append_block(reader, matrix, &block, error) ||
             (reader->finite_only &&

@@ -85,6 +85,9 @@ static bool refuse_value(const struct vb_matrix *from, uint64_t first_row, uint6
 bool vb_matrix_check_finite(const struct vb_matrix *matrix, uint64_t first_row,
                             struct vb_error *error)
 {
+    if (matrix->stride == matrix->dim * vb_dtype_size(matrix->dtype) &&
+        all_finite(matrix->data, matrix->dtype, matrix->rows * matrix->dim))
+        return true;
     for (uint64_t row = 0; !vb_dtype_is_integer(matrix->dtype) && row < matrix->rows; row++) {
         if (vb_row_is_finite(matrix, row))
             continue;
@@ -223,6 +226,9 @@ bool vb_convert_rows(const struct vb_matrix *from, uint64_t first_row, const str
     size_t size = vb_dtype_size(from->dtype);
     bool copies = from->dtype == to->dtype,
          widens = to->dtype == VB_FLOAT32 && size < sizeof(float);
+    /* One long loop brings a block into the cache faster than a copy of each row does. */
+    if ((copies || widens) && !vb_matrix_check_finite(from, first_row, error))
+        return false;
     for (uint64_t row = 0; row < from->rows; row++) {
         void *source = vb_matrix_row(from, row), *target = vb_matrix_row(to, row);
         if (copies)
@@ -232,8 +238,7 @@ bool vb_convert_rows(const struct vb_matrix *from, uint64_t first_row, const str
         else if (!convert_row(from, first_row, row, to, conversion, error))
             return false;
     }
-    /* Checking last finds the rows in the cache. */
-    return !(copies || widens) || vb_matrix_check_finite(from, first_row, error);
+    return true;
 }
 
 bool vb_matrix_convert(const struct vb_matrix *from, enum vb_dtype dtype, struct vb_matrix *to,

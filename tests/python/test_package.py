@@ -70,6 +70,25 @@ def test_mmap_copies_nothing_and_is_released(vb, tmp_path, name):
     assert not is_mapped()
 
 
+@pytest.mark.parametrize("name", ["a.fvecs", "a.npy", "a.hdf5"])
+def test_a_file_large_enough_for_threads_gives_its_rows_or_its_first_fault(vb, tmp_path, name):
+    rows = np.random.default_rng(1).random((70_001, 63), "f4")
+    path = save(tmp_path / name, rows)
+    assert np.array_equal(vb.read(path), rows)
+    assert np.array_equal(vb.read(path, 69_000), rows[:69_000])
+    if name == "a.fvecs":
+        with path.open("r+b") as file:
+            file.seek(60_000 * 256)
+            file.write(bytes([62]))
+        with pytest.raises(vb.Error, match="row 60000 has 62 dimensions"):
+            vb.read(path)
+    for row in (70_000, 30_000):
+        rows[row, 62] = np.inf
+        path.unlink()
+        with pytest.raises(vb.Error, match=f"row {row}, column 62 is infinity"):
+            vb.read(save(path, rows))
+
+
 def test_arrays_of_any_layout(vb, tmp_path):
     unaligned = np.frombuffer(b"\0" + BASE.tobytes(), "f4", offset=1).reshape(BASE.shape)
     for array in [
