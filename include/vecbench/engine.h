@@ -93,6 +93,7 @@ struct vb_index_facts {
 
     const char *backend; /* what really ran, where an engine can choose or fall back; or NULL */
     const char *device;  /* "cpu", "cuda", or NULL */
+    uint64_t rows;       /* for an index that was loaded without its base; 0 if unknown */
     const char *plan;    /* a database's account of how it runs a search, or NULL */
     int server;          /* at the service layer: its process id, or 0 if it is someone else's */
 };

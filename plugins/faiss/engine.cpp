@@ -243,9 +243,10 @@ bool write_to(FILE *file, const Engine &engine, vb_error *error)
 {
     bool ok = file && guarded(error, VB_ERROR_FAILED,
                               [&] { faiss::write_index(engine.index.get(), file); });
-    if (!file || (std::fclose(file) != 0 && ok))
-        return VB_FAIL(error, "cannot write the index: %s", std::strerror(errno));
-    return ok;
+    int cause = !file || std::ferror(file) ? errno : 0;
+    if (file && std::fclose(file) != 0 && !cause)
+        cause = errno;
+    return cause ? VB_FAIL(error, "cannot write the index: %s", std::strerror(cause)) : ok;
 }
 
 bool save(void *state, const char *path, vb_error *error)
@@ -291,6 +292,7 @@ void describe(void *state, vb_index_facts *facts)
     facts->exact = !engine.own_metric && dynamic_cast<faiss::IndexFlat *>(
                                              parts.id_map ? parts.id_map->index : parts.whole);
     facts->bytes = saved_size(engine);
+    facts->rows = engine.index->ntotal;
     facts->scanned = scanned_type(engine);
     facts->version = engine.version;
     facts->instructions = engine.instructions;

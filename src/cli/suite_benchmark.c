@@ -13,6 +13,7 @@
 #include "cli/suite_plan.h"
 #include "formats/values.h"
 #include "measure/loop.h"
+#include "probe/machine.h"
 #include "results/stats.h"
 #include "vecbench/files.h"
 #include "vecbench/truth.h"
@@ -26,6 +27,7 @@ struct benchmark {
     struct vb_suite_plan plan;
     struct vb_matrix queries;
     struct vb_neighbors truth;
+    const char *truth_path;
     struct vb_settings settings;
     struct vb_index index;
     struct vb_bandwidth *bandwidth;
@@ -50,9 +52,10 @@ static bool load_queries(struct vb_matrix *queries, const char *path, struct vb_
            vb_convert_rows(&stored, 0, queries, &(struct vb_conversion){.cut = true}, error);
 }
 
-static bool load_truth(struct benchmark *benchmark, const char *path, struct vb_error *error)
+static bool load_truth(struct benchmark *benchmark, struct vb_error *error)
 {
     const struct vb_neighbors *truth = &benchmark->truth;
+    const char *path = benchmark->truth_path;
     if (!vb_neighbors_load(&benchmark->truth, path, error))
         return false;
     if (truth->rows < benchmark->queries.rows)
@@ -62,6 +65,51 @@ static bool load_truth(struct benchmark *benchmark, const char *path, struct vb_
         return VB_FAIL(error, "%s: %zu ids for each query, but top needs %" PRIu64, path, truth->k,
                        benchmark->plan.true_k);
     return true;
+}
+
+/* A case keeps a time for each call and then for each query, beside its answers. */
+static bool check_memory(const struct benchmark *benchmark, struct vb_error *error)
+{
+    const struct vb_suite_plan *plan = &benchmark->plan;
+    double rows = (double)benchmark->queries.rows, available = (double)vb_memory_available();
+    for (size_t i = 0; available > 0 && i < plan->case_count; i++) {
+        const struct vb_suite_case *spec = &plan->cases[i];
+        double count = rows * (double)spec->loops, batch = fmin((double)spec->batch, count);
+        double answers = (rows + batch * (double)(spec->threads + 1)) * (double)plan->answer_k;
+        double bytes = sizeof(int64_t) * (count / batch + count + answers);
+        if (bytes > available)
+            return VB_FAIL(error,
+                           "case %zu, '%.200s': its samples and answers take %.3g GB of memory, "
+                           "and %.3g GB is free",
+                           i + 1, spec->text, bytes / 1e9, available / 1e9);
+    }
+    return true;
+}
+
+/* The first of the `k` leading ids of `rows` lists that is `limit` or more; NULL if none is. */
+static const int64_t *find_id_from(const struct vb_neighbors *lists, uint64_t rows, size_t k,
+                                   uint64_t limit)
+{
+    for (uint64_t row = 0; row < rows; row++)
+        for (size_t i = 0; i < k; i++)
+            if (lists->ids[row * lists->k + i] >= (int64_t)limit)
+                return &lists->ids[row * lists->k + i];
+    return NULL;
+}
+
+/* An index may have been given ids of its own, beyond its row count: only its answers show that. */
+static bool check_truth_fits(struct benchmark *benchmark, const struct vb_neighbors *answers,
+                             struct vb_error *error)
+{
+    const struct vb_neighbors *truth = &benchmark->truth;
+    uint64_t rows = vb_index_describe(&benchmark->index).rows;
+    const int64_t *id = find_id_from(truth, answers->rows, benchmark->plan.true_k, rows);
+    if (!id || find_id_from(answers, answers->rows, answers->k, rows))
+        return true;
+    return VB_FAIL(error,
+                   "%s: row %zu has id %" PRId64 ", but the index has %" PRIu64
+                   " rows: this truth belongs to another base",
+                   benchmark->truth_path, (size_t)(id - truth->ids) / truth->k, *id, rows);
 }
 
 /* The settings only grow, so a parameter persists into later cases. */
@@ -157,7 +205,8 @@ static bool run_case(struct benchmark *benchmark, const struct vb_suite_case *sp
                            .cpus = spec->cpus,
                            .bandwidth = benchmark->bandwidth};
     VB_AUTO_ROUND round = {0};
-    if (!vb_loop_run(&benchmark->index, &load, &round, error))
+    if (!vb_loop_run(&benchmark->index, &load, &round, error) ||
+        (spec == benchmark->plan.cases && !check_truth_fits(benchmark, &round.answers, error)))
         return false;
 
     g_autoptr(GString) text = g_string_new(NULL);
@@ -171,10 +220,10 @@ static bool run_case(struct benchmark *benchmark, const struct vb_suite_case *sp
 
 static bool run(char **argv, struct vb_error *error)
 {
-    __attribute__((cleanup(release))) struct benchmark benchmark = {0};
+    __attribute__((cleanup(release))) struct benchmark benchmark = {.truth_path = argv[3]};
     if (!vb_suite_plan_parse(&benchmark.plan, argv[4], argv[5], argv[6], error) ||
-        !load_queries(&benchmark.queries, argv[2], error) ||
-        !load_truth(&benchmark, argv[3], error) ||
+        !load_queries(&benchmark.queries, argv[2], error) || !load_truth(&benchmark, error) ||
+        !check_memory(&benchmark, error) ||
         !vb_suite_start_faiss(&benchmark.settings, argv[1], error) ||
         !vb_suite_create_index(&benchmark.index, &benchmark.settings, benchmark.queries.dim,
                                error) ||

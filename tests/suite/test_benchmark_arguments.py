@@ -82,6 +82,14 @@ def test_short_truth(tmp_path, rows, ids, cause):
     )
 
 
+def test_a_case_too_large_for_memory(tmp_path):
+    np.save(tmp_path / "q.npy", np.ones((9000, 2), np.float32))
+    np.save(tmp_path / "gt.npy", np.zeros((9000, 1), np.int32))
+    files = "x.idx", tmp_path / "q.npy", tmp_path / "gt.npy"
+    message = refusal(BENCHMARK, *files, 1, 50, "/1x1;/4000000000x1x1")
+    assert "case 2, '/4000000000x1x1': its samples and answers take 5.76e+05 GB" in message
+
+
 def test_a_missing_plugin_says_how_to_get_it(tmp_path):
     (tmp_path / "bin").mkdir()
     alone = shutil.copy(VECBENCH, tmp_path / "bin" / "index")

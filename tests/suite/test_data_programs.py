@@ -51,7 +51,7 @@ def test_subset_refuses_a_value_out_of_range(tmp_path, value, target):
     assert "a.fvecs: row 1, column 1" in refused(SUBSET, source, tmp_path / f"b{target}", 2)
 
 
-def test_runs_differ_unless_they_are_seeded(tmp_path):
+def test_defect_3_runs_differ_unless_they_are_seeded(tmp_path):
     source, target = save(tmp_path / "a.fvecs", ROWS), tmp_path / "b.fvecs"
 
     def outputs(command, seeds):
@@ -65,7 +65,7 @@ def test_runs_differ_unless_they_are_seeded(tmp_path):
         assert "VECBENCH_SEED" in refused(*command, env={"VECBENCH_SEED": "seven"})
 
 
-def test_input_and_old_output_survive_a_failure(tmp_path):
+def test_defect_4_input_and_old_output_survive_a_failure(tmp_path):
     source, target = save(tmp_path / "a.fvecs", ROWS), save(tmp_path / "b.fvecs", ROWS)
     whole = source.read_bytes()
     assert "also an input" in refused(SUBSET, source, source, 1)
@@ -121,7 +121,7 @@ def test_randset_is_alike_on_every_instruction_set(tmp_path, suffix, high):
     assert_allclose(np.histogram(rows, 3)[0], rows.size / 3, rtol=0.006)
 
 
-def test_randset_refuses_impossible_bounds(tmp_path):
+def test_defect_9_randset_refuses_impossible_bounds(tmp_path):
     assert "max is 256, which does not fit uint8" in refused(
         RANDSET, tmp_path / "a.bvecs", 8, 1, 0, 256
     )
@@ -132,7 +132,7 @@ def test_randset_refuses_impossible_bounds(tmp_path):
 
 
 @pytest.mark.parametrize("count", ["1e3", "10K", "5 ", "-1", "", "0x10", "1.0", "9" * 20])
-def test_counts_are_strict(tmp_path, count):
+def test_defect_10_counts_are_strict(tmp_path, count):
     source, target = save(tmp_path / "a.fvecs", ROWS), tmp_path / "b.fvecs"
     assert "usage: subset" in refused(SUBSET, source, target, count)
     assert "usage: randset" in refused(RANDSET, target, 4, count, 0, 1)

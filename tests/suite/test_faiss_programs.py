@@ -3,6 +3,7 @@
 import gzip
 import os
 import re
+import resource
 import signal
 import subprocess
 import time
@@ -272,6 +273,32 @@ def test_a_bad_parameter_in_a_late_case_stops_the_first(files, parameters):
     cases = f"/1x1;nprobe=2/1x1;{parameters}/1x1"
     result = run(BENCHMARK, files.ivf, files.query, files.gt, 10, 50, cases, status=1)
     assert result.stdout == "" and result.stderr.startswith("ERROR: case 3, ")
+
+
+def test_p07_truth_for_a_larger_base_is_refused_but_an_index_may_have_its_own_ids(
+    faiss, files, tmp_path
+):
+    shifted = save(tmp_path / "gt.ivecs", files.truth + 3000)
+    result = run(BENCHMARK, files.ivf, files.query, shifted, 10, 50, "/1x1", status=1)
+    assert result.stdout == ""
+    assert f"row 0 has id {files.truth[0, 0] + 3000}, but the index has 3000 rows" in result.stderr
+
+    index = faiss.index_factory(16, "IVF4,Flat")
+    index.train(files.rows)
+    index.add_with_ids(files.rows, np.arange(3000, 6000))
+    faiss.write_index(index, str(tmp_path / "x.idx"))
+    [result] = benchmark(tmp_path / "x.idx", files.query, shifted, 10, 50, "nprobe=4/1x1")
+    assert result["recall"]["worst"] == "1"
+
+
+def test_a_build_on_a_full_disk_leaves_nothing(files, tmp_path):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+
+    arguments = "build", tmp_path / "x.idx", "Flat", "l2", "", files.base, 1
+    result = run(INDEX, *arguments, status=1, preexec_fn=limit)
+    assert "x.idx: cannot write the index: File too large" in result.stderr
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_damaged_or_unsuitable_index_is_refused(files, tmp_path):

@@ -29,21 +29,21 @@ def test_agrees_with_numpy_at_any_thread_count(tmp_path, metric, suffixes):
         assert_array_equal(found, nearest(base, queries, 20, metric)[0])
 
 
-def test_the_lowest_id_wins_a_tie(tmp_path):
+def test_defect_5_the_lowest_id_wins_a_tie(tmp_path):
     assert groundtruth(tmp_path, np.ones((5, 2)), [[0, 0]], "l2", 3).tolist() == [[0, 1, 2]]
 
 
-def test_float32_rounding_does_not_decide(tmp_path):
+def test_defect_6_float32_rounding_does_not_decide(tmp_path):
     assert groundtruth(tmp_path, [[4096, 0], [4096, 1]], [[0, 0]], "l2", 1).tolist() == [[0]]
     assert groundtruth(tmp_path, [[4096, 1], [4096, 0]], [[0, 0]], "l2", 1).tolist() == [[1]]
 
 
-def test_integers_do_not_overflow(tmp_path):
+def test_defect_7_integers_do_not_overflow(tmp_path):
     base, queries = [[2**31 - 1], [-(2**31)]], [[-(2**31)]]
     assert groundtruth(tmp_path, base, queries, "l2", 1, 1, [".ivecs"] * 2).tolist() == [[1]]
 
 
-def test_refusals_leave_the_old_truth(tmp_path):
+def test_defect_8_refusals_leave_the_old_truth(tmp_path):
     rows = np.eye(4)
     base, truth = save(tmp_path / "b.fvecs", rows), save(tmp_path / "gt.ivecs", [[7]])
     narrow, cut = save(tmp_path / "narrow.fvecs", rows[:, :3]), tmp_path / "cut.fvecs"
