@@ -15,7 +15,7 @@ datasets:
 engines:
   - flat
   - engine: flat
-    label: flat float32
+    label: flat-float32
     set: {screen: off}
   - flat-int8
   - engine: faiss

@@ -1,5 +1,6 @@
 # The full matrix, which takes weeks. See what fits with --dry-run, and run it in slices, such as
-# --with dim=128 --with metric=cosine --with batch=1,128.
+# --with dim=128 --with metric=cosine --with batch=1,128. Give each slice a folder of its own:
+# 'vecbench report' joins them.
 name: scale
 metric: [cosine, ip, l2]
 k: [10, 100]
@@ -24,7 +25,7 @@ datasets:
 engines:
   - flat
   - engine: flat
-    label: flat float32
+    label: flat-float32
     set: {screen: off}
   - flat-int8
   - engine: faiss

@@ -14,7 +14,7 @@ engines:
   - engine: flat
     filter: [none, uniform:10%, uniform:1%, skewed:1%]
   - engine: flat
-    label: flat float32
+    label: flat-float32
     set: {screen: off}
   - flat-int8
   - engine: graph

@@ -16,7 +16,7 @@ static const char experiment_text[] =
     "engines:\n"
     "  # Exact search, with and without its int8 screen, against approximate search.\n"
     "  - flat\n"
-    "  - {engine: flat, label: flat float32, set: {screen: off}}\n"
+    "  - {engine: flat, label: flat-float32, set: {screen: off}}\n"
     "  - flat-int8\n"
     "  - {engine: graph, recall: [0.95, 0.99]}\n"
     "\n"
@@ -26,7 +26,7 @@ static const char experiment_text[] =
     "    rows: 100K\n"
     "    filter: &filters [uniform:10%, uniform:1%, uniform:0.1%, skewed:10%, skewed:1%]\n"
     "  - {engine: graph, rows: 100K, filter: *filters, recall: 0.95}\n"
-    "  - {engine: [flat, graph], rows: 100K, rate: [500, 1K, 2K], arrivals: poisson}\n";
+    "  - {engine: [flat, graph], rows: 100K, rate: [1K, 2K, 4K], arrivals: poisson}\n";
 
 static const struct vb_option options[] = {
     {.name = "output",

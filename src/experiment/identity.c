@@ -117,19 +117,9 @@ static bool add_engine(struct identifier *identifier, json_t *inputs,
 
 static json_t *describe_machine(void)
 {
-    static const char *const speed_settings[] = {"OMP_", "GOMP_", "OPENBLAS_", "MKL_", "FAISS_"};
     g_autofree char *hardware = vb_machine_summary();
-    json_t *machine =
-        json_pack("{so ss}", "hardware", vb_json_text(hardware), "isa", vb_isa_name(vb_isa()));
-    /* As the user set it: loading a plug-in adds to the live environment. */
-    g_autofree char *settings = NULL;
-    size_t size = 0;
-    g_file_get_contents("/proc/self/environ", &settings, &size, NULL);
-    for (size_t at = 0; at < size; at += strlen(settings + at) + 1)
-        for (size_t i = 0; i < G_N_ELEMENTS(speed_settings); i++)
-            if (g_str_has_prefix(settings + at, speed_settings[i]))
-                json_object_set_new(machine, settings + at, json_true());
-    return machine;
+    return json_pack("{so ss so}", "hardware", vb_json_text(hardware), "isa", vb_isa_name(vb_isa()),
+                     "environment", vb_speed_environment());
 }
 
 static char *identify(struct identifier *identifier, struct vb_planned_case *planned)
@@ -143,6 +133,7 @@ static char *identify(struct identifier *identifier, struct vb_planned_case *pla
     json_t *keys = vb_planned_case_json(planned);
     for (size_t i = 0; i < G_N_ELEMENTS(paths); i++)
         json_object_del(keys, paths[i]);
+    json_object_del(keys, "timeout"); /* raising it for one case must not cost all the others */
     /* Two tables may lie in one HDF5 file, so the name counts as well as the bytes. */
     g_autofree char *table =
         g_path_get_basename(spec->filter.attributes ? spec->filter.attributes : "");

@@ -46,6 +46,14 @@ static bool is_wanted(const json_t *record, GHashTable *ids)
     return vb_record_is(record, "run") || g_hash_table_contains(ids, id);
 }
 
+/* A case that ran out of time gets another try once it is allowed longer. */
+static bool deserves_more_time(const json_t *record, GHashTable *ids)
+{
+    const struct vb_planned_case *planned = g_hash_table_lookup(ids, text_of(record, "id"));
+    return planned && vb_case_has_status(record, "timeout") &&
+           !(vb_json_number(record, "timeout_seconds") >= planned->spec.timeout);
+}
+
 static json_t *load(const char *path, size_t *torn, struct vb_error *error)
 {
     return g_file_test(path, G_FILE_TEST_EXISTS) ? vb_records_load(path, torn, error)
@@ -143,7 +151,8 @@ static bool read_folder(struct vb_journal *journal, const char *folder, GHashTab
             return false;
     }
     for (size_t i = 0; i < json_array_size(records); i++)
-        take_note(journal, json_array_get(records, i));
+        if (!deserves_more_time(json_array_get(records, i), ids))
+            take_note(journal, json_array_get(records, i));
     if (!journal->run)
         journal->run = g_strdup_printf("%016" PRIx64, vb_random_fresh_seed());
     return true;
@@ -163,7 +172,7 @@ bool vb_journal_open(struct vb_journal *journal, const char *folder, const struc
         return VB_FAIL(error, "%s: another run is writing to this folder", folder);
     g_autoptr(GHashTable) ids = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < plan->cases->len; i++)
-        g_hash_table_add(ids, (char *)vb_plan_at(plan, i)->id);
+        g_hash_table_insert(ids, (char *)vb_plan_at(plan, i)->id, vb_plan_at(plan, i));
     return read_folder(journal, folder, ids, error);
 }
 

@@ -154,6 +154,8 @@ bool vb_plan_add(struct vb_plan *plan, struct vb_planned_case *planned, struct v
             return false;
         planned->unsupported = g_string_chunk_insert_const(plan->text, error->message);
     }
+    if (planned->spec.metric == VB_HAMMING && vb_dtype_size(planned->source->dtype) != 1)
+        planned->unsupported = "hamming needs bits packed in bytes";
     json_auto_t *json = vb_planned_case_json(planned);
     g_autofree char *whole = vb_hash_json(json), *group = vb_case_group(&planned->spec);
     const void *source = planned->source;

@@ -72,6 +72,7 @@ static void decorate(json_t *record, const struct vb_planned_case *planned)
     json_object_update_missing(dataset, json_object_get(record, "dataset"));
     json_object_set_new(record, "dataset", dataset);
     json_object_set_new(record, "id", json_string(planned->id));
+    json_object_set_new(record, "seed", json_integer((json_int_t)planned->spec.seed));
     if (planned->extras.label)
         json_object_set_new(record, "label", vb_json_text(planned->extras.label));
 }
@@ -155,6 +156,8 @@ static void take_pass(struct vb_pass *pass)
         write_record(scheduler, samples);
     }
     decorate(pass->record, planned);
+    if (!scheduler->options->deadline_ns) /* which may have come before the case's own limit */
+        json_object_set_new(pass->record, "timeout_seconds", json_real(planned->spec.timeout));
     write_record(scheduler, pass->record);
     scheduler->work_done += pass_work(planned);
     scheduler->passes_left[turn->position]--;

@@ -30,7 +30,7 @@ static void announce(const char *stage, bool limited)
     vb_channel_send(VB_ALL_PASSES, json_pack("{ss sb}", "stage", stage, "limited", limited));
 }
 
-/* The machine and the threads count too, because the build time is kept with the index. */
+/* The machine and how it is used count too, because the build time is kept with the index. */
 static char *cache_path(const struct request *request)
 {
     const struct vb_engine *engine = request->settings->engine;
@@ -41,10 +41,11 @@ static char *cache_path(const struct request *request)
     g_autofree char *code = vb_hash_file(request->spec->cache, file, &unused);
     const struct vb_engine_setup *setup = &request->setup;
     json_auto_t *key =
-        json_pack("[osOossiiIso]", vb_json_text(engine->name), code, request->settings->build,
+        json_pack("[osOossiiIsooo]", vb_json_text(engine->name), code, request->settings->build,
                   vb_vectors_identity(request->vectors), vb_metric_name(setup->metric),
                   vb_dtype_name(setup->dtype), setup->build_threads, setup->engine_threads,
-                  (json_int_t)setup->seed, vb_isa_name(vb_isa()), vb_json_text(hardware));
+                  (json_int_t)setup->seed, vb_isa_name(vb_isa()), vb_json_text(hardware),
+                  vb_json_text(request->spec->numa), vb_speed_environment());
     return key ? vb_cache_path(request->spec->cache, "indexes", key, ".index") : NULL;
 }
 

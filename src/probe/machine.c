@@ -48,6 +48,24 @@ char *vb_machine_summary(void)
     return g_strdup_printf("%s, %u CPU%s", model, cpus, cpus == 1 ? "" : "s");
 }
 
+json_t *vb_speed_environment(void)
+{
+    static const char *const prefixes[] = {"OMP_",   "GOMP_", "OPENBLAS_", "MKL_",
+                                           "FAISS_", "CUDA_", "OV_ENGINE_"};
+    json_t *settings = json_object();
+    g_autofree char *text = NULL;
+    size_t size = 0;
+    /* Not the live environment, which loading a plug-in adds to. */
+    g_file_get_contents("/proc/self/environ", &text, &size, NULL);
+    for (size_t at = 0; at < size; at += strlen(text + at) + 1) {
+        g_auto(GStrv) parts = g_strsplit(text + at, "=", 2);
+        for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
+            if (g_str_has_prefix(text + at, prefixes[i]))
+                json_object_set_new(settings, parts[0], json_string(parts[1]));
+    }
+    return settings;
+}
+
 /* The choice in brackets: "always [madvise] never". */
 static char *huge_page_mode(void)
 {

@@ -11,6 +11,10 @@ json_t *vb_machine_describe(void);
 /* One line, such as "AMD EPYC 9R45, 2 CPUs". Release with g_free. */
 char *vb_machine_summary(void);
 
+/* The environment variables that steer the libraries behind engines, as this process was given
+ * them: name → value. */
+json_t *vb_speed_environment(void);
+
 /* {"vecbench": {"version", "revision", "compiler"}, "machine", "libraries"}, as in a run record. */
 json_t *vb_provenance(void);
 

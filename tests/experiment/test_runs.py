@@ -9,8 +9,9 @@ import time
 import numpy as np
 import pytest
 from experiment_files import TINY, records, run
-from support import ROOT, SANITIZED, VECBENCH, vecbench
+from support import BUILD, ROOT, SANITIZED, VECBENCH, vecbench
 
+MOCK = BUILD / "tests" / "plugins" / "mock.so"
 FILES = TINY[: TINY.index("datasets")] + "engines: flat\ndatasets: {base: b.npy, query: q.npy}\n"
 
 
@@ -114,6 +115,27 @@ def test_what_cannot_run_is_unsupported_and_is_tried_next_time(tmp_path, out):
     assert "Cases: 1 ok, 3 unsupported" in run(tmp_path, text).stdout
     last = {(case["engine"], case["dataset"]["rows"]): case for case in records(out, "case")}
     assert "of memory" in last["flat", 10**12]["reason"] and last["flat", 500]["status"] == "ok"
+
+
+def test_a_longer_timeout_repeats_only_what_ran_out_of_time(tmp_path, out):
+    text = TINY + f"  - {{engine: {MOCK}, passes: 1, set: {{build-delay: 300ms}}}}\n"
+    run(tmp_path, text, "--engine", "flat")
+    kept = records(out, "pass")
+    for _ in range(2):
+        assert "1 ok, 1 timeout" in run(tmp_path, text + "timeout: 50ms", status=1).stderr
+    assert len(records(out, "pass")) == len(kept) + 1
+    assert "Cases: 2 ok" in run(tmp_path, text + "timeout: 1m").stdout
+    assert [one for one in records(out, "pass") if one["engine"] == "flat"] == kept
+
+
+def test_a_build_time_is_not_reused_under_other_library_settings(tmp_path, out):
+    def is_built(**env):
+        run(tmp_path, TINY.replace("flat", "graph"), env={"VECBENCH_CACHE": "cache", **env})
+        return not records(out, "pass")[0]["build"]["cached"]
+
+    assert is_built() and is_built(OMP_WAIT_POLICY="passive")
+    (out / "results.jsonl").unlink()
+    assert not is_built(OMP_WAIT_POLICY="passive")
 
 
 def test_bad_data_fails_its_own_cases_only(tmp_path, out):

@@ -9,7 +9,6 @@ import zlib
 import jsonschema
 import numpy
 import pytest
-
 from support import ROOT, vecbench
 
 SCHEMA = json.loads((ROOT / "docs/records.schema.json").read_text())
@@ -35,7 +34,7 @@ def parse(text):
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("real")
     (folder / "experiment.yaml").write_text(EXPERIMENT)
-    vecbench("run", folder / "experiment.yaml", "-o", folder, status=1)  # hamming needs bytes
+    vecbench("run", folder / "experiment.yaml", "-o", folder)
     return folder
 
 
@@ -84,7 +83,9 @@ def test_the_schema_refuses_faults(records, fault):
 def test_the_manual_names_every_field():
     named = set(re.findall(r"[`\"](\w+)[`\"]", (ROOT / "docs/records.md").read_text()))
     fields = set()
-    json.loads(json.dumps(SCHEMA), object_hook=lambda o: fields.update(o.get("properties", ())) or o)
+    json.loads(
+        json.dumps(SCHEMA), object_hook=lambda o: fields.update(o.get("properties", ())) or o
+    )
     assert len(fields) > 100 and fields - named == set()
 
 
