@@ -32,14 +32,21 @@ static void free_pair(void *data)
     g_free(pair);
 }
 
-/* What was asked for, leaving out what may change between versions: the engine's own version, the
- * machine, and the value that tuning arrives at. */
+/* Without the value that tuning arrives at. */
+static json_t *asked_params(const struct vb_result *c)
+{
+    json_t *params = json_loads(c->params, 0, NULL);
+    if (c->tuned_parameter)
+        json_object_del(params, c->tuned_parameter);
+    return params;
+}
+
+/* What was asked for, leaving out what may change between versions, such as the engine's own
+ * version and the machine. */
 static char *key_of(const struct vb_point *point)
 {
     const struct vb_result *c = point->c;
-    json_auto_t *params = json_loads(c->params, 0, NULL);
-    if (c->tuned_parameter)
-        json_object_del(params, c->tuned_parameter);
+    json_auto_t *params = asked_params(c);
     g_autofree char *sorted = json_dumps(params, JSON_SORT_KEYS);
     GString *key = g_string_new(vb_format(VB_UNIT_RECALL, c->recall_target).text);
     const char *const asked[] = {c->engine, c->label, c->dtype, sorted};
@@ -73,6 +80,63 @@ static const struct vb_result *last_case(const GPtrArray *side)
 static bool differ(const char *a, const char *b)
 {
     return a && b && strcmp(a, b) != 0;
+}
+
+/* What is known even of a case that never started. */
+static char *outline_of(const struct vb_point *point)
+{
+    const struct vb_result *c = point->c;
+    GString *key = g_string_new(NULL);
+    g_string_printf(key, "%.0f %.0f %g %g %g %g %g", c->rows, c->dim, c->k, c->batch, c->threads,
+                    c->engine_threads, c->recall_target);
+    const char *const asked[] = {c->engine, c->label, c->dataset, c->metric, c->filter_spec};
+    for (size_t i = 0; i < G_N_ELEMENTS(asked); i++)
+        vb_append(key, "\n", asked[i], NULL);
+    for (int facet = VB_FACET_ARRIVALS; facet < VB_FACET_HARDWARE; facet++)
+        vb_append(key, "\n", point->facets[facet], NULL);
+    return g_string_free(key, FALSE);
+}
+
+static bool agree_where_both_speak(const struct vb_result *a, const struct vb_result *b)
+{
+    if (differ(a->dtype, b->dtype) || differ(a->numa, b->numa) ||
+        islessgreater(a->normalized, b->normalized))
+        return false;
+    json_auto_t *first = asked_params(a), *second = asked_params(b);
+    for (void *at = json_object_iter(first); at; at = json_object_iter_next(first, at)) {
+        const json_t *other = json_object_get(second, json_object_iter_key(at));
+        if (other && !json_equal(other, json_object_iter_value(at)))
+            return false;
+    }
+    return true;
+}
+
+/* A case that could not start leaves a thinner record, and a new version of an engine may have a
+ * new parameter. Neither may let a regression pass as one case missing and another added. */
+static void pair_leftovers(GPtrArray *pairs)
+{
+    g_autoptr(GHashTable) waiting =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
+    for (size_t i = 0; i < pairs->len; i++) { /* those of OLD come first */
+        struct pair *pair = pairs->pdata[i];
+        if (pair->old->len && pair->new->len)
+            continue;
+        g_autofree char *key = outline_of(vb_point_at(pair->old->len ? pair->old : pair->new, 0));
+        GPtrArray *alike = g_hash_table_lookup(waiting, key);
+        if (!alike)
+            g_hash_table_insert(waiting, g_steal_pointer(&key), alike = g_ptr_array_new());
+        if (pair->old->len)
+            g_ptr_array_add(alike, pair);
+        for (guint j = 0; j < alike->len && !pair->old->len; j++) {
+            struct pair *partner = alike->pdata[j];
+            if (agree_where_both_speak(last_case(partner->old), last_case(pair->new))) {
+                g_ptr_array_extend(partner->new, pair->new, NULL, NULL);
+                g_ptr_array_remove_index(alike, j);
+                g_ptr_array_remove_index(pairs, i--);
+                break;
+            }
+        }
+    }
 }
 
 /* Why a difference between the cases would say nothing of the code, or NULL. */
@@ -302,6 +366,7 @@ json_t *vb_compare(const char *old_path, const char *new_path, double threshold,
     struct comparison comparison = {pairs, by_key, &old, &new, .threshold = threshold};
     add_side(&comparison, &old);
     add_side(&comparison, &new);
+    pair_leftovers(pairs);
     json_t *result = compare_pairs(&comparison);
     const GPtrArray *notes[] = {old_cases.notes, new_cases.notes};
     for (size_t side = 0; side < G_N_ELEMENTS(notes); side++)

@@ -2,6 +2,7 @@ import json
 import random
 
 import pytest
+from experiment_files import TINY, run
 from report.made_up import case, save
 from support import vecbench
 
@@ -41,10 +42,25 @@ def paced(p99_share):
         (tuned(20, 100, 0.97), tuned(40, 50, 0.955), "slower", 1),
         (tuned(20, 100, 0.97), tuned(16, 101, 0.955), "same", 0),
         (paced(1), paced(2), "slower", 1),
+        (case("a", 100, params={"M": 8}), case("a", 50, params={"M": 8, "new": 1}), "slower", 1),
     ],
 )
 def test_verdicts(compare, old, new, verdict, status):
     assert verdicts(compare([old], [new], status=status)) == [verdict]
+
+
+def test_other_parameters_make_another_case(compare):
+    old, new = ([case("a", 100, params={"M": m})] for m in (8, 16))
+    assert verdicts(compare(old, new, status=1)) == ["missing", "added"]
+
+
+def test_a_case_that_can_no_longer_start_is_broken(tmp_path):
+    text = TINY + "  - {engine: graph, recall: 0.5, filter: uniform:50%, normalize: on}\n"
+    run(tmp_path, text)
+    (tmp_path / "out").rename(tmp_path / "old")
+    run(tmp_path, text, "--memory", "1K")
+    told = vecbench("compare", "old", "out", "--json", cwd=tmp_path, status=1).stdout
+    assert verdicts(json.loads(told)) == ["broken", "broken"]
 
 
 def test_the_threshold(compare):
