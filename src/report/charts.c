@@ -246,7 +246,8 @@ static void find_recall_views(const struct vb_study *study, const struct vb_char
     }
 }
 
-/* The cases with one kind of filter. Unless it passes everything, no filter stands for 100%. */
+/* The cases with one kind of filter. Unless it passes everything, the same engines without a filter
+ * stand for 100%. */
 static GPtrArray *with_filter_kind(const GPtrArray *group, const char *kind)
 {
     GPtrArray *points = g_ptr_array_new();
@@ -256,8 +257,13 @@ static GPtrArray *with_filter_kind(const GPtrArray *group, const char *kind)
             g_ptr_array_add(points, group->pdata[i]);
             has_whole |= vb_point_at(group, i)->c->selectivity == 1;
         }
-    if (!has_whole)
-        g_ptr_array_extend_and_steal(points, vb_points_where(group, vb_is_unfiltered));
+    g_autoptr(GHashTable) filtered = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i < points->len; i++)
+        g_hash_table_add(filtered, (void *)vb_family(vb_point_at(points, i)));
+    for (size_t i = 0; i < group->len && !has_whole; i++)
+        if (vb_is_unfiltered(vb_point_at(group, i)) &&
+            g_hash_table_contains(filtered, vb_family(vb_point_at(group, i))))
+            g_ptr_array_add(points, group->pdata[i]);
     return points;
 }
 

@@ -170,6 +170,12 @@ static bool is_one_process(const struct vb_point *point)
     return vb_text_is(point->c->basis, "rounds");
 }
 
+/* A short round asks so few queries that chance can decide which recall bucket a setting is in. */
+static bool has_rough_recall(const struct vb_point *point)
+{
+    return !vb_is_exact(point) && point->c->distinct_queries < 500;
+}
+
 static const struct {
     bool (*applies)(const struct vb_point *);
     const char *flag, *text;
@@ -177,6 +183,7 @@ static const struct {
     {is_unrepresentative, NULL, "unrepresentative: approximate recall on uniform or Gaussian data"},
     {vb_is_scalar_faiss, NULL, "scalar Faiss: not a fair speed comparison"},
     {is_one_process, NULL, "one process: the interval understates the noise"},
+    {has_rough_recall, NULL, "recall from under 500 queries"},
     {NULL, "noisy", "noisy timings"},
     {NULL, "short", "short run"},
     {NULL, "few_queries", "few distinct queries"},

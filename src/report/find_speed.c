@@ -172,11 +172,11 @@ void vb_find_approximate(const struct vb_study *study, struct vb_topic *topic)
         }
     }
     if (!topic->findings->len)
-        topic->advice =
-            any_reached ? "To see what the approximate index gains, run an exact engine, such "
-                          "as flat, on the same data with the same k, batch and threads."
-                        : "No approximate engine reached recall 0.95. Run one, such as graph, "
-                          "with `recall: [0.95, 0.99]`, beside an exact engine.";
+        topic->advice = any_reached
+                            ? "To see what the approximate index gains, run an exact engine, such "
+                              "as flat, on the same data with the same k, batch and threads."
+                            : "No approximate engine reached recall 0.95. Run one, such as graph, "
+                              "with `recall: [0.95, 0.99]`, beside an exact engine.";
 }
 
 static bool is_rate_search(const struct vb_point *point)

@@ -21,7 +21,7 @@ struct lead {
 static const struct vb_point *find_best(const GPtrArray *cell, const struct vb_point *like,
                                         enum vb_bucket bucket)
 {
-    for (size_t i = 0; like && i < cell->len; i++) {
+    for (size_t i = 0; i < cell->len; i++) {
         const struct vb_point *point = vb_point_at(cell, i);
         if (vb_family(point) == vb_family(like) && point->best_in >> bucket & 1)
             return point;
@@ -72,24 +72,35 @@ static void say_lead(struct vb_draft *draft, const struct change *change, const 
     vb_say_ratio(draft->headline, vb_throughput_gain(leader, baseline), "the throughput of",
                  vb_family(baseline));
     struct vb_ratio plain = vb_throughput_gain(lead->leader, lead->baseline);
-    vb_append(draft->headline, ", against ", vb_format(VB_UNIT_RATIO, plain.value).text, " ",
-              change->plainly, ".", NULL);
+    vb_append(draft->headline, ", against ", NULL);
+    vb_say_ratio(draft->headline, plain, change->plainly, "");
+    vb_append(draft->headline, ".", NULL);
     say_own_change(draft->detail, change, leader, lead->leader);
     say_own_change(draft->detail, change, baseline, lead->baseline);
+}
+
+/* A setting that met a lower target says nothing of whether a higher one can be met. */
+static bool was_not_asked(const struct vb_point *best, enum vb_bucket bucket)
+{
+    return vb_text_is(best->c->status, "ok") && best->c->tuned_parameter &&
+           best->c->recall_target < vb_bucket_floors[bucket];
 }
 
 static void follow_lead(const struct vb_study *study, const struct change *change,
                         const struct lead *lead, const GPtrArray *cell, struct vb_topic *topic)
 {
     const struct vb_point *leader = find_best(cell, lead->leader, lead->bucket);
-    const struct vb_point *baseline = find_best(cell, lead->baseline, VB_BUCKET_EXACT);
+    const struct vb_point *baseline =
+        lead->baseline ? find_best(cell, lead->baseline, VB_BUCKET_EXACT) : NULL;
     const struct vb_point *subject = leader ? leader : find_best_recall(cell, lead->leader);
-    if (!leader && lead->bucket == VB_BUCKET_EXACT)
+    if (!leader && (lead->bucket == VB_BUCKET_EXACT || was_not_asked(subject, lead->bucket)))
         return;
     struct vb_draft draft = vb_draft_new(subject);
     vb_draft_cite(&draft, lead->leader);
-    if (baseline)
+    if (baseline) {
         vb_draft_cite(&draft, baseline);
+        vb_draft_cite(&draft, lead->baseline);
+    }
     vb_append(draft.headline, change->before, subject->facets[change->facet], ", ", NULL);
     if (!leader) {
         vb_append(draft.headline, "no setting of ", vb_family(subject), " that was run keeps ",
@@ -135,8 +146,8 @@ static void follow_bucket(const struct vb_study *study, const struct change *cha
     for (size_t rank = 0; rank < contenders->len; rank++)
         for (size_t i = 0; i < cells->len; i++) {
             const GPtrArray *cell = cells->pdata[i];
-            const struct vb_point *leader = vb_point_at(contenders, rank);
-            if (cell == plain || leader != fastest_in_both(contenders, cell, NULL))
+            const struct vb_point *leader = fastest_in_both(contenders, cell, NULL);
+            if (cell == plain || !leader || leader != vb_point_at(contenders, rank))
                 continue;
             struct lead lead = {leader, fastest_in_both(exact, cell, leader), bucket};
             follow_lead(study, change, &lead, cell, topic);

@@ -140,8 +140,9 @@ GPtrArray *vb_notices(const struct vb_study *study)
         g_ptr_array_add(notices, g_strdup("The records come from different machines. Each finding "
                                           "and chart holds one machine's cases, and names it."));
     if (study->superseded)
-        g_ptr_array_add(notices, g_strdup_printf("A later run repeated %zu of the cases. Findings "
-                                                 "and charts use the latest; the table has all.",
-                                                 study->superseded));
+        g_ptr_array_add(notices,
+                        g_strdup_printf("A later measurement repeated %zu of the cases. Findings "
+                                        "and charts use the latest; the table has all.",
+                                        study->superseded));
     return notices;
 }

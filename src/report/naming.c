@@ -1,4 +1,5 @@
 /* Names engines as briefly as keeps them apart: by what differs between an engine's cases. */
+#include <math.h>
 #include <string.h>
 
 #include "report/study.h"
@@ -13,8 +14,19 @@ static const size_t traits[] = {
     offsetof(struct vb_result, dtype),
 };
 
+/* Keys of a case that shape its build as parameters do. They are named only where they vary. */
+static const struct {
+    const char *name;
+    size_t offset;
+    bool makes_a_family; /* so that the charts show each value, and not just the fastest */
+} build_keys[] = {
+    {"build-threads", offsetof(struct vb_result, build_threads), true},
+    {"seed", offsetof(struct vb_result, seed), false},
+};
+
 enum {
-    TRAIT_COUNT = G_N_ELEMENTS(traits)
+    TRAIT_COUNT = G_N_ELEMENTS(traits),
+    BUILD_KEY_COUNT = G_N_ELEMENTS(build_keys)
 };
 
 /* The cases of an engine that have the same parameters and traits, and so the same names. */
@@ -30,6 +42,7 @@ struct engine {
     json_t *varying;      /* used as a set */
     const char *first_traits[TRAIT_COUNT];
     bool trait_varies[TRAIT_COUNT];
+    double least_key[BUILD_KEY_COUNT], greatest_key[BUILD_KEY_COUNT];
 };
 
 static const char *trait(const struct vb_result *c, size_t i)
@@ -38,6 +51,11 @@ static const char *trait(const struct vb_result *c, size_t i)
     if (c->operator_name && traits[i] == offsetof(struct vb_result, dtype))
         return NULL;
     return *(const char *const *)((const char *)c + traits[i]);
+}
+
+static double build_key(const struct vb_result *c, size_t i)
+{
+    return *(const double *)((const char *)c + build_keys[i].offset);
 }
 
 static const char *base_name(const struct vb_result *c)
@@ -56,6 +74,9 @@ static gboolean same_variant(gconstpointer left, gconstpointer right)
     const struct vb_result *a = left, *b = right;
     for (size_t i = 0; i < TRAIT_COUNT; i++)
         if (trait(a, i) != trait(b, i))
+            return FALSE;
+    for (size_t i = 0; i < BUILD_KEY_COUNT; i++)
+        if (fmax(build_key(a, i), -1) != fmax(build_key(b, i), -1))
             return FALSE;
     return a->label == b->label && a->params == b->params && a->search_params == b->search_params &&
            a->tuned_parameter == b->tuned_parameter;
@@ -95,6 +116,10 @@ static void note_differences(struct engine *engine, const struct variant *varian
             engine->first_traits[i] = text;
         engine->trait_varies[i] |= text && text != engine->first_traits[i];
     }
+    for (size_t i = 0; i < BUILD_KEY_COUNT; i++) {
+        engine->least_key[i] = fmin(engine->least_key[i], build_key(variant->c, i));
+        engine->greatest_key[i] = fmax(engine->greatest_key[i], build_key(variant->c, i));
+    }
 }
 
 static struct variant *add_variant(GHashTable *engines, const struct vb_result *c)
@@ -103,6 +128,8 @@ static struct variant *add_variant(GHashTable *engines, const struct vb_result *
     if (!engine) {
         engine = g_new(struct engine, 1);
         *engine = (struct engine){.first_params = json_object(), .varying = json_object()};
+        for (size_t i = 0; i < BUILD_KEY_COUNT; i++)
+            engine->least_key[i] = INFINITY;
         g_hash_table_insert(engines, (void *)base_name(c), engine);
     }
     struct variant *variant = g_new(struct variant, 1);
@@ -133,6 +160,19 @@ static void append_algorithm(GString *family, const char *key)
             g_string_append_c(family, *key);
 }
 
+static void append_build_keys(const struct variant *variant, GString *family, GString *setting,
+                              GString *choice)
+{
+    for (size_t i = 0; i < BUILD_KEY_COUNT; i++) {
+        double value = build_key(variant->c, i);
+        if (isnan(value) || variant->engine->least_key[i] == variant->engine->greatest_key[i])
+            continue;
+        g_autofree char *text = g_strdup_printf("%s=%.0f", build_keys[i].name, value);
+        vb_append_item(setting, " ", text);
+        vb_append_item(build_keys[i].makes_a_family ? family : choice, " ", text);
+    }
+}
+
 static void name_variant(struct variant *variant, GStringChunk *strings)
 {
     const struct vb_result *c = variant->c;
@@ -156,6 +196,7 @@ static void name_variant(struct variant *variant, GStringChunk *strings)
         else if (varies || is_key || vb_text_is(c->tuned_parameter, name))
             append_parameter(choice, name, value);
     }
+    append_build_keys(variant, family, setting, choice);
     for (size_t i = 0; i < TRAIT_COUNT; i++)
         if (variant->engine->trait_varies[i])
             vb_append_item(family, " ", trait(c, i));

@@ -53,7 +53,7 @@ static void list_headlines(const GArray *topics, GPtrArray *headlines)
         const struct vb_finding *first = findings->pdata[0];
         GString *line = g_string_new(NULL);
         vb_append_plain(line, first->headline);
-        vb_append_plain(g_string_append(line, " ["), first->context);
+        vb_append_plain(g_string_append(line, "\n  ["), first->context);
         for (char **caveat = first->caveats; *caveat; caveat++)
             vb_append_plain(g_string_append(line, " · "), *caveat);
         g_ptr_array_add(headlines, g_string_free(g_string_append_c(line, ']'), FALSE));

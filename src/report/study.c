@@ -38,6 +38,8 @@ static void spell_call(GString *text, const struct vb_result *c)
         add_count(text, "", c->threads, c->operator_name ? " threads" : " clients");
     if (c->engine_threads != 1)
         add_count(text, "", c->engine_threads, " threads a call");
+    if (c->numa && !vb_text_is(c->numa, "local"))
+        vb_append(text, ", NUMA ", c->numa, NULL);
 }
 
 static void spell_filter(GString *text, const struct vb_result *c)
@@ -256,6 +258,13 @@ static int compare_ranks(gconstpointer left, gconstpointer right)
     return 0;
 }
 
+/* Two recall targets of one run that arrive at the same setting are no repeat. */
+static bool repeats(const struct vb_result *later, const struct vb_result *c)
+{
+    return c != later &&
+           (c->run != later->run || fmax(c->recall_target, 0) == fmax(later->recall_target, 0));
+}
+
 static void keep_latest(struct vb_study *study, const GPtrArray *timed)
 {
     g_autoptr(GPtrArray) groups = vb_points_group(timed, ~0U);
@@ -267,7 +276,7 @@ static void keep_latest(struct vb_study *study, const GPtrArray *timed)
             if (g_strcmp0(vb_point_at(group, i)->c->started, latest->c->started) >= 0)
                 latest = vb_point_at(group, i);
         for (size_t i = 0; i < group->len; i++)
-            study->superseded += vb_point_at(group, i)->c->run != latest->c->run;
+            study->superseded += repeats(latest->c, vb_point_at(group, i)->c);
         struct ranked ranked = rank(latest);
         g_array_append_val(ranks, ranked);
     }

@@ -53,7 +53,7 @@ struct vb_study {
     const struct vb_cases *cases;
     struct vb_point *points; /* one for each case, in order */
     GPtrArray *searches;     /* the timed searches, most telling first */
-    size_t superseded;       /* searches left out because a later run repeated them */
+    size_t superseded;       /* searches left out because a later one repeated them */
     bool several_machines;
     GStringChunk *strings;
 };

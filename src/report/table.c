@@ -9,6 +9,11 @@ static const char *engine(const struct vb_point *point)
     return vb_family(point);
 }
 
+static const char *choice(const struct vb_point *point)
+{
+    return point->choice;
+}
+
 static const char *setting(const struct vb_point *point)
 {
     return point->facets[VB_FACET_SETTING];
@@ -61,6 +66,7 @@ static const char *machine(const struct vb_point *point)
 
 static const struct vb_column columns[] = {
     {.title = "Engine", .text = engine},
+    {.title = "Setting", .text = choice},
     {.title = "Case", .text = subject},
     NUMBER("Vectors", COUNT, rows),
     NUMBER("k", COUNT, k),

@@ -20,7 +20,8 @@ struct vb_result {
     double exact;
 
     const char *dataset, *dataset_kind, *dataset_hash, *query_hash, *metric;
-    double rows, dim, normalized, seed;
+    double rows, dim, normalized, data_seed, seed;
+    const char *numa;
     double k, batch, threads, engine_threads, build_threads, recall_target;
     const char *filter_kind, *filter_spec, *filter_hash, *arrivals;
     double selectivity, offered_qps, p99_limit_us;

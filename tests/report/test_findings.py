@@ -63,6 +63,7 @@ def test_approximate_engines_are_compared_at_equal_recall(findings):
         {"batch": 8},
         {"threads": 2},
         {"engine_threads": 2},
+        {"numa": "interleave"},
         {"rows": 100_001},
         {"data": {"name": "other"}},
         {"data": {"dim": 64}},
@@ -123,10 +124,39 @@ def test_what_survives_filters(findings):
     uniform, skewed = (found["headline"] for found in findings(whole_study(), "Under filters")[:2])
     assert re.fullmatch(
         r"With the 1% uniform filter, at recall@10 ≥ 0.95, walk has 0.0500× the throughput of "
-        r"device \(95% .*\), against 10.8× unfiltered.",
+        r"device \(95% .*\), against 10.8× unfiltered \(95% .*\).",
         uniform,
     )
     assert "1% skewed filter, no setting of walk" in skewed and "0.6000" in skewed
+
+
+def test_a_recall_that_was_not_asked_for_is_not_called_lost(findings):
+    def walk(target, recall, **fields):
+        tuning = {"recall_target": target, "tuning": {"parameter": "ef"}}
+        return case("walk", 9 / target, recall, params={"ef": target}, **tuning, **fields)
+
+    def losses(record):
+        found = findings([walk(0.99, 0.992), record], "Under filters")
+        return [one["headline"] for one in found if "no setting" in one["headline"]]
+
+    where = filtered("uniform", 0.1)
+    assert losses(walk(0.95, 0.96, filter=where)) == []
+    (lost,) = losses(walk(0.99, 0.96, filter=where, status="recall_not_reached"))
+    assert "≥ 0.99: the best reaches 0.9600" in lost
+
+
+def test_a_recall_from_few_queries_is_labelled(findings):
+    records = [case("a", 1), case("b", 9, 0.96, queries={"distinct": 40})]
+    assert findings(records, "Approximate")[0]["caveats"] == "recall from under 500 queries"
+
+
+def test_no_axis_of_an_experiment_hides_a_case(findings, export):
+    threads = [case("a", 10 * n, build_threads=n) for n in (1, 2)]
+    headline = findings(threads, "Exact")[0]["headline"]
+    assert "a build-threads=2 is 2.00× as fast as a build-threads=1" in headline
+    seeds = [case("a", 1), *(case("b", 9 / n, 0.96, seed=n) for n in (1, 2))]
+    assert "with seed=1" in findings(seeds, "Approximate")[0]["detail"]
+    assert "repeated 1 " in export([case("a", 1), case("a", 2)], ".md").read_text()
 
 
 def test_the_collection_leads_and_is_not_set_against_a_bare_library(findings):
@@ -137,7 +167,7 @@ def test_the_collection_leads_and_is_not_set_against_a_bare_library(findings):
     assert ["collection" in found["context"] for found in exact] == [True, False, False]
     survival = findings(records, "Through")[0]["headline"]
     assert "At the collection layer, gpu has 10.0× the throughput of cpu" in survival
-    assert survival.endswith("against 50.0× as a bare index.")
+    assert "against 50.0× as a bare index (95% interval" in survival
 
 
 def test_rebuilds_and_rates(findings):
@@ -166,7 +196,7 @@ def test_the_later_of_two_runs_counts(findings, export):
     records = [case("a", 400, run="new", started="2025-02"), case("b", 100)]
     records.append(case("a", 900, run="old", started="2025-01"))
     assert "4.00×" in findings(records, "Exact")[0]["headline"]
-    assert "A later run repeated 1 " in export(records, ".md").read_text()
+    assert "A later measurement repeated 1 " in export(records, ".md").read_text()
 
 
 def test_operators(findings):
