@@ -29,7 +29,7 @@ set_source_files_properties(src/probe/machine.c PROPERTIES
   INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/revision
   COMPILE_DEFINITIONS "VB_COMPILER=\"${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}\"")
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_source_files_properties(src/engines/registry.c PROPERTIES
+set_source_files_properties(src/base/plugins.c PROPERTIES
   COMPILE_DEFINITIONS "VB_BIN_TO_LIB=\"${bin_to_lib}\"")
 
 # The command and the tests link this one, which keeps the internal symbols.

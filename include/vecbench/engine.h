@@ -77,6 +77,14 @@ struct vb_search {
     struct vb_time_parts *parts; /* may be NULL */
 };
 
+/* What an index on a GPU adds to its facts. */
+struct vb_gpu_facts {
+    const char *name, *driver, *libraries; /* NULL `name`: the index is on no GPU */
+    double transfer_seconds;               /* the part of its build spent copying to the GPU */
+    uint64_t peak_bytes;                   /* of GPU memory, in this process so far */
+    uint64_t host_bytes;                   /* that a rebuild or a save needs on the host */
+};
+
 /* What a built index says of itself, for the record. Strings live as long as the index. */
 struct vb_index_facts {
     bool exact;               /* recall under 1.0, beyond rounding, is then a wrong answer */
@@ -96,6 +104,8 @@ struct vb_index_facts {
     uint64_t rows;       /* for an index that was loaded without its base; 0 if unknown */
     const char *plan;    /* a database's account of how it runs a search, or NULL */
     int server;          /* at the service layer: its process id, or 0 if it is someone else's */
+
+    struct vb_gpu_facts gpu;
 };
 
 struct vb_engine {

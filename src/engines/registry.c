@@ -1,7 +1,6 @@
 #include "engines/registry.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -24,66 +23,9 @@ static const struct vb_engine *const built_in[] = {
 static const char *const shipped[] = {"faiss", "hnswlib"};
 static const char advice[] = "run scripts/plugins in the source tree (see docs/engines.md)";
 
-/* NULL if the address is in the program itself. */
-static const char *shared_object_of(const void *address)
-{
-    Dl_info info;
-    struct link_map *map = NULL;
-    bool found = dladdr1(address, &info, (void **)&map, RTLD_DL_LINKMAP);
-    return found && map->l_name[0] ? map->l_name : NULL;
-}
-
-static char *file_of(const void *address)
-{
-    const char *library = shared_object_of(address);
-    return library ? g_canonicalize_filename(library, NULL)
-                   : g_file_read_link("/proc/self/exe", NULL);
-}
-
 char *vb_engine_file(const struct vb_engine *engine)
 {
-    return file_of(engine->host ? (const void *)engine->host : (const void *)engine->search);
-}
-
-char *vb_library_folder(void)
-{
-    g_autofree char *file = file_of(built_in), *folder = g_path_get_dirname(file);
-    if (shared_object_of(built_in))
-        return g_steal_pointer(&folder);
-    /* A build tree always has "lib"; an installation may have "lib64" or the like. */
-    g_autofree char *in_build = g_build_filename(folder, "../lib/libvecbench.so", NULL);
-    if (g_file_test(in_build, G_FILE_TEST_EXISTS))
-        return g_canonicalize_filename("../lib", folder);
-    return g_canonicalize_filename(VB_BIN_TO_LIB, folder);
-}
-
-static int compare_paths(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-static void add_plugins_in(GPtrArray *paths, const char *folder)
-{
-    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
-    g_autoptr(GPtrArray) found = g_ptr_array_new();
-    for (const char *name = NULL; listing && (name = g_dir_read_name(listing));)
-        if (g_str_has_suffix(name, ".so"))
-            g_ptr_array_add(found, g_build_filename(folder, name, NULL));
-    g_ptr_array_sort(found, compare_paths);
-    g_ptr_array_extend(paths, found, NULL, NULL);
-}
-
-static GPtrArray *plugin_paths(void)
-{
-    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
-    const char *setting = g_getenv("VECBENCH_PLUGIN_PATH");
-    g_auto(GStrv) folders = g_strsplit(setting ? setting : "", ":", -1);
-    for (char **folder = folders; *folder; folder++)
-        add_plugins_in(paths, *folder);
-    g_autofree char *libraries = vb_library_folder();
-    g_autofree char *own = g_build_filename(libraries, "vecbench", NULL);
-    add_plugins_in(paths, own);
-    return paths;
+    return vb_file_of(engine->host ? (const void *)engine->host : (const void *)engine->search);
 }
 
 static bool check_engine(const struct vb_engine *engine, const char *path, struct vb_error *error)
@@ -197,7 +139,7 @@ const struct vb_engine *vb_engine_find(const char *name, struct vb_error *error)
     guide_openblas();
     if (strchr(name, '/') || g_str_has_suffix(name, ".so") || strstr(name, ".so:"))
         return find_by_path(name, error);
-    g_autoptr(GPtrArray) seen = g_ptr_array_new(), paths = plugin_paths();
+    g_autoptr(GPtrArray) seen = g_ptr_array_new(), paths = vb_plugin_paths();
     const struct vb_engine *engine = pick(built_in, name, seen);
     bool has_namesake = false;
     keep_namesake(paths, name, &has_namesake);
@@ -239,7 +181,7 @@ json_t *vb_engines_describe(void)
     json_auto_t *by_name = json_object();
     for (size_t i = 0; built_in[i]; i++)
         note_engine(by_name, built_in[i]->name, built_in[i]->summary, NULL, NULL);
-    g_autoptr(GPtrArray) paths = plugin_paths();
+    g_autoptr(GPtrArray) paths = vb_plugin_paths();
     for (unsigned i = 0; i < paths->len; i++) {
         struct vb_error error;
         const char *path = paths->pdata[i];

@@ -5,6 +5,7 @@
 
 #include <jansson.h>
 
+#include "base/plugins.h"
 #include "vecbench/engine.h"
 
 extern const struct vb_engine vb_engine_null, vb_engine_flat, vb_engine_flat_int8, vb_engine_graph, vb_engine_python;
@@ -16,9 +17,6 @@ const struct vb_engine *vb_engine_find(const char *name, struct vb_error *error)
 
 /* The program or plug-in that holds the engine's code. Release with g_free. */
 char *vb_engine_file(const struct vb_engine *engine);
-
-/* The folder of libvecbench and of the plug-in folder "vecbench". Release with g_free. */
-char *vb_library_folder(void);
 
 /* [{"name", "available", "summary", "plugin", "reason"}], missing and broken plug-ins included. */
 json_t *vb_engines_describe(void);

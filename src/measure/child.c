@@ -151,6 +151,22 @@ static void describe_index(const struct child *child, struct vb_session *session
                   "instructions", vb_json_text(facts.instructions)));
 }
 
+/* Comes last, since searches add to the peak. */
+static void describe_gpu(const struct child *child, json_t *record)
+{
+    struct vb_index_facts facts = vb_index_describe(&child->index);
+    const struct vb_gpu_facts *gpu = &facts.gpu;
+    if (!gpu->name)
+        return;
+    json_auto_t *told = json_pack(
+        "{s{so so so so} s{sf} s{so so}}", "engine_info", "device", vb_json_text(facts.device),
+        "gpu", vb_json_text(gpu->name), "driver", vb_json_text(gpu->driver), "libraries",
+        vb_json_text(gpu->libraries), "build", "transfer_seconds", gpu->transfer_seconds, "memory",
+        "peak_gpu_bytes", bytes_if_known((int64_t)gpu->peak_bytes), "host_shadow_bytes",
+        bytes_if_known((int64_t)gpu->host_bytes));
+    json_object_update_recursive(record, told);
+}
+
 /* Each client gets CPUs of its own if there are enough. Otherwise all share the whole set. */
 static void place_clients(const struct child *child, struct vb_session *session)
 {
@@ -296,6 +312,7 @@ static void measure_all(struct child *child, const struct task *first)
         bool ok = measure(child, task, &error);
         json_object_set_new(task->record, "memory",
                             describe_memory(child, harness_at_build, peak_was_reset));
+        describe_gpu(child, task->record);
         end_task(task, ok ? NULL : &error, !ok && error.kind == VB_ERROR_USAGE);
     }
 }

@@ -41,11 +41,22 @@ static struct vb_placement usable_cpus(void)
     return placement;
 }
 
+/* The first that NVIDIA's driver lists, or NULL. */
+static char *gpu_model(void)
+{
+    g_autoptr(GDir) listing = g_dir_open("/proc/driver/nvidia/gpus", 0, NULL);
+    const char *address = listing ? g_dir_read_name(listing) : NULL;
+    g_autofree char *facts =
+        address ? vb_procfs_read("/proc/driver/nvidia/gpus/%s/information", address) : NULL;
+    return vb_procfs_field(facts, "Model");
+}
+
 char *vb_machine_summary(void)
 {
-    g_autofree char *model = cpu_model();
+    g_autofree char *model = cpu_model(), *gpu = gpu_model();
     unsigned cpus = usable_cpus().count;
-    return g_strdup_printf("%s, %u CPU%s", model, cpus, cpus == 1 ? "" : "s");
+    return g_strdup_printf("%s, %u CPU%s%s%s", model, cpus, cpus == 1 ? "" : "s", gpu ? ", " : "",
+                           gpu ? gpu : "");
 }
 
 json_t *vb_speed_environment(void)
@@ -84,7 +95,7 @@ json_t *vb_machine_describe(void)
                     *flags = vb_procfs_field(facts, "flags");
     char *governor =
         vb_procfs_read("/sys/devices/system/cpu/cpu%d/cpufreq/scaling_governor", cpus.cpus[0]);
-    return json_pack("{so si si si so so so ss ss so ss so so so}", "cpu", take_text(cpu_model()),
+    return json_pack("{so si si si so so so ss ss so ss so so so so}", "cpu", take_text(cpu_model()),
                      "cpus", cpus.count, "cores", vb_placement_cores(&cpus), "numa_nodes",
                      vb_numa_nodes(), "memory_bytes",
                      size_or_null((long long)vb_procfs_bytes(memory, "MemTotal")), "l2_bytes",
@@ -93,7 +104,8 @@ json_t *vb_machine_describe(void)
                      vb_isa_name(vb_isa()), "architecture", system.machine, "os",
                      take_text(g_get_os_info(G_OS_INFO_KEY_PRETTY_NAME)), "kernel", system.release,
                      "virtual", flags ? json_boolean(strstr(flags, "hypervisor")) : json_null(),
-                     "governor", take_text(governor), "huge_pages", take_text(huge_page_mode()));
+                     "governor", take_text(governor), "huge_pages", take_text(huge_page_mode()),
+                     "gpu", take_text(gpu_model()));
 }
 
 json_t *vb_provenance(void)
