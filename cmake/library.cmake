@@ -1,5 +1,8 @@
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER library_sources EXCLUDE REGEX "/src/cli/")
+if(NOT TARGET PkgConfig::LMDB OR NOT VECBENCH_WITH_LMDB)
+  list(FILTER library_sources EXCLUDE REGEX "/src/collection/|/src/service/(routes|catalog)\\.c$")
+endif()
 
 # A file named for an instruction set is compiled for it, and called only after a run-time check.
 set(avx2_flags -mavx2 -mfma -mf16c -mbmi -mbmi2 -mpopcnt)

@@ -18,6 +18,8 @@ static const struct {
 } lines[] = {
     {"engine", {"{engine}", " {engine_info.version}", " ({params})", ", scans {scanned}",
                 ", {engine_info.instructions}"}},
+    {"layer", {"{layer}", "; back end {engine_info.backend}", " on {engine_info.device}"}},
+    {"plan", {"{engine_info.plan}"}},
     {"data", {"{dataset.name}: {dataset.rows} x {dataset.dim} {dtype}, {metric}, k {k}"}},
     {"filter", {"{filter.spec}", ": {filter.passing_rows} rows pass"}},
     {"load", {"batch {batch}, clients {threads}, CPUs {cpus}",
@@ -34,6 +36,14 @@ static const struct {
                  "p99 {summary.latency_us.p99:t}, max {summary.latency_us.max:t}"}},
     {"service", {"p50 {summary.service_us.p50:t}, p95 {summary.service_us.p95:t}, "
                  "p99 {summary.service_us.p99:t} (latency above counts from the schedule)"}},
+    {"failed", {"{summary.errors:n} requests", ", of which {summary.timeouts:n} timed out",
+                "; the last: {last_error}"}},
+    {"embed", {"{summary.split_us.embedding:t} of a mean {summary.latency_us.mean:t}"}},
+    {"inside", {"the server: {summary.split_us.server:t} of a mean {summary.latency_us.mean:t}"}},
+    {"inside", {"the index: {summary.split_us.index:t} of a mean {summary.latency_us.mean:t}"}},
+    {"clients", {"{concurrency.speedup} times one client's throughput",
+                 "; requests inside at once: {concurrency.overlap}",
+                 "; serialised: {concurrency.serialised}"}},
     {"recall", {"{summary.recall:r} at {k}", ", {summary.recall_at_10:r} at 10",
                 "; misses within rounding: {queries.rounding_misses:n}",
                 "; repeated ids: {queries.repeated_ids:n}",
@@ -42,6 +52,18 @@ static const struct {
                 "; anonymous {memory.anon_bytes:b}, file-backed {memory.file_bytes:b}"}},
     {"CPU", {"{summary.cpu_util} cores busy",
              "; memory read {summary.mem_read_mb_s} MB/s, written {summary.mem_write_mb_s} MB/s"}},
+    {"server", {"{summary.server_cpu_util} cores busy"}},
+    {"write", {"rows {lifecycle.changed_rows}: insert {lifecycle.insert_seconds:s}, remove "
+               "{lifecycle.remove_seconds:s}, then the next correct answer in "
+               "{lifecycle.next_query_seconds:s}"}},
+    {"mixed", {"{lifecycle.mixed.qps} queries/s beside {lifecycle.mixed.achieved_write_rate} of "
+               "{lifecycle.write_rate:x} writes/s; p50 {lifecycle.mixed.latency_us.p50:t}, "
+               "max {lifecycle.mixed.latency_us.max:t}",
+               "; failed requests: {lifecycle.mixed.errors:n}"}},
+    {"changed", {"recall {lifecycle.recall_after_writes:r}",
+                 "; peak memory {lifecycle.peak_rss_bytes:b}"}},
+    {"restart", {"reload {lifecycle.reload_seconds:s}, then rebuild and first answer "
+                 "{lifecycle.rebuild_seconds:s}; recall {lifecycle.recall_after_restart:r}"}},
     {"status", {"{status}"}},
 };
 
@@ -57,6 +79,8 @@ static const struct {
     {"cpu_mismatch", "{summary.cpu_util} cores were busy, but {threads} x {engine_threads} threads "
                      "were claimed"},
     {"overloaded", "the engine fell behind the offered rate, so latency grows with a round's length"},
+    {"errors", "{summary.errors} requests failed: they count in the latency, but not in QPS or recall"},
+    {"writes_behind", "only {lifecycle.mixed.achieved_write_rate} writes a second were taken"},
     {"over_limit", "p99 held in the search for the rate, but not in the timed rounds"},
 };
 /* clang-format on */

@@ -17,7 +17,7 @@
     X(truth) X(recall) \
     \
     /* measuring */ \
-    X(bench) X(child) \
+    X(bench) X(serve) X(child) \
     \
     /* results */ \
     X(report_records) X(compare) \

@@ -21,6 +21,7 @@ bool vb_settings_init(struct vb_settings *settings, const struct vb_engine *engi
     *settings = (struct vb_settings){.engine = engine,
                                      .values = g_malloc0(engine->params_size + 1),
                                      .extra = g_array_new(FALSE, FALSE, sizeof(struct vb_setting)),
+                                     .given = g_array_new(FALSE, FALSE, sizeof(struct vb_setting)),
                                      .build = json_object(),
                                      .search = json_object(),
                                      .text = g_string_chunk_new(256)};
@@ -38,6 +39,7 @@ void vb_settings_free(struct vb_settings *settings)
         return;
     g_free(settings->values);
     g_array_unref(settings->extra);
+    g_array_unref(settings->given);
     json_decref(settings->build);
     json_decref(settings->search);
     g_string_chunk_free(settings->text);
@@ -54,12 +56,18 @@ static json_t *extra_to_json(struct vb_setting setting)
     return json_is_number(parsed) ? json_incref(parsed) : vb_json_text(value);
 }
 
+static void replace_setting(GArray *list, struct vb_setting setting)
+{
+    for (unsigned i = 0; i < list->len; i++)
+        if (strcmp(g_array_index(list, struct vb_setting, i).name, setting.name) == 0)
+            g_array_remove_index(list, i);
+    g_array_append_val(list, setting);
+}
+
 static void put_extra(struct vb_settings *settings, struct vb_setting setting)
 {
-    for (unsigned i = 0; i < settings->extra->len; i++)
-        if (strcmp(g_array_index(settings->extra, struct vb_setting, i).name, setting.name) == 0)
-            g_array_remove_index(settings->extra, i);
-    g_array_append_val(settings->extra, setting);
+    replace_setting(settings->extra, setting);
+    replace_setting(settings->given, setting);
     json_object_del(setting.search_time ? settings->build : settings->search, setting.name);
     json_object_set_new(setting.search_time ? settings->search : settings->build, setting.name,
                         extra_to_json(setting));
@@ -88,6 +96,8 @@ bool vb_settings_put(struct vb_settings *settings, const char *name, const char 
         return false;
     }
     note_value(settings, option);
+    replace_setting(settings->given, (struct vb_setting){option->name, value,
+                                                         option->flags & VB_OPTION_SEARCH_TIME});
     return true;
 }
 
@@ -111,25 +121,15 @@ bool vb_settings_put_all(struct vb_settings *settings, const struct vb_text_list
     return true;
 }
 
-bool vb_settings_put_json(struct vb_settings *settings, const json_t *values, bool search_time,
-                          struct vb_error *error)
+bool vb_settings_copy(struct vb_settings *copy, const struct vb_settings *settings,
+                      struct vb_error *error)
 {
-    json_t *object = (json_t *)values;
-    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
-        g_autofree char *text = vb_setting_text(json_object_iter_value(at));
-        if (!vb_settings_put(settings, json_object_iter_key(at), text, search_time, error))
-            return false;
+    bool ok = vb_settings_init(copy, settings->engine, error);
+    for (unsigned i = 0; ok && i < settings->given->len; i++) {
+        const struct vb_setting *setting = &g_array_index(settings->given, struct vb_setting, i);
+        ok = vb_settings_put(copy, setting->name, setting->value, setting->search_time, error);
     }
-    return true;
-}
-
-char *vb_setting_text(const json_t *value)
-{
-    char number[64] = {0};
-    if (json_is_string(value))
-        return g_strdup(json_string_value(value));
-    json_dumpb(value, number, sizeof number - 1, JSON_ENCODE_ANY);
-    return g_strdup(number);
+    return ok;
 }
 
 bool vb_settings_check(const struct vb_settings *settings, struct vb_error *error)

@@ -12,6 +12,7 @@ struct vb_settings {
     const struct vb_engine *engine;
     void *values;
     GArray *extra;  /* of struct vb_setting */
+    GArray *given;  /* the same for all that was put in, as it was typed */
     json_t *build;  /* each parameter that has a value, by name: those that shape the index */
     json_t *search; /* and those that can change afterwards */
     GStringChunk *text;
@@ -35,12 +36,8 @@ bool vb_settings_put_count(struct vb_settings *settings, const char *name, uint6
 bool vb_settings_put_all(struct vb_settings *settings, const struct vb_text_list *items,
                          bool search_time, struct vb_error *error);
 
-/* `values` is an object such as `build` or `search` above. */
-bool vb_settings_put_json(struct vb_settings *settings, const json_t *values, bool search_time,
-                          struct vb_error *error);
-
-/* One such value as a user would type it. Release with g_free. */
-char *vb_setting_text(const json_t *value);
+bool vb_settings_copy(struct vb_settings *copy, const struct vb_settings *settings,
+                      struct vb_error *error);
 
 /* Fails if a required parameter has no value. */
 bool vb_settings_check(const struct vb_settings *settings, struct vb_error *error);

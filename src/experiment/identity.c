@@ -95,11 +95,11 @@ static bool add_engine(struct identifier *identifier, json_t *inputs,
                        const struct vb_planned_case *planned)
 {
     const struct vb_engine *engine = planned->engine;
-    g_autofree char *code = vb_engine_file(engine);
+    struct vb_error ignored;
+    g_autofree char *code = vb_engine_file(vb_engine_find(planned->spec.engine, &ignored));
     add_answer(identifier, inputs, stamp_libraries, code);
     VB_AUTO_SETTINGS settings = {0};
     const char *host[VB_HOST_WORDS] = {0};
-    struct vb_error ignored;
     if (engine->host && vb_case_settings(&planned->spec, engine, &settings, &ignored)) {
         struct vb_engine_params params = vb_settings_params(&settings);
         if (engine->host(&params, host, &ignored))

@@ -228,7 +228,7 @@ static bool set_engine(const struct matrix *matrix, struct vb_planned_case *plan
 {
     VB_AUTO_SETTINGS settings = {0};
     struct vb_error *error = matrix->error;
-    planned->engine = vb_engine_find(planned->spec.engine, error);
+    planned->engine = vb_case_engine(&planned->spec, error);
     if (planned->engine ? !vb_settings_init(&settings, planned->engine, error)
                         : error->kind != VB_ERROR_UNSUPPORTED)
         return vb_yaml_locate(find_value(matrix, KEY, "engine"), error);

@@ -34,7 +34,8 @@ static void announce(const char *stage, bool limited)
 static char *cache_path(const struct request *request)
 {
     const struct vb_engine *engine = request->settings->engine;
-    if (!request->spec->keep_index || !engine->save || !engine->load)
+    if (!request->spec->keep_index || request->setup.layer != VB_LAYER_INDEX || !engine->save ||
+        !engine->load)
         return NULL;
     struct vb_error unused;
     g_autofree char *file = vb_engine_file(engine), *hardware = vb_machine_summary();
@@ -138,27 +139,56 @@ static bool build_afresh(struct vb_index *index, const struct request *request,
     announce("building the index", true);
     if (!vb_index_create(index, request->settings, &request->setup, error))
         return false;
+    const struct vb_engine *engine = index->engine;
+    if (vb_case_writes(request->spec) && !(engine->insert && engine->remove))
+        return VB_UNSUPPORTED(error, "%s takes no writes", engine->name);
+    if (request->spec->restart && !engine->reopen)
+        return VB_UNSUPPORTED(error, "%s cannot reopen what it stored", engine->name);
+    if (request->spec->restart && json_object_get(request->settings->build, "url"))
+        return VB_UNSUPPORTED(error, "vecbench restarts only a server that it started itself");
     uint64_t start = vb_now_ns();
     bool ok = index->engine->build(index->state, &request->vectors->fed_base, error);
     build->seconds = vb_seconds_since(start);
     return ok || vb_engine_failed(index->engine, "build", error);
 }
 
-bool vb_build_index(struct vb_index *index, const struct vb_case *spec,
-                    const struct vb_settings *settings, const struct vb_vectors *vectors,
+static struct vb_engine_setup setup_of(const struct vb_build_inputs *inputs)
+{
+    const struct vb_case *spec = inputs->spec;
+    const struct vb_vectors *vectors = inputs->vectors;
+    return (struct vb_engine_setup){.metric = spec->metric,
+                                    .dim = vectors->fed_base.dim,
+                                    .dtype = vectors->fed_base.dtype,
+                                    .build_threads = vb_thread_count(spec->build_threads),
+                                    .engine_threads = (unsigned)spec->engine_threads,
+                                    .seed = spec->seed,
+                                    .rows = vectors->fed_base.rows,
+                                    .queries = &vectors->fed_queries,
+                                    .layer = spec->layer,
+                                    .folder = inputs->folder,
+                                    .filter = inputs->filter};
+}
+
+bool vb_reopen_index(struct vb_index *index, const struct vb_build_inputs *inputs, double *seconds,
+                     struct vb_error *error)
+{
+    struct vb_engine_setup setup = setup_of(inputs);
+    announce("reopening the stored data", true);
+    uint64_t start = vb_now_ns();
+    if (!vb_index_create(index, inputs->settings, &setup, error))
+        return false;
+    bool ok = index->engine->reopen(index->state, error);
+    *seconds = vb_seconds_since(start);
+    return ok || vb_engine_failed(index->engine, "reopen", error);
+}
+
+bool vb_build_index(struct vb_index *index, const struct vb_build_inputs *inputs,
                     int64_t harness_bytes, struct vb_build *build, struct vb_error *error)
 {
-    struct request request = {.spec = spec,
-                              .settings = settings,
-                              .vectors = vectors,
-                              .setup = {.metric = spec->metric,
-                                        .dim = vectors->fed_base.dim,
-                                        .dtype = vectors->fed_base.dtype,
-                                        .build_threads = vb_thread_count(spec->build_threads),
-                                        .engine_threads = (unsigned)spec->engine_threads,
-                                        .seed = spec->seed,
-                                        .rows = vectors->fed_base.rows,
-                                        .queries = &vectors->fed_queries}};
+    struct request request = {.spec = inputs->spec,
+                              .settings = inputs->settings,
+                              .vectors = inputs->vectors,
+                              .setup = setup_of(inputs)};
     announce("looking for the index", false);
     g_autofree char *path = cache_path(&request), *note = g_strconcat(path, ".note", NULL);
     request.path = path;

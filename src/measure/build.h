@@ -14,9 +14,21 @@ struct vb_build {
     int64_t peak;            /* during the build, less `harness_bytes`; 0 if unknown */
 };
 
+/* `folder` and `filter` are those of vb_engine_setup. */
+struct vb_build_inputs {
+    const struct vb_case *spec;
+    const struct vb_settings *settings;
+    const struct vb_vectors *vectors;
+    const char *folder;
+    const uint8_t *filter;
+};
+
 /* `harness_bytes` is the resident memory that only the measuring needs. */
-bool vb_build_index(struct vb_index *index, const struct vb_case *spec,
-                    const struct vb_settings *settings, const struct vb_vectors *vectors,
+bool vb_build_index(struct vb_index *index, const struct vb_build_inputs *inputs,
                     int64_t harness_bytes, struct vb_build *build, struct vb_error *error);
+
+/* Opens what an earlier process built. For a server, `seconds` includes its start. */
+bool vb_reopen_index(struct vb_index *index, const struct vb_build_inputs *inputs, double *seconds,
+                     struct vb_error *error);
 
 #endif

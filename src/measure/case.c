@@ -1,5 +1,6 @@
 #include "measure/case.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -14,7 +15,6 @@
 #include "probe/placement.h"
 #include "results/record.h"
 
-const char *const vb_layer_names[] = {"index", "collection", "service", NULL};
 const char *const vb_arrival_names[] = {"even", "poisson", NULL};
 static const char *const dtypes[] = {"stored", "float32", "float16", "float64",
                                      "uint8",  "int8",    NULL};
@@ -62,6 +62,12 @@ const struct vb_option vb_case_options[] = {
     {ROW("tune", TEXT, tune), .placeholder = "NAME[=LOW..HIGH]",
      .help = "the search parameter to tune (default: the engine's choice)"},
 
+    {ROW("change", TEXT, change), .placeholder = "N|P%",
+     .help = "then replace this many rows, and time the write and the next correct answer"},
+    {ROW("write-rate", REAL, write_rate), .min = 0.01, .max = 1e6, .placeholder = "W",
+     .help = "then search while W writes a second arrive, each of --change rows (default 1)"},
+    {ROW("restart", SWITCH, restart), .help = "then reopen the stored data in a new process"},
+
     {ROW("queries", COUNT, queries), .min = 1, .max = VB_MAX_ROUND_QUERIES,
      .help = "queries in each round (default: 10,000 or more, if time allows)"},
     {ROW("rounds", COUNT, rounds), .fallback = "5", .min = 1, .max = 1000, .help = "timed rounds"},
@@ -87,6 +93,32 @@ static const struct vb_option files[] = {
 };
 /* clang-format on */
 
+const struct vb_engine *vb_case_engine(const struct vb_case *spec, struct vb_error *error)
+{
+    const struct vb_engine *engine = vb_engine_find(spec->engine, error);
+    return engine ? vb_engine_at_layer(engine, spec->layer, error) : NULL;
+}
+
+bool vb_case_stores_filter(const struct vb_case *spec)
+{
+    struct vb_error unused;
+    const struct vb_engine *engine = vb_engine_find(spec->engine, &unused);
+    return spec->layer != VB_LAYER_INDEX || (engine && vb_engine_has_own_layers(engine));
+}
+
+uint64_t vb_case_changed_rows(const struct vb_case *spec, uint64_t rows)
+{
+    g_autofree char *text = g_strstrip(g_strdup(spec->change ? spec->change : "1"));
+    uint64_t count = 0;
+    double percent = 0;
+    if (!g_str_has_suffix(text, "%"))
+        return vb_parse_count(text, &count) ? count : 0;
+    text[strlen(text) - 1] = '\0';
+    if (!vb_parse_real(g_strchomp(text), &percent) || percent <= 0 || percent > 100)
+        return 0;
+    return MAX((uint64_t)llround(percent / 100 * (double)rows), 1);
+}
+
 bool vb_case_settings(const struct vb_case *spec, const struct vb_engine *engine,
                       struct vb_settings *settings, struct vb_error *error)
 {
@@ -105,6 +137,12 @@ static bool check_combination(const struct vb_case *spec, struct vb_error *error
     if (spec->batch * spec->threads > VB_MAX_QUERIES_IN_FLIGHT)
         return VB_BAD_USAGE(error, "batch times threads may be %d at most",
                             VB_MAX_QUERIES_IN_FLIGHT);
+    if (!vb_case_changed_rows(spec, 1))
+        return VB_BAD_USAGE(
+            error, "change: '%.200s' is not a count of rows, or a share such as 1%%", spec->change);
+    if (spec->write_rate > 0 && (spec->rate > 0 || spec->p99_limit > 0))
+        return VB_BAD_USAGE(error, "write-rate searches in a closed loop: leave out rate and "
+                                   "p99-limit");
     if (spec->tune && spec->recall <= 0)
         return VB_BAD_USAGE(error, "tune needs a target: give recall too");
     if (spec->metric == VB_HAMMING && spec->normalize)
@@ -112,12 +150,30 @@ static bool check_combination(const struct vb_case *spec, struct vb_error *error
     return true;
 }
 
+static bool check_layer(const struct vb_case *spec, const struct vb_engine *engine,
+                        enum vb_filter_kind filter, struct vb_error *error)
+{
+    if (filter == VB_FILTER_TAGS && vb_case_stores_filter(spec))
+        return VB_UNSUPPORTED(error, "a filter for each query needs a bare index");
+    if (spec->layer == VB_LAYER_SERVICE && spec->batch > 1)
+        return VB_UNSUPPORTED(error, "a request carries one query, so the batch must be 1");
+    if (vb_case_has_lifecycle(spec) && filter != VB_FILTER_NONE)
+        return VB_UNSUPPORTED(error, "writes and restarts are measured without a filter");
+    if (spec->layer == VB_LAYER_INDEX && (spec->restart || spec->write_rate > 0))
+        return VB_UNSUPPORTED(error, "%s needs the layer collection or service",
+                              spec->restart ? "restart" : "write-rate");
+    if (vb_case_writes(spec) && !engine->host && !(engine->insert && engine->remove))
+        return VB_UNSUPPORTED(error, "%s takes no writes at the %s layer%s", engine->name,
+                              vb_layer_names[spec->layer],
+                              spec->layer ? "" : "; try the layer 'collection'");
+    return true;
+}
+
 static bool check_support(const struct vb_case *spec, const struct vb_engine *engine,
                           enum vb_filter_kind filter, struct vb_error *error)
 {
-    if (spec->layer)
-        return VB_UNSUPPORTED(error, "%s has no %s layer: only the index layer can be measured",
-                              engine->name, vb_layer_names[spec->layer]);
+    if (!check_layer(spec, engine, filter, error))
+        return false;
     enum vb_dtype dtype = spec->dtype - 1;
     if (spec->dtype && vb_engine_dtype(engine, dtype) != dtype)
         return VB_UNSUPPORTED(error, "%s does not take %s", engine->name, vb_dtype_name(dtype));
@@ -168,7 +224,7 @@ bool vb_case_check(const struct vb_case *spec, struct vb_error *error)
         !vb_filter_check(spec->filter.text, &filter, error) ||
         !vb_placement_plan(&placement, spec->cpus, spec->numa, error))
         return false;
-    const struct vb_engine *engine = vb_engine_find(spec->engine, error);
+    const struct vb_engine *engine = vb_case_engine(spec, error);
     VB_AUTO_SETTINGS settings = {0};
     return engine && vb_case_settings(spec, engine, &settings, error) &&
            check_effort(spec, &settings, error) && check_support(spec, engine, filter, error);
@@ -209,10 +265,15 @@ char *vb_case_group(const struct vb_case *spec)
         json_object_set(key, shaping[i], json_object_get(all, shaping[i]));
 
     struct vb_error error;
-    const struct vb_engine *engine = vb_engine_find(spec->engine, &error);
+    const struct vb_engine *engine = vb_case_engine(spec, &error);
     VB_AUTO_SETTINGS settings = {0};
-    if (!engine || !vb_case_settings(spec, engine, &settings, &error))
+    if (!engine || !vb_case_settings(spec, engine, &settings, &error) ||
+        vb_case_has_lifecycle(spec))
         return vb_hash_json(all);
+    static const char *const stored[] = {"filter", "attributes", "columns"};
+    bool stores_filter = spec->filter.text && vb_case_stores_filter(spec);
+    for (size_t i = 0; stores_filter && i < G_N_ELEMENTS(stored); i++)
+        json_object_set(key, stored[i], json_object_get(all, stored[i]));
     /* A search parameter with no default would otherwise linger from one case into the next. */
     for (void *at = json_object_iter(settings.search); at;
          at = json_object_iter_next(settings.search, at))

@@ -3,14 +3,14 @@
 #define VB_MEASURE_CASE_H
 
 #include "data/filter.h"
-#include "engines/index.h"
+#include "service/stack.h"
 
 enum {
     VB_MAX_ROUND_QUERIES = 10000000,
     VB_MAX_QUERIES_IN_FLIGHT = 1 << 21
 };
 
-extern const char *const vb_layer_names[], *const vb_arrival_names[];
+extern const char *const vb_arrival_names[];
 
 /* Zero it, call vb_options_set_defaults with vb_case_options, and set `base` and `query`. All
  * text is borrowed. A zero in a row with no default means "not given". */
@@ -34,6 +34,10 @@ struct vb_case {
     double recall;
     const char *tune;
 
+    const char *change; /* a count, or a share with % */
+    double write_rate;
+    bool restart;
+
     uint64_t queries, rounds;
     double time, timeout;
     const char *cpus, *numa;
@@ -48,6 +52,26 @@ extern const struct vb_option vb_case_options[];
  * the options go together. VB_ERROR_UNSUPPORTED is no mistake of the user's: vb_pass_run turns it
  * into the case's status. */
 bool vb_case_check(const struct vb_case *spec, struct vb_error *error);
+
+/* The engine at the case's layer. */
+const struct vb_engine *vb_case_engine(const struct vb_case *spec, struct vb_error *error);
+
+/* Whether the filter is a condition on an attribute that is stored with the rows. */
+bool vb_case_stores_filter(const struct vb_case *spec);
+
+static inline bool vb_case_writes(const struct vb_case *spec)
+{
+    return spec->change || spec->write_rate > 0;
+}
+
+/* Such a case has an index and a process to itself. */
+static inline bool vb_case_has_lifecycle(const struct vb_case *spec)
+{
+    return vb_case_writes(spec) || spec->restart;
+}
+
+/* The rows in each write to a base of `rows` rows; 0 if `change` is malformed. */
+uint64_t vb_case_changed_rows(const struct vb_case *spec, uint64_t rows);
 
 /* The case's settings, parsed by the table of `engine`. */
 bool vb_case_settings(const struct vb_case *spec, const struct vb_engine *engine,

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/output.h"
-#include "engines/registry.h"
 #include "probe/machine.h"
 #include "results/record.h"
 
@@ -61,7 +60,7 @@ static json_t *describe_filter(const struct vb_case *spec)
 json_t *vb_pass_record_new(const struct vb_case *spec, unsigned number, unsigned count)
 {
     struct vb_error unused;
-    const struct vb_engine *engine = vb_engine_find(spec->engine, &unused);
+    const struct vb_engine *engine = vb_case_engine(spec, &unused);
     g_autofree char *hardware = vb_machine_summary();
     json_t *record = vb_record_new("pass");
     json_object_update_new(
@@ -76,6 +75,11 @@ json_t *vb_pass_record_new(const struct vb_case *spec, unsigned number, unsigned
                   "recall_target", real_if_given(spec->recall), "load", describe_load(spec), "pass",
                   number, "passes", count, "started", vb_json_now(), "hardware",
                   vb_json_text(hardware), "flags", "phases", "build", "summary"));
+    if (vb_case_has_lifecycle(spec))
+        json_object_set_new(record, "lifecycle",
+                            json_pack("{so so sb}", "change", vb_json_text(spec->change),
+                                      "write_rate", real_if_given(spec->write_rate), "restart",
+                                      spec->restart));
     VB_AUTO_SETTINGS settings = {0};
     if (engine && vb_case_settings(spec, engine, &settings, &unused))
         vb_pass_record_params(record, &settings);

@@ -1,6 +1,7 @@
 /* What passes between vb_pass_run and its child.
  *
- * The job is {"passes": [{"case", "earlier", "record"}]}. The child answers with
+ * The job is {"passes": [{"case", "earlier", "record"}], "scratch", "restarted"}: the last two
+ * are a folder of the parent's, and whether an earlier child has filled it. The child answers with
  * one JSON object a line, in which "pass" is a position in that list, or -1 for all of them:
  *     {"pass", "stage", "limited", "done"}    what it starts now, and whether the timeout applies
  *     {"pass", "record"}                      the record so far

@@ -5,12 +5,15 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/error.h"
 #include "base/matrix.h"
+#include "base/threads.h"
 #include "engines/registry.h"
 #include "measure/build.h"
 #include "measure/channel.h"
-#include "measure/session.h"
+#include "measure/lifecycle.h"
 #include "probe/placement.h"
+#include "probe/tree.h"
 #include "results/record.h"
 
 struct task {
@@ -34,6 +37,10 @@ struct child {
     struct vb_bandwidth *bandwidth;
     int64_t harness_bytes; /* resident for the queries, the truth and the scoring alone */
     bool is_warm;
+
+    /* Above the index layer. */
+    char *scratch, *folder; /* the parent's, and the engine's inside it */
+    uint8_t *stored_filter;
 };
 
 /* `error` is NULL if the case ran to its end. */
@@ -73,8 +80,9 @@ static bool load_vectors(struct child *child, struct vb_error *error)
     if (!vb_vectors_load(&child->vectors, &child->tasks[0].spec, child->engine, error))
         return false;
     const struct vb_matrix *fed = &child->vectors.fed_base;
-    child->harness_bytes =
-        MAX(vb_memory_in_use().anonymous - before, 0) - (int64_t)(fed->rows * fed->stride);
+    /* An index may borrow the rows, so they count as its own. A collection stores a copy. */
+    uint64_t lent = child->tasks[0].spec.layer == VB_LAYER_INDEX ? fed->rows * fed->stride : 0;
+    child->harness_bytes = MAX(vb_memory_in_use().anonymous - before, 0) - (int64_t)lent;
     child->harness_bytes = MAX(child->harness_bytes, 0);
     return true;
 }
@@ -145,10 +153,13 @@ static void describe_index(const struct child *child, struct vb_session *session
                         bytes_if_known((int64_t)facts.bytes));
     json_object_update_new(
         session->record,
-        json_pack("{sb so s{so so so}}", "exact", facts.exact && !child->vectors.rounded, "scanned",
-                  vb_json_text(facts.scanned), "engine_info", "version",
+        json_pack("{sb so s{so so so so so so}}", "exact", facts.exact && !child->vectors.rounded,
+                  "scanned", vb_json_text(facts.scanned), "engine_info", "version",
                   vb_json_text(facts.version), "revision", vb_json_text(facts.revision),
-                  "instructions", vb_json_text(facts.instructions)));
+                  "instructions", vb_json_text(facts.instructions), "backend",
+                  vb_json_text(facts.backend), "device", vb_json_text(facts.device), "plan",
+                  vb_json_text(facts.plan)));
+    session->load.server = facts.server;
 }
 
 /* Comes last, since searches add to the peak. */
@@ -201,13 +212,24 @@ static bool time_cold_query(struct child *child, const struct vb_session *sessio
     if (!vb_loop_run(&child->index, &load, &round, error))
         return false;
     json_object_set_new(json_object_get(session->record, "build"), "first_query_us",
-                        json_real((double)round.latency_ns[0] * 1e-3));
+                        vb_json_real(round.failures ? NAN : (double)round.latency_ns[0] * 1e-3));
     return true;
+}
+
+/* Nothing is known of someone else's. Its peak is never reset between cases. */
+static json_t *describe_server_memory(const struct child *child)
+{
+    int server = vb_index_describe(&child->index).server;
+    struct vb_memory memory = server ? vb_tree_memory(server) : (struct vb_memory){0};
+    return json_pack("{so so so}", "peak_rss_bytes", bytes_if_known(memory.peak), "anon_bytes",
+                     bytes_if_known(memory.anonymous), "file_bytes", bytes_if_known(memory.file));
 }
 
 static json_t *describe_memory(const struct child *child, int64_t harness_at_build,
                                bool peak_was_reset)
 {
+    if (child->tasks[0].spec.layer == VB_LAYER_SERVICE)
+        return describe_server_memory(child);
     struct vb_memory now = vb_memory_in_use();
     const struct vb_build *build = &child->build;
     int64_t anonymous = now.anonymous - child->harness_bytes;
@@ -255,40 +277,76 @@ static json_t *find_tuning(const struct child *child, const struct task *task)
     return NULL;
 }
 
-static bool measure(struct child *child, const struct task *task, struct vb_error *error)
+static struct vb_session open_session(const struct child *child, const struct task *task,
+                                      struct vb_settings *settings)
 {
-    VB_AUTO_SETTINGS settings = {0};
     struct vb_session session = {.spec = &task->spec,
                                  .index = &child->index,
-                                 .settings = &settings,
+                                 .settings = settings,
                                  .workload = &child->workload,
                                  .earlier = task->earlier,
                                  .tuning = find_tuning(child, task),
                                  .record = task->record,
+                                 .fed_base = &child->vectors.fed_base,
+                                 .scratch = child->scratch,
+                                 .harness_bytes = child->harness_bytes,
                                  .position = task->position,
                                  .rounds = task->rounds};
+    place_clients(child, &session);
+    return session;
+}
+
+static bool measure(struct child *child, const struct task *task, struct vb_session *session,
+                    struct vb_error *error)
+{
     json_object_set_new(task->record, "started", vb_json_now());
     json_object_set_new(task->record, "build", describe_build(&child->build, task));
-    place_clients(child, &session);
     share_record(task);
-    vb_session_announce(&session, "asking the first query", 0);
-    if (!vb_case_settings(&task->spec, child->engine, &settings, error) ||
-        !vb_index_tune(&child->index, &settings, error))
+    vb_session_announce(session, "asking the first query", 0);
+    if (!vb_case_settings(&task->spec, child->engine, session->settings, error) ||
+        !vb_index_tune(&child->index, session->settings, error))
         return false;
-    vb_pass_record_params(task->record, &settings);
-    describe_index(child, &session);
+    vb_pass_record_params(task->record, session->settings);
+    describe_index(child, session);
     /* Tuning warms the index, so the cold query goes first unless the tuned value is known. */
     if (!task->earlier &&
-        !(vb_session_start_effort(&session, error) && time_cold_query(child, &session, error)))
+        !(vb_session_start_effort(session, error) && time_cold_query(child, session, error)))
         return false;
-    if (!run_phase(&session, "tuning", vb_session_tune, error) ||
-        !time_cold_query(child, &session, error))
+    if (!run_phase(session, "tuning", vb_session_tune, error) ||
+        !time_cold_query(child, session, error))
         return false;
-    describe_index(child, &session); /* a search setting may change what the index says */
+    describe_index(child, session); /* a search setting may change what the index says */
     share_record(task);
-    return run_phase(&session, "warmup", vb_session_warm_up, error) &&
-           run_phase(&session, "tuning", vb_session_find_rate, error) &&
-           vb_session_time_rounds(&session, error);
+    return run_phase(session, "warmup", vb_session_warm_up, error) &&
+           run_phase(session, "tuning", vb_session_find_rate, error) &&
+           vb_session_time_rounds(session, error) && vb_session_test_concurrency(session, error);
+}
+
+static struct vb_build_inputs build_inputs(struct child *child, const struct task *task,
+                                           const struct vb_settings *settings)
+{
+    const struct vb_filter *filter = &child->workload.filter;
+    if (filter->bits && vb_case_stores_filter(&task->spec))
+        child->stored_filter = g_memdup2(filter->bits, filter->stride);
+    return (struct vb_build_inputs){&task->spec, settings, &child->vectors, child->folder,
+                                    child->stored_filter};
+}
+
+static bool measure_restart(struct child *child, const struct task *task, struct vb_error *error)
+{
+    VB_AUTO_SETTINGS settings = {0};
+    struct vb_build_inputs inputs = build_inputs(child, task, &settings);
+    double seconds = 0;
+    child->build.threads = vb_thread_count(task->spec.build_threads);
+    struct vb_session session = open_session(child, task, &settings);
+    session.arithmetic = arithmetic_of(json_string_value(json_object_get(task->record, "scanned")));
+    const char *tuned = json_string_value(vb_json_find(task->record, "tuning.parameter"));
+    double value = vb_json_number(task->record, "tuning.value");
+    return vb_case_settings(&task->spec, child->engine, &settings, error) &&
+           (!tuned || vb_settings_put_count(&settings, tuned, (uint64_t)value, error)) &&
+           vb_reopen_index(&child->index, &inputs, &seconds, error) &&
+           vb_index_tune(&child->index, &settings, error) &&
+           vb_lifecycle_restart(&session, seconds, error);
 }
 
 static void measure_all(struct child *child, const struct task *first)
@@ -296,9 +354,9 @@ static void measure_all(struct child *child, const struct task *first)
     struct vb_error error = {0};
     VB_AUTO_SETTINGS settings = {0};
     int64_t harness_at_build = child->harness_bytes;
+    struct vb_build_inputs inputs = build_inputs(child, first, &settings);
     if (!vb_case_settings(&first->spec, child->engine, &settings, &error) ||
-        !vb_build_index(&child->index, &first->spec, &settings, &child->vectors, harness_at_build,
-                        &child->build, &error)) {
+        !vb_build_index(&child->index, &inputs, harness_at_build, &child->build, &error)) {
         end_all(child, &error, error.kind == VB_ERROR_USAGE);
         return;
     }
@@ -309,10 +367,13 @@ static void measure_all(struct child *child, const struct task *first)
         /* OpenMP's workers spin for a while after the truth or the build, on CPUs needed now. */
         omp_pause_resource_all(omp_pause_soft);
         bool peak_was_reset = vb_memory_reset_peak();
-        bool ok = measure(child, task, &error);
+        VB_AUTO_SETTINGS tuned = {0};
+        struct vb_session session = open_session(child, task, &tuned);
+        bool ok = measure(child, task, &session, &error);
         json_object_set_new(task->record, "memory",
                             describe_memory(child, harness_at_build, peak_was_reset));
         describe_gpu(child, task->record);
+        ok = ok && vb_lifecycle_write(&session, &error);
         end_task(task, ok ? NULL : &error, !ok && error.kind == VB_ERROR_USAGE);
     }
 }
@@ -330,9 +391,30 @@ static bool read_task(struct task *task, const json_t *json, GStringChunk *text,
     return true;
 }
 
-static bool begin(struct child *child, const json_t *passes, GStringChunk *text,
+/* A host's callbacks stand for the layer in hand if the engine has layers of its own. */
+static bool find_engine(struct child *child, const struct vb_case *spec, struct vb_error *error)
+{
+    const struct vb_engine *named = vb_engine_find(spec->engine, error);
+    if (named && !(child->engine && vb_engine_has_own_layers(named)))
+        child->engine =
+            vb_engine_at_layer(child->engine ? child->engine : named, spec->layer, error);
+    return child->engine != NULL;
+}
+
+static bool make_folder(struct child *child, const char *escaped, struct vb_error *error)
+{
+    if (!escaped)
+        return true;
+    child->scratch = g_strcompress(escaped);
+    child->folder = g_build_filename(child->scratch, "data", NULL);
+    return g_mkdir_with_parents(child->folder, 0700) == 0 ||
+           VB_FAIL_ERRNO(error, child->folder, "make the folder");
+}
+
+static bool begin(struct child *child, const json_t *job, GStringChunk *text,
                   struct vb_error *error)
 {
+    const json_t *passes = json_object_get(job, "passes");
     for (size_t i = 0; i < child->count; i++)
         child->tasks[i] = (struct task){
             .position = (int)i, .record = json_object_get(json_array_get(passes, i), "record")};
@@ -340,9 +422,9 @@ static bool begin(struct child *child, const json_t *passes, GStringChunk *text,
         if (!read_task(&child->tasks[i], json_array_get(passes, i), text, error))
             return false;
     const struct vb_case *spec = &child->tasks[0].spec;
-    if (!child->engine)
-        child->engine = vb_engine_find(spec->engine, error);
-    return child->engine && vb_placement_plan(&child->placement, spec->cpus, spec->numa, error) &&
+    return find_engine(child, spec, error) &&
+           make_folder(child, json_string_value(json_object_get(job, "scratch")), error) &&
+           vb_placement_plan(&child->placement, spec->cpus, spec->numa, error) &&
            load_vectors(child, error);
 }
 
@@ -357,16 +439,21 @@ int vb_child_main(const struct vb_engine *engine)
     g_autofree struct task *tasks = g_new0(struct task, json_array_size(passes));
     struct child child = {.engine = engine, .tasks = tasks, .count = json_array_size(passes)};
     struct vb_error error = {0};
-    if (!begin(&child, passes, text, &error)) {
+    if (!begin(&child, job, text, &error)) {
         end_all(&child, &error, true);
     } else {
-        const struct task *first = prepare_all(&child);
-        if (first)
+        struct task *first = prepare_all(&child);
+        if (first && json_is_true(json_object_get(job, "restarted")))
+            end_task(first, measure_restart(&child, first, &error) ? NULL : &error, false);
+        else if (first)
             measure_all(&child, first);
     }
     vb_bandwidth_close(child.bandwidth);
     vb_index_destroy(&child.index);
     vb_workload_free(&child.workload);
     vb_vectors_free(&child.vectors);
+    g_free(child.stored_filter);
+    g_free(child.folder);
+    g_free(child.scratch);
     return 0;
 }

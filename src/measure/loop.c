@@ -1,5 +1,6 @@
 #include "measure/loop.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -8,15 +9,18 @@
 #include <sys/prctl.h>
 
 #include "base/clock.h"
+#include "base/error.h"
 #include "base/matrix.h"
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/threads.h"
 #include "probe/placement.h"
-#include "probe/usage.h"
+#include "probe/tree.h"
 
 enum {
     CACHE_LINE = 64,
+    MOST_REJECTIONS = 50, /* in a row, for one client: the server then refuses them all */
+    MOST_TIMEOUTS = 3,    /* or has stalled */
     CLAIM_NS = 5000,
     SPIN_NS = 300000, /* a sleeping thread can wake this late, so it spins for the last stretch */
     LEAD_NS = 1000000 /* a schedule starts this long after the clients are released */
@@ -60,6 +64,8 @@ struct client {
     void *state;
     int64_t *spare_ids;
     uint64_t began_ns, finished_ns, spun_ns;
+    struct vb_time_parts parts;
+    unsigned rejections, timeouts; /* since its last answer */
     struct vb_error error;
 };
 
@@ -72,6 +78,33 @@ static void fail(struct shared *shared, const struct vb_error *error)
         *shared->error = *error;
     shared->failed = true;
     g_mutex_unlock(&shared->lock);
+}
+
+/* Whether the client may go on after a failed request. */
+static bool tolerate(struct client *client)
+{
+    struct vb_error *error = &client->error;
+    if (error->kind == VB_ERROR_REJECTED || error->kind == VB_ERROR_TIMED_OUT) {
+        ++*(error->kind == VB_ERROR_REJECTED ? &client->rejections : &client->timeouts);
+        if (client->rejections < MOST_REJECTIONS && client->timeouts < MOST_TIMEOUTS)
+            return true;
+        vb_error_prefix(error, "%u requests in a row failed",
+                        client->rejections + client->timeouts);
+    }
+    return vb_engine_failed(client->shared->index->engine, "search", error);
+}
+
+static void count_failure(struct client *client, uint64_t call)
+{
+    struct shared *shared = client->shared;
+    g_mutex_lock(&shared->lock);
+    shared->round->failures++;
+    shared->round->timeouts += client->error.kind == VB_ERROR_TIMED_OUT;
+    shared->round->failure = client->error;
+    if (call < shared->answered_calls)
+        shared->round->failed[call] = true;
+    g_mutex_unlock(&shared->lock);
+    client->error.kind = VB_ERROR_NONE;
 }
 
 static void wait_until(struct client *client, uint64_t due)
@@ -94,7 +127,7 @@ static uint64_t make_calls(struct client *client, uint64_t first, uint64_t end)
     const struct vb_round *round = shared->round;
     const struct vb_engine *engine = shared->index->engine;
     struct vb_matrix batch = vb_matrix_slice(&shared->queries, 0, 0);
-    struct vb_search work = {.queries = &batch, .k = load->k};
+    struct vb_search work = {.queries = &batch, .k = load->k, .parts = &client->parts};
     uint64_t busy_ns = 0;
     for (uint64_t call = first; call < end; call++) {
         uint64_t position = call * load->batch;
@@ -115,8 +148,11 @@ static uint64_t make_calls(struct client *client, uint64_t first, uint64_t end)
         bool ok = engine->search(client->state, &work, &client->error);
         uint64_t done = vb_now_ns();
 
-        if (!ok) {
-            vb_engine_failed(engine, "search", &client->error);
+        if (ok) {
+            client->rejections = client->timeouts = 0;
+        } else if (tolerate(client)) {
+            count_failure(client, call);
+        } else {
             fail(shared, &client->error);
             break;
         }
@@ -136,6 +172,9 @@ static void take_calls(struct client *client)
     struct shared *shared = client->shared;
     uint64_t calls = shared->round->calls;
     for (uint64_t claim = 1;;) {
+        if (shared->load->seconds > 0 && atomic_load(&shared->cursor) &&
+            vb_seconds_since(shared->start_ns) >= shared->load->seconds)
+            return;
         uint64_t first = atomic_fetch_add_explicit(&shared->cursor, claim, memory_order_relaxed);
         if (first >= calls)
             return;
@@ -153,6 +192,7 @@ static void time_calls(struct client *client)
     struct shared *shared = client->shared;
     if (atomic_fetch_add(&shared->begun, 1) == 0)
         shared->cpu_before = vb_cpu_seconds();
+    client->parts = (struct vb_time_parts){0};
     client->began_ns = vb_now_ns();
     take_calls(client);
     client->finished_ns = vb_now_ns();
@@ -189,9 +229,9 @@ static bool prime(struct client *client)
                              .k = load->k,
                              .filter =
                                  load->filter ? vb_filter_of_query(load->filter, first) : NULL,
-                             .ids = client->spare_ids};
-    return engine->search(client->state, &work, &client->error) ||
-           vb_engine_failed(engine, "search", &client->error);
+                             .ids = client->spare_ids,
+                             .parts = &client->parts};
+    return engine->search(client->state, &work, &client->error) || tolerate(client);
 }
 
 static void meet(struct shared *shared, enum stage stage)
@@ -257,12 +297,20 @@ static void run_clients(struct shared *shared, struct client *clients)
 {
     unsigned count = start_clients(shared, clients);
     gather(shared, count);
+    const struct vb_load *load = shared->load;
+    double server_before = load->server ? vb_tree_cpu_seconds(load->server) : NAN;
+    bool opened = !shared->failed;
     vb_bandwidth_start(shared->load->bandwidth);
     shared->start_ns = vb_now_ns() + (shared->round->service_ns ? LEAD_NS : 0);
     release(shared, STARTED);
+    if (load->alongside && opened)
+        load->alongside(load->context, shared->start_ns);
     gather(shared, count);
     shared->round->traffic = vb_bandwidth_stop(shared->load->bandwidth);
+    shared->round->server_cpu_seconds =
+        load->server ? vb_tree_cpu_seconds(load->server) - server_before : NAN;
     release(shared, ENDED);
+    shared->round->calls = MIN(shared->round->calls, atomic_load(&shared->cursor));
 
     double cpu_seconds = shared->cpu_after - shared->cpu_before;
     uint64_t began_ns = UINT64_MAX, finished_ns = 0;
@@ -271,6 +319,9 @@ static void run_clients(struct shared *shared, struct client *clients)
         began_ns = MIN(began_ns, clients[i].began_ns);
         finished_ns = MAX(finished_ns, clients[i].finished_ns);
         cpu_seconds -= (double)clients[i].spun_ns * 1e-9;
+        shared->round->parts.embedding_ns += clients[i].parts.embedding_ns;
+        shared->round->parts.server_ns += clients[i].parts.server_ns;
+        shared->round->parts.index_ns += clients[i].parts.index_ns;
     }
     if (shared->round->service_ns)
         began_ns = shared->start_ns;
@@ -313,7 +364,8 @@ static bool alloc_round(struct shared *shared, struct vb_error *error)
     round->answers.ids =
         alloc_filled(shared->answered_calls * load->batch, load->k * sizeof(int64_t), 0xff, error);
     round->latency_ns = alloc_filled(round->calls, sizeof(uint64_t), 0, error);
-    if (!round->answers.ids || !round->latency_ns)
+    round->failed = alloc_filled(shared->answered_calls, sizeof(bool), 0, error);
+    if (!round->answers.ids || !round->latency_ns || !round->failed)
         return false;
     if (load->rate <= 0)
         return true;
@@ -361,8 +413,16 @@ bool vb_loop_run(const struct vb_index *index, const struct vb_load *load, struc
     return !shared.failed;
 }
 
+bool vb_round_check_failures(const struct vb_round *round, struct vb_error *error)
+{
+    return 2 * round->failures <= round->calls ||
+           VB_FAIL(error, "%" PRIu64 " of %" PRIu64 " requests failed: %.1900s", round->failures,
+                   round->calls, round->failure.message);
+}
+
 void vb_round_free(struct vb_round *round)
 {
+    free(round->failed);
     free(round->latency_ns);
     free(round->service_ns);
     vb_neighbors_free(&round->answers);

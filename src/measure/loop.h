@@ -35,6 +35,13 @@ struct vb_load {
     bool prime;
 
     struct vb_bandwidth *bandwidth; /* NULL: memory traffic is not counted */
+    int server;                     /* 0, or the process whose CPU time is counted too */
+
+    double seconds; /* 0, or when a closed loop stops short of `count` */
+
+    /* Optional. Runs on the caller's thread while the clients search, which wait for its end. */
+    void (*alongside)(void *context, uint64_t start_ns);
+    void *context;
 };
 
 struct vb_round {
@@ -44,14 +51,25 @@ struct vb_round {
     struct vb_neighbors answers; /* row i is query i's, for the first pass over the rows */
     double seconds;     /* from the first call, or the schedule's start, to the last answer */
     double cpu_seconds; /* of the whole process, in that time */
+    double server_cpu_seconds;
     struct vb_traffic traffic;
+    struct vb_time_parts parts; /* summed over the calls */
+
+    /* Requests that a server rejected or did not answer in time. They keep their latency. */
+    uint64_t failures, timeouts; /* the first includes the second */
+    bool *failed;                /* for each of the calls behind `answers` */
+    struct vb_error failure;     /* one of them */
 };
 
 #define VB_AUTO_ROUND __attribute__((cleanup(vb_round_free))) struct vb_round
 
-/* Fails at the first call that fails. */
+/* Fails at the first call that fails, unless it counts among `failures` and others still succeed.
+ */
 bool vb_loop_run(const struct vb_index *index, const struct vb_load *load, struct vb_round *round,
                  struct vb_error *error);
 void vb_round_free(struct vb_round *round);
+
+/* Fails if most requests did: the times are then those of errors. */
+bool vb_round_check_failures(const struct vb_round *round, struct vb_error *error);
 
 #endif

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/daemon.h"
 #include "measure/channel.h"
 #include "measure/process.h"
 #include "results/record.h"
@@ -21,7 +22,8 @@ struct watch {
     uint64_t since_ns;
     double limit, timeout;
     bool past_deadline;
-    double done; /* of the current pass */
+    bool restarted, restart_due; /* a case with a restart takes a second child */
+    double done;                 /* of the current pass */
 };
 
 static void finish(struct vb_pass *pass)
@@ -69,7 +71,11 @@ static void take_results(struct watch *watch, int position, json_t *message)
     if (json_integer_value(refusal))
         vb_error_set(&pass->refusal, json_integer_value(refusal), "%s",
                      json_string_value(json_object_get(record, "reason")));
-    if (refusal) {
+    if (refusal && pass->spec->restart && !watch->restarted &&
+        (vb_case_has_status(record, "ok") || vb_case_has_status(record, "recall_not_reached"))) {
+        watch->restart_due = true;
+        enter_stage(watch, position, "closing the stored data", pass->spec->timeout);
+    } else if (refusal) {
         retire(watch, position);
         watch->done = 0;
         enter_stage(watch, VB_ALL_PASSES, "between cases", exit_seconds);
@@ -122,7 +128,7 @@ static void blame(struct watch *watch, bool timed_out, int status)
     }
 }
 
-static json_t *make_job(const GPtrArray *passes)
+static json_t *make_job(const GPtrArray *passes, const char *scratch, bool restarted)
 {
     json_t *list = json_array();
     for (unsigned i = 0; i < passes->len; i++) {
@@ -130,20 +136,29 @@ static json_t *make_job(const GPtrArray *passes)
         json_array_append_new(list, json_pack("{so sO? sO}", "case", vb_case_encode(pass->spec),
                                               "earlier", pass->earlier, "record", pass->record));
     }
-    return json_pack("{so}", "passes", list);
+    g_autofree char *escaped = scratch ? g_strescape(scratch, NULL) : NULL;
+    return json_pack("{so ss? sb}", "passes", list, "scratch", escaped, "restarted", restarted);
 }
 
-/* Finishes at least one pass, and sets the finished ones to NULL. */
-static void run_child(GPtrArray *passes, size_t total, const struct vb_progress *progress)
+static void refuse_all(GPtrArray *passes, const struct vb_error *error)
+{
+    for (unsigned i = 0; i < passes->len; i++)
+        refuse(g_steal_pointer(&passes->pdata[i]), error);
+}
+
+/* Finishes at least one pass, and sets the finished ones to NULL. `others` have finished before, of
+ * `total`. */
+static void run_child(GPtrArray *passes, const char *scratch, bool restarted, size_t others,
+                      size_t total, const struct vb_progress *progress)
 {
     const struct vb_case *first = ((const struct vb_pass *)passes->pdata[0])->spec;
-    struct watch watch = {.passes = passes, .left = passes->len, .timeout = first->timeout};
-    json_auto_t *job = make_job(passes);
+    struct watch watch = {
+        .passes = passes, .left = passes->len, .timeout = first->timeout, .restarted = restarted};
+    json_auto_t *job = make_job(passes, scratch, restarted);
     struct vb_process process;
     struct vb_error error = {0};
     if (!vb_process_start(&process, first, job, &error)) {
-        for (unsigned i = 0; i < passes->len; i++)
-            refuse(g_steal_pointer(&passes->pdata[i]), &error);
+        refuse_all(passes, &error);
         return;
     }
     enter_stage(&watch, VB_ALL_PASSES, "starting", fmax(watch.timeout, least_start_seconds));
@@ -158,9 +173,33 @@ static void run_child(GPtrArray *passes, size_t total, const struct vb_progress 
         if (deadline_ns && vb_now_ns() > deadline_ns)
             timed_out = watch.past_deadline = true;
         vb_progress_update(progress, watch.stage,
-                           ((double)(total - watch.left) + watch.done) / (double)total);
+                           ((double)(others + passes->len - watch.left) + watch.done) /
+                               (double)total);
     }
-    blame(&watch, timed_out, vb_process_stop(&process));
+    int status = vb_process_stop(&process);
+    if (watch.restart_due && !timed_out && status == 0)
+        run_child(passes, scratch, true, others, total, progress);
+    else
+        blame(&watch, timed_out, status);
+}
+
+/* Stored data lies in a folder of this process, so that it outlives a child only for a restart. */
+static void run_next(GPtrArray *waiting, size_t total, const struct vb_progress *progress)
+{
+    const struct vb_case *first = ((const struct vb_pass *)waiting->pdata[0])->spec;
+    g_autoptr(GPtrArray) passes = g_ptr_array_copy(waiting, NULL, NULL);
+    if (vb_case_has_lifecycle(first))
+        g_ptr_array_set_size(passes, 1);
+    struct vb_scratch scratch = {0};
+    struct vb_error error = {0};
+    if (first->layer == VB_LAYER_INDEX || vb_scratch_make(&scratch, &error))
+        run_child(passes, scratch.path, false, total - waiting->len, total, progress);
+    else
+        refuse_all(passes, &error);
+    vb_scratch_remove(&scratch);
+    for (unsigned i = passes->len; i--;)
+        if (!passes->pdata[i])
+            g_ptr_array_remove_index(waiting, i);
 }
 
 void vb_pass_run(struct vb_pass *passes, size_t count, const struct vb_progress *progress)
@@ -176,12 +215,8 @@ void vb_pass_run(struct vb_pass *passes, size_t count, const struct vb_progress 
         else
             refuse(pass, &error);
     }
-    while (waiting->len) {
-        run_child(waiting, count, progress);
-        for (unsigned i = waiting->len; i--;)
-            if (!waiting->pdata[i])
-                g_ptr_array_remove_index(waiting, i);
-    }
+    while (waiting->len)
+        run_next(waiting, count, progress);
 }
 
 void vb_pass_clear(struct vb_pass *pass)

@@ -42,7 +42,7 @@ static void set_up_child(void *argument)
 /* The program, then its arguments from argv[0] on. */
 static char **command_for(const struct vb_case *spec, struct vb_error *error)
 {
-    const struct vb_engine *engine = vb_engine_find(spec->engine, error);
+    const struct vb_engine *engine = vb_case_engine(spec, error);
     const char *words[VB_HOST_WORDS + 1] = {"/proc/self/exe", "vecbench", VB_CHILD_COMMAND};
     VB_AUTO_SETTINGS settings = {0};
     if (!engine || !vb_case_settings(spec, engine, &settings, error))

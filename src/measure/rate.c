@@ -30,7 +30,8 @@ static bool try_rate(const struct vb_session *session, double rate, double share
     bool overloaded = vb_round_is_overloaded(&load, &round);
     probe->p99_us = vb_latency_distribution(round.latency_ns, round.calls).p99;
     probe->service_us = vb_latency_distribution(round.service_ns, round.calls).p50;
-    probe->holds = !overloaded && probe->p99_us <= session->spec->p99_limit * 1e6;
+    probe->holds =
+        !overloaded && !round.failures && probe->p99_us <= session->spec->p99_limit * 1e6;
     json_array_append_new(vb_json_find(session->record, "load.trials"),
                           json_pack("{sf sf sb}", "offered_qps", rate, "p99_us", probe->p99_us,
                                     "holds", probe->holds));

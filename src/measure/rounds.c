@@ -12,12 +12,14 @@
 static const double near_ceiling_share = 0.1;
 static const double least_cpu_share = 0.75, most_cpu_share = 1.2;
 static const double shortest_cpu_seconds = 1e-4, shortest_judged_seconds = 0.02;
+static const double shortest_server_seconds = 0.1; /* its CPU time comes in clock ticks */
 static const uint64_t few_queries = 500, many_repeats = 10;
 
 struct score {
     struct vb_neighbors answers; /* those last scored: most engines answer alike in every round */
     json_t *fields;              /* for a round */
     struct vb_recall worst;
+    bool had_failures;
 };
 
 static void free_score(struct score *score)
@@ -36,20 +38,20 @@ static bool score_round(const struct vb_session *session, struct vb_round *round
 {
     const struct vb_query_set *set = &session->workload->reported;
     size_t k = round->answers.k, rows = round->answers.rows;
-    if (score->answers.ids &&
+    if (score->answers.ids && !round->failures && !score->had_failures &&
         memcmp(score->answers.ids, round->answers.ids, rows * k * sizeof(int64_t)) == 0)
         return true;
     g_autofree double *recalls = g_new(double, rows);
     struct vb_recall all, ten = {.recall = NAN};
-    if (!vb_query_set_score(set, &round->answers, k, session->arithmetic, recalls, &all, error) ||
-        (k > 10 &&
-         !vb_query_set_score(set, &round->answers, 10, session->arithmetic, NULL, &ten, error)))
+    if (!vb_session_score(session, set, round, k, recalls, &all, error) ||
+        (k > 10 && !vb_session_score(session, set, round, 10, NULL, &ten, error)))
         return false;
     if (!score->answers.ids || faults(&all) > faults(&score->worst) || all.invalid_ids ||
         all.filtered_ids)
         score->worst = all;
     free_score(score);
     score->answers = round->answers;
+    score->had_failures = round->failures;
     round->answers = (struct vb_neighbors){0};
     score->fields =
         json_pack("{so so so so}", "recall", vb_json_real(all.recall), "recall_by_id",
@@ -69,14 +71,33 @@ static bool send_samples(const struct vb_session *session, const char *kind, uns
     return samples != NULL;
 }
 
+static json_t *mean_us(uint64_t ns, const struct vb_round *round)
+{
+    return ns ? json_real((double)ns * 1e-3 / (double)(round->calls - round->failures))
+              : json_null();
+}
+
+static json_t *describe_stack(const struct vb_round *round)
+{
+    const struct vb_time_parts *parts = &round->parts;
+    double server_util = round->server_cpu_seconds / round->seconds;
+    return json_pack("{sI so s{so so so}}", "timeouts", (json_int_t)round->timeouts,
+                     "server_cpu_util",
+                     vb_json_real(round->seconds < shortest_server_seconds ? NAN : server_util),
+                     "split_us", "embedding", mean_us(parts->embedding_ns, round), "server",
+                     mean_us(parts->server_ns, round), "index", mean_us(parts->index_ns, round));
+}
+
 /* Sorts the round's samples. */
 static json_t *describe_round(const struct vb_load *load, const struct vb_round *round)
 {
     double seconds = round->seconds;
+    double answered = (double)load->count - (double)(round->failures * load->batch);
     uint64_t served = round->service_ns ? round->calls : 0;
     return json_pack(
-        "{sI sf si so so so so so so}", "queries", (json_int_t)load->count, "seconds", seconds,
-        "errors", 0, "qps", vb_json_real((double)load->count / seconds), "latency_us",
+        "{sI sf sI so so so so so so}", "queries", (json_int_t)load->count, "seconds", seconds,
+        "errors", (json_int_t)round->failures, "qps", vb_json_real(answered / seconds),
+        "latency_us",
         vb_json_distribution(vb_latency_distribution(round->latency_ns, round->calls)),
         "service_us", vb_json_distribution(vb_latency_distribution(round->service_ns, served)),
         "cpu_util",
@@ -91,6 +112,7 @@ static bool time_round(const struct vb_session *session, const struct vb_load *l
     vb_session_announce(session, "measuring", (double)number / session->rounds);
     VB_AUTO_ROUND round = {0};
     if (!vb_loop_run(session->index, load, &round, error) ||
+        !vb_round_check_failures(&round, error) ||
         !send_samples(session, "latency", number, round.latency_ns, round.calls, error) ||
         !send_samples(session, "service", number, round.service_ns, round.calls, error))
         return false;
@@ -102,6 +124,12 @@ static bool time_round(const struct vb_session *session, const struct vb_load *l
         vb_case_flag(session->record, "overloaded");
     json_t *fields = describe_round(load, &round);
     json_object_update(fields, score->fields);
+    if (session->spec->layer != VB_LAYER_INDEX)
+        json_object_update_new(fields, describe_stack(&round));
+    if (round.failures) {
+        vb_case_flag(session->record, "errors");
+        json_object_set_new(session->record, "last_error", vb_json_setting(round.failure.message));
+    }
     json_array_append_new(json_object_get(session->record, "rounds"), fields);
     return true;
 }
@@ -119,6 +147,7 @@ static bool measure_ceiling(const struct vb_session *session, struct vb_error *e
         return false;
     struct vb_load load =
         vb_session_load(session, set, MAX(VB_WANTED_QUERIES, 4 * spec->batch * spec->threads), 0);
+    load.server = 0;
     double ceiling = 0;
     for (int i = 0; i < 3; i++) {
         VB_AUTO_ROUND round = {0};
@@ -146,28 +175,32 @@ static void raise_flags(const struct vb_session *session, const struct vb_load *
     if (vb_json_number(record, "summary.latency_us.p99") >
         vb_json_number(record, "load.p99_limit_us"))
         vb_case_flag(record, "over_limit");
-    /* Under an offered load, clients are meant to be idle at times. */
+    /* Under an offered load, clients are meant to be idle at times, and above the index layer
+     * they wait for locks and servers. */
     double share =
         vb_json_number(record, "summary.cpu_util") / (double)(spec->threads * spec->engine_threads);
-    if (vb_json_number(record, "summary.seconds") >= shortest_judged_seconds &&
+    if (spec->layer == VB_LAYER_INDEX &&
+        vb_json_number(record, "summary.seconds") >= shortest_judged_seconds &&
         (share > most_cpu_share || (share < least_cpu_share && load->rate <= 0)))
         vb_case_flag(record, "cpu_mismatch");
 }
 
-static bool is_wrong(json_t *record, const struct vb_recall *recall)
+bool vb_session_judge(const struct vb_session *session, const struct vb_recall *recall,
+                      const char *when, const char *filtered)
 {
+    json_t *record = session->record;
     uint64_t misses = recall->misses - recall->rounding_misses;
     if (recall->invalid_ids)
-        vb_pass_record_end(record, "wrong", "%" PRIu64 " answers are no row of the base",
+        vb_pass_record_end(record, "wrong", "%s%" PRIu64 " answers are no row of the base", when,
                            recall->invalid_ids);
     else if (recall->filtered_ids)
-        vb_pass_record_end(record, "wrong", "%" PRIu64 " answers fail the filter",
-                           recall->filtered_ids);
+        vb_pass_record_end(record, "wrong", "%s%" PRIu64 " answers %s", when, recall->filtered_ids,
+                           filtered);
     else if (misses && json_is_true(json_object_get(record, "exact")))
         vb_pass_record_end(record, "wrong",
-                           "claims to be exact, but misses %" PRIu64
+                           "%sclaims to be exact, but misses %" PRIu64
                            " true neighbours beyond ties and rounding (recall %.6g)",
-                           misses, recall->recall);
+                           when, misses, recall->recall);
     else
         return false;
     return true;
@@ -222,7 +255,7 @@ bool vb_session_time_rounds(struct vb_session *session, struct vb_error *error)
     for (unsigned number = 0; number < session->rounds && !wrong; number++) {
         if (!time_round(session, &load, number, &score, error))
             return false;
-        wrong = is_wrong(session->record, &score.worst);
+        wrong = vb_session_judge(session, &score.worst, "", "fail the filter");
     }
     json_object_set_new(session->record, "queries", describe_queries(&score));
     vb_case_summarize(session->record);

@@ -1,9 +1,11 @@
 #include "measure/session.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "measure/channel.h"
+#include "probe/tree.h"
 #include "results/record.h"
 
 static const double shortest_round_seconds = 0.1, longest_warm_up_seconds = 1;
@@ -57,6 +59,45 @@ bool vb_round_is_overloaded(const struct vb_load *load, const struct vb_round *r
     for (uint64_t call = round->calls * 9 / 10; call < round->calls; call++)
         least_wait_ns = MIN(least_wait_ns, round->latency_ns[call] - round->service_ns[call]);
     return (double)least_wait_ns * 1e-9 > overload_share * (double)load->count / load->rate;
+}
+
+/* The scorer sees a failed query as a perfect one, which is then taken out of the means. */
+bool vb_session_score(const struct vb_session *session, const struct vb_query_set *set,
+                      struct vb_round *round, size_t k, double *per_query, struct vb_recall *recall,
+                      struct vb_error *error)
+{
+    struct vb_neighbors *answers = &round->answers;
+    uint64_t batch = session->load.batch, failed = 0;
+    for (uint64_t row = 0; round->failures && row < answers->rows; row++)
+        if (round->failed[row / batch]) {
+            memcpy(answers->ids + row * answers->k, set->truth.ids + row * set->truth.k,
+                   answers->k * sizeof(int64_t));
+            failed++;
+        }
+    if (!vb_query_set_score(set, answers, k, session->arithmetic, per_query, recall, error))
+        return false;
+    if (!failed)
+        return true;
+    double answered = (double)(answers->rows - failed), all = (double)answers->rows;
+    recall->recall = answered > 0 ? 1 - (1 - recall->recall) * all / answered : NAN;
+    recall->recall_by_id = answered > 0 ? 1 - (1 - recall->recall_by_id) * all / answered : NAN;
+    for (uint64_t row = 0; per_query && row < answers->rows; row++)
+        per_query[row] = round->failed[row / batch] ? NAN : per_query[row];
+    return true;
+}
+
+bool vb_session_reset_peak(const struct vb_session *session)
+{
+    if (session->spec->layer != VB_LAYER_SERVICE)
+        return vb_memory_reset_peak();
+    return session->load.server && vb_tree_reset_peak(session->load.server);
+}
+
+int64_t vb_session_peak(const struct vb_session *session)
+{
+    if (session->spec->layer != VB_LAYER_SERVICE)
+        return vb_memory_in_use().peak - session->harness_bytes;
+    return session->load.server ? vb_tree_memory(session->load.server).peak : 0;
 }
 
 /* In growing steps, since nothing is known yet of how slow a call may be. It starts from the last

@@ -18,6 +18,10 @@ struct vb_session {
     json_t *tuning; /* NULL, or the result of an earlier tuning that serves this case too */
     json_t *record;
 
+    const struct vb_matrix *fed_base;
+    const char *scratch;   /* NULL at the index layer */
+    int64_t harness_bytes; /* of this process's memory */
+
     int position; /* in the job */
     unsigned rounds;
     struct vb_load load;      /* all but the queries, their count and the rate */
@@ -38,6 +42,21 @@ uint64_t vb_session_round_size(const struct vb_session *session, double qps);
 /* Whether the round fell behind the rate that was offered. Its samples must be unsorted. */
 bool vb_round_is_overloaded(const struct vb_load *load, const struct vb_round *round);
 
+/* Scores the queries that the round got answers to. `per_query` may be NULL, and is NaN for the
+ * others, whose place in the round's answers is overwritten. */
+bool vb_session_score(const struct vb_session *session, const struct vb_query_set *set,
+                      struct vb_round *round, size_t k, double *per_query, struct vb_recall *recall,
+                      struct vb_error *error);
+
+/* Ends the record as "wrong", and is true, if the answers were. `when` begins the reason, and
+ * `filtered` says what answers that fail the filter are. */
+bool vb_session_judge(const struct vb_session *session, const struct vb_recall *recall,
+                      const char *when, const char *filtered);
+
+/* Of what holds the index: this process or the server. False, and 0, for someone else's server. */
+bool vb_session_reset_peak(const struct vb_session *session);
+int64_t vb_session_peak(const struct vb_session *session);
+
 /* The steps, in order. Each adds to the record. */
 bool vb_session_tune(struct vb_session *session, struct vb_error *error);
 
@@ -46,5 +65,6 @@ bool vb_session_start_effort(const struct vb_session *session, struct vb_error *
 bool vb_session_warm_up(struct vb_session *session, struct vb_error *error);
 bool vb_session_find_rate(struct vb_session *session, struct vb_error *error);
 bool vb_session_time_rounds(struct vb_session *session, struct vb_error *error);
+bool vb_session_test_concurrency(struct vb_session *session, struct vb_error *error);
 
 #endif

@@ -71,8 +71,8 @@ static bool ask(const struct vb_session *session, uint64_t count, struct trial *
     struct vb_recall recall;
     vb_session_announce(session, "tuning", 0);
     if (!vb_loop_run(session->index, &load, &round, error) ||
-        !vb_query_set_score(set, &round.answers, load.k, session->arithmetic, recalls, &recall,
-                            error))
+        !vb_round_check_failures(&round, error) ||
+        !vb_session_score(session, set, &round, load.k, recalls, &recall, error))
         return false;
     double squares = 0;
     for (uint64_t i = 0; i < count; i++)

@@ -34,6 +34,9 @@ static bool fill(struct vb_workload *workload, const struct vb_vectors *vectors,
     /* Half of a small file at most, unless the rest would go unused. */
     held_out = MIN(held_out, MAX(rows / 2, rows - MIN(rows, wanted)));
 
+    if (vb_case_changed_rows(spec, vectors->base.rows) > vectors->base.rows)
+        return VB_UNSUPPORTED(error, "%s has fewer rows than the %s to be changed", spec->base,
+                              spec->change);
     if (!vb_filter_make(&workload->filter, &spec->filter, &vectors->base, rows, spec->metric,
                         error))
         return false;
@@ -93,4 +96,8 @@ void vb_workload_describe(const struct vb_workload *workload, const struct vb_ve
     json_object_set_new(record, "dataset", dataset);
     json_object_set_new(record, "dtype", json_string(vb_dtype_name(vectors->fed_base.dtype)));
     json_object_set_new(record, "filter", describe_filter(&workload->filter, spec->filter.text));
+    if (vb_case_writes(spec))
+        json_object_set_new(
+            json_object_get(record, "lifecycle"), "changed_rows",
+            json_integer((json_int_t)vb_case_changed_rows(spec, vectors->base.rows)));
 }

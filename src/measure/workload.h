@@ -24,7 +24,7 @@ bool vb_workload_make(struct vb_workload *workload, const struct vb_vectors *vec
                       const struct vb_case *spec, struct vb_error *error);
 void vb_workload_free(struct vb_workload *workload);
 
-/* Sets the record's "dataset" and "filter". */
+/* Sets the record's "dataset", "filter" and the rows that a write changes. */
 void vb_workload_describe(const struct vb_workload *workload, const struct vb_vectors *vectors,
                           const struct vb_case *spec, json_t *record);
 

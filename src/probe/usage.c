@@ -20,7 +20,12 @@ struct vb_memory vb_memory_in_use(void)
 bool vb_memory_reset_peak(void)
 {
     malloc_trim(0);
-    int fd = open("/proc/self/clear_refs", O_WRONLY | O_CLOEXEC);
+    return vb_clear_peak("/proc/self/clear_refs");
+}
+
+bool vb_clear_peak(const char *clear_refs)
+{
+    int fd = open(clear_refs, O_WRONLY | O_CLOEXEC);
     if (fd < 0)
         return false;
     bool done = write(fd, "5", 1) == 1;

@@ -17,6 +17,7 @@ struct vb_memory vb_memory_in_use(void);
 
 /* Makes `peak` start again from what is resident now. False if the kernel will not. */
 bool vb_memory_reset_peak(void);
+bool vb_clear_peak(const char *clear_refs); /* the same, by a process's file under /proc */
 
 /* User and system time, over all threads. */
 double vb_cpu_seconds(void);

@@ -44,7 +44,7 @@ static struct vb_estimate estimate_of(const json_t *numbers)
 
 static json_t *combine_numbers(const char *name, const json_t *numbers)
 {
-    static const char *const summed[] = {"queries", "seconds", "errors", NULL};
+    static const char *const summed[] = {"queries", "seconds", "errors", "timeouts", NULL};
     struct vb_estimate estimate = estimate_of(numbers);
     double value = estimate.median;
     if (strcmp(name, "min") == 0) {
@@ -170,7 +170,8 @@ json_t *vb_case_merge(const json_t *passes)
                                              "builds", pluck(passes, "build")));
     for (size_t i = 0; i < json_array_size(passes); i++)
         absorb_pass(record, json_array_get(passes, i), i);
-    static const char *const measured_once[] = {"build", "memory", "harness", "lifecycle"};
+    static const char *const measured_once[] = {"build", "memory", "harness", "lifecycle",
+                                                "concurrency"};
     for (size_t i = 0; i < G_N_ELEMENTS(measured_once); i++) {
         json_auto_t *objects = pluck(passes, measured_once[i]);
         if (json_array_size(objects))

@@ -131,6 +131,15 @@ const GString *vb_http_send(struct vb_http *http, const char *path, const GStrin
 }
 #endif
 
+json_t *vb_http_parse(const char *path, const GString *reply, struct vb_error *error)
+{
+    json_t *parsed = json_loadb(reply->str, reply->len, 0, NULL);
+    if (!parsed)
+        vb_error_set(error, VB_ERROR_REJECTED, "%s: the reply is not JSON: %.200s", path,
+                     reply->str);
+    return parsed;
+}
+
 json_t *vb_http_call(struct vb_http *http, const char *path, json_t *body, double timeout,
                      struct vb_error *error)
 {
@@ -139,9 +148,5 @@ json_t *vb_http_call(struct vb_http *http, const char *path, json_t *body, doubl
     GString request = {.str = text, .len = text ? strlen(text) : 0};
     const GString *reply = vb_http_send(http, path, text ? &request : NULL, timeout, error);
     free(text);
-    json_t *parsed = reply ? json_loadb(reply->str, reply->len, 0, NULL) : NULL;
-    if (reply && !parsed)
-        vb_error_set(error, VB_ERROR_REJECTED, "%s: the reply is not JSON: %.200s", path,
-                     reply->str);
-    return parsed;
+    return reply ? vb_http_parse(path, reply, error) : NULL;
 }

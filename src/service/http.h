@@ -20,7 +20,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(vb_http, vb_http_close)
 const GString *vb_http_send(struct vb_http *http, const char *path, const GString *body,
                             double timeout, struct vb_error *error);
 
-/* The same with parsed JSON. Releases `body`; a reply that is no JSON is VB_ERROR_REJECTED. */
+/* A reply that is no JSON is VB_ERROR_REJECTED. */
+json_t *vb_http_parse(const char *path, const GString *reply, struct vb_error *error);
+
+/* Sends and parses. Releases `body`. */
 json_t *vb_http_call(struct vb_http *http, const char *path, json_t *body, double timeout,
                      struct vb_error *error);
 

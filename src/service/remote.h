@@ -3,6 +3,8 @@
 #ifndef VB_SERVICE_REMOTE_H
 #define VB_SERVICE_REMOTE_H
 
+#include <stdatomic.h>
+
 #include "base/daemon.h"
 #include "service/http.h"
 #include "vecbench/engine.h"
@@ -38,10 +40,10 @@ struct vb_remote {
     char *url, *collection;
     const char *token, *quant;
     double request_timeout;
-    bool created;   /* the collection, which is dropped again on a server that the user named */
-    bool changed;   /* since the last answer: a search may have to wait for a rebuild */
-    uint64_t rows;  /* ever stored */
-    void *extension; /* for the engine that is built on this one */
+    struct vb_guard dropper; /* of the collection, on a server that the user named */
+    atomic_bool changed;     /* since the last answer: a search may have to wait for a rebuild */
+    uint64_t rows;           /* ever stored */
+    void *extension;         /* for the engine that is built on this one */
 };
 
 /* Copies what it needs of `spec`. */
@@ -64,11 +66,11 @@ void vb_remote_destroy(void *index);
 
 /* All of a vb_engine but its name, summary, options, `layers`, `create`, `describe` and `destroy`.
  */
-#define VB_REMOTE_ENGINE \
-    .abi = VB_ENGINE_ABI, .flags = VB_ENGINE_FILTERS, \
-    .metrics = 1 << VB_L2 | 1 << VB_IP | 1 << VB_COSINE, .dtypes = 1 << VB_FLOAT32, \
+#define VB_REMOTE_ENGINE                                                                        \
+    .abi = VB_ENGINE_ABI, .flags = VB_ENGINE_FILTERS,                                           \
+    .metrics = 1 << VB_L2 | 1 << VB_IP | 1 << VB_COSINE, .dtypes = 1 << VB_FLOAT32,             \
     .build = vb_remote_build, .reopen = vb_remote_reopen, .open_client = vb_remote_open_client, \
-    .close_client = vb_remote_close_client, .search = vb_remote_search, \
+    .close_client = vb_remote_close_client, .search = vb_remote_search,                         \
     .insert = vb_remote_insert, .remove = vb_remote_remove
 
 #endif

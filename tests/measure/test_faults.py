@@ -158,7 +158,7 @@ def test_bad_vectors_are_refused(bench):
 
 @pytest.mark.parametrize(
     "flags",
-    ["--metric l1", "--dtype float16", "--layer service", "--engine null --filter uniform:1%"],
+    ["--metric l1", "--dtype float16", "--change 1", "--engine null --filter uniform:1%"],
 )
 def test_what_an_engine_cannot_do_is_unsupported(bench, flags):
     record = bench(flags, status=1)

@@ -1,0 +1,217 @@
+#include "collection/finder.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/matrix.h"
+#include "collection/condition.h"
+#include "exact/distance.h"
+
+struct vb_finder {
+    struct vb_snapshot *snapshot;
+    void *client; /* of its index */
+    MDB_txn *txn;
+
+    /* The last filter is kept, and only slots that are new to it are tested. */
+    char *filter;
+    struct vb_condition *condition;
+    GByteArray *passing;
+    uint64_t tested, dead; /* slots, and the snapshot's dead ones, when `passing` was made */
+
+    struct vb_neighbors answers;
+    GArray *nearest, *hits, *doubles;
+};
+
+struct vb_finder *vb_finder_new(void)
+{
+    struct vb_finder *finder = g_new(struct vb_finder, 1);
+    *finder = (struct vb_finder){.passing = g_byte_array_new(),
+                                 .nearest = g_array_new(FALSE, FALSE, sizeof(struct vb_scored)),
+                                 .hits = g_array_new(FALSE, FALSE, sizeof(struct vb_hit)),
+                                 .doubles = g_array_new(FALSE, FALSE, sizeof(double))};
+    return finder;
+}
+
+void vb_finder_leave(struct vb_finder *finder)
+{
+    if (finder->client && finder->snapshot->index.engine->open_client)
+        finder->snapshot->index.engine->close_client(finder->client);
+    vb_snapshot_release(g_steal_pointer(&finder->snapshot));
+    finder->client = NULL;
+    finder->tested = 0;
+}
+
+void vb_finder_free(struct vb_finder *finder)
+{
+    vb_finder_leave(finder);
+    mdb_txn_abort(finder->txn);
+    g_free(finder->filter);
+    vb_condition_free(finder->condition);
+    g_byte_array_unref(finder->passing);
+    vb_neighbors_free(&finder->answers);
+    g_array_unref(finder->nearest);
+    g_array_unref(finder->hits);
+    g_array_unref(finder->doubles);
+    g_free(finder);
+}
+
+static bool enter(struct vb_finder *finder, struct vb_snapshot *snapshot, struct vb_error *error)
+{
+    const struct vb_index *index = &snapshot->index;
+    if (finder->snapshot == snapshot)
+        return true;
+    vb_finder_leave(finder);
+    if (index->state) {
+        const struct vb_engine *engine = index->engine;
+        finder->client =
+            engine->open_client ? engine->open_client(index->state, error) : index->state;
+        if (!finder->client)
+            return vb_engine_failed(engine, "open_client", error);
+    }
+    finder->snapshot = vb_snapshot_hold(snapshot);
+    g_array_set_size(finder->doubles, 2 * snapshot->schema->dim);
+    return true;
+}
+
+static bool apply_filter(struct vb_finder *finder, const char *filter, struct vb_error *error)
+{
+    const struct vb_snapshot *snapshot = finder->snapshot;
+    if (g_strcmp0(filter, finder->filter) != 0) {
+        struct vb_condition *condition = vb_condition_parse(snapshot->schema, filter, error);
+        if (!condition) {
+            vb_error_prefix(error, "filter");
+            return false;
+        }
+        vb_condition_free(finder->condition);
+        g_free(finder->filter);
+        finder->condition = condition;
+        finder->filter = g_strdup(filter);
+        finder->tested = 0;
+    }
+    uint64_t slots = snapshot->labels->len;
+    if (finder->tested == slots && finder->dead == snapshot->dead)
+        return true;
+    size_t bytes = snapshot->alive->len, kept = (finder->tested + 7) / 8;
+    uint8_t *passing = g_byte_array_set_size(finder->passing, bytes + 1)->data;
+    memset(passing + kept, 0, bytes - kept);
+    const struct vb_cell *cells = (const struct vb_cell *)snapshot->cells->data;
+    for (uint64_t slot = finder->tested; slot < slots; slot++)
+        passing[slot / 8] |=
+            vb_condition_holds(finder->condition, cells + slot * snapshot->schema->count)
+            << slot % 8;
+    for (size_t i = 0; i < bytes; i++)
+        passing[i] &= snapshot->alive->data[i];
+    finder->tested = slots;
+    finder->dead = snapshot->dead;
+    return true;
+}
+
+/* An engine that cannot filter is asked for enough more to make up for the dead. */
+static bool ask_index(struct vb_finder *finder, struct vb_lookup *lookup, const uint8_t *passing,
+                      size_t *asked, struct vb_error *error)
+{
+    const struct vb_snapshot *snapshot = finder->snapshot;
+    const struct vb_engine *engine = snapshot->index.engine;
+    if (!finder->client)
+        return true;
+    bool filters = engine->flags & VB_ENGINE_FILTERS;
+    if (lookup->filter && !filters)
+        return VB_UNSUPPORTED(error, "%s cannot filter", engine->name);
+    *asked = MIN(lookup->k + (filters ? 0 : snapshot->dead), snapshot->indexed.rows);
+    struct vb_neighbors *answers = &finder->answers;
+    if (answers->rows * answers->k < lookup->vectors.rows * *asked) {
+        vb_neighbors_free(answers);
+        if (!vb_neighbors_alloc(answers, lookup->vectors.rows, *asked, false, error))
+            return false;
+    }
+    struct vb_search search = {.queries = &lookup->vectors,
+                               .k = *asked,
+                               .filter =
+                                   filters && (lookup->filter || snapshot->dead) ? passing : NULL,
+                               .ids = answers->ids};
+    uint64_t start = vb_now_ns();
+    bool ok = engine->search(finder->client, &search, error);
+    lookup->index_ns = vb_now_ns() - start;
+    return ok || vb_engine_failed(engine, "search", error);
+}
+
+static void keep_if_near(GArray *nearest, size_t k, struct vb_scored scored)
+{
+    size_t place = nearest->len;
+    while (place && vb_nearer(&scored, &g_array_index(nearest, struct vb_scored, place - 1)))
+        place--;
+    if (place == k)
+        return;
+    if (nearest->len == k)
+        g_array_set_size(nearest, k - 1);
+    g_array_insert_val(nearest, place, scored);
+}
+
+/* Engines give no distances, so their answers are scored here, on one scale with the fresh rows. */
+static void rank(struct vb_finder *finder, const struct vb_lookup *lookup, uint64_t query,
+                 size_t asked, const uint8_t *passing)
+{
+    const struct vb_snapshot *snapshot = finder->snapshot;
+    uint64_t indexed = snapshot->indexed.rows;
+    double *doubles = (double *)finder->doubles->data;
+    struct vb_probe probe = vb_probe_make(&snapshot->indexed, snapshot->metric, &lookup->vectors,
+                                          query, doubles, doubles + snapshot->schema->dim);
+    g_array_set_size(finder->nearest, 0);
+    for (size_t i = 0; i < asked; i++) {
+        uint64_t slot = finder->answers.ids[query * asked + i];
+        if (slot < indexed && vb_filter_passes(snapshot->alive->data, slot))
+            keep_if_near(finder->nearest, lookup->k, vb_probe_score(&probe, slot));
+    }
+    probe.base = &snapshot->fresh;
+    for (uint64_t slot = indexed; slot < snapshot->labels->len; slot++) {
+        if (!vb_filter_passes(passing, slot))
+            continue;
+        struct vb_scored scored = vb_probe_score(&probe, slot - indexed);
+        scored.id = (int64_t)slot;
+        keep_if_near(finder->nearest, lookup->k, scored);
+    }
+}
+
+static bool fetch_records(struct vb_finder *finder, struct vb_error *error)
+{
+    const struct vb_snapshot *snapshot = finder->snapshot;
+    uint64_t indexed = snapshot->indexed.rows;
+    g_array_set_size(finder->hits, finder->nearest->len);
+    for (unsigned i = 0; i < finder->nearest->len; i++) {
+        const struct vb_scored *scored = &g_array_index(finder->nearest, struct vb_scored, i);
+        uint64_t slot = scored->id;
+        struct vb_hit hit = {.distance = scored->distance,
+                             .record = vb_store_get(finder->txn, snapshot->store->cells,
+                                                    snapshot->labels->pdata[slot]),
+                             .vector = slot < indexed
+                                           ? vb_matrix_row(&snapshot->indexed, slot)
+                                           : vb_matrix_row(&snapshot->fresh, slot - indexed)};
+        if (!hit.record)
+            return vb_store_check(snapshot->store, MDB_NOTFOUND, error);
+        g_array_index(finder->hits, struct vb_hit, i) = hit;
+    }
+    return true;
+}
+
+bool vb_finder_run(struct vb_finder *finder, struct vb_snapshot *snapshot, struct vb_lookup *lookup,
+                   struct vb_error *error)
+{
+    if (!enter(finder, snapshot, error) ||
+        (lookup->filter && !apply_filter(finder, lookup->filter, error)))
+        return false;
+    const uint8_t *passing = lookup->filter ? finder->passing->data : snapshot->alive->data;
+    size_t asked = 0;
+    if (!ask_index(finder, lookup, passing, &asked, error))
+        return false;
+    bool ok = finder->txn ? vb_store_check(snapshot->store, mdb_txn_renew(finder->txn), error)
+                          : (finder->txn = vb_store_begin(snapshot->store, false, error)) != NULL;
+    for (uint64_t query = 0; ok && query < lookup->vectors.rows; query++) {
+        rank(finder, lookup, query, asked, passing);
+        if ((ok = fetch_records(finder, error)))
+            lookup->deliver(lookup->context, query, (const struct vb_hit *)finder->hits->data,
+                            finder->hits->len);
+    }
+    mdb_txn_reset(finder->txn);
+    return ok;
+}

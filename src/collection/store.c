@@ -1,0 +1,105 @@
+#include "collection/store.h"
+
+#include <glib.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/threads.h"
+
+/* Only addresses are set aside: the file grows as it fills. */
+static const size_t map_bytes = (size_t)256 << 30;
+
+bool vb_store_check(const struct vb_store *store, int status, struct vb_error *error)
+{
+    return !status || VB_FAIL(error, "%s: %s", store->folder, mdb_strerror(status));
+}
+
+MDB_txn *vb_store_begin(const struct vb_store *store, bool writes, struct vb_error *error)
+{
+    MDB_txn *txn = NULL;
+    int status = mdb_txn_begin(store->env, NULL, writes ? 0 : MDB_RDONLY, &txn);
+    return vb_store_check(store, status, error) ? txn : NULL;
+}
+
+static bool open_parts(struct vb_store *store, struct vb_error *error)
+{
+    MDB_txn *txn = vb_store_begin(store, true, error);
+    if (!txn)
+        return false;
+    if (vb_store_check(store, mdb_dbi_open(txn, "cells", MDB_CREATE, &store->cells), error) &&
+        vb_store_check(store, mdb_dbi_open(txn, "vectors", MDB_CREATE, &store->vectors), error) &&
+        vb_store_check(store, mdb_dbi_open(txn, "about", MDB_CREATE, &store->about), error))
+        return vb_store_check(store, mdb_txn_commit(txn), error);
+    mdb_txn_abort(txn);
+    return false;
+}
+
+bool vb_store_open(struct vb_store *store, const char *folder, struct vb_error *error)
+{
+    *store = (struct vb_store){.folder = g_strdup(folder)};
+    if (g_mkdir_with_parents(folder, 0777) != 0)
+        return VB_FAIL_ERRNO(error, folder, "make the folder");
+    if (!vb_store_check(store, mdb_env_create(&store->env), error))
+        return false;
+    mdb_env_set_mapsize(store->env, map_bytes);
+    mdb_env_set_maxdbs(store->env, 3);
+    mdb_env_set_maxreaders(store->env, 2 * VB_MAX_THREADS);
+    return vb_store_check(store, mdb_env_open(store->env, folder, MDB_NOTLS, 0666), error) &&
+           open_parts(store, error);
+}
+
+void vb_store_close(struct vb_store *store)
+{
+    mdb_env_close(store->env);
+    g_free(store->folder);
+    *store = (struct vb_store){0};
+}
+
+bool vb_store_delete(const char *folder, struct vb_error *error)
+{
+    g_autofree char *data = g_build_filename(folder, "data.mdb", NULL);
+    g_autofree char *lock = g_build_filename(folder, "lock.mdb", NULL);
+    if (unlink(data) != 0)
+        return VB_FAIL_ERRNO(error, data, "remove");
+    unlink(lock);
+    rmdir(folder);
+    return true;
+}
+
+const char *vb_store_get(MDB_txn *txn, MDB_dbi part, const char *label)
+{
+    MDB_val key = {strlen(label), (void *)label}, value;
+    return mdb_get(txn, part, &key, &value) == 0 ? value.mv_data : NULL;
+}
+
+int vb_store_put(MDB_txn *txn, MDB_dbi part, const char *label, const void *bytes, size_t size)
+{
+    MDB_val key = {strlen(label), (void *)label}, value = {size, (void *)bytes};
+    int status = bytes ? mdb_put(txn, part, &key, &value, 0) : mdb_del(txn, part, &key, NULL);
+    return status == MDB_NOTFOUND ? 0 : status;
+}
+
+json_t *vb_store_read_about(const struct vb_store *store)
+{
+    struct vb_error unused;
+    MDB_txn *txn = vb_store_begin(store, false, &unused);
+    const char *text = txn ? vb_store_get(txn, store->about, "about") : NULL;
+    json_t *about = text ? json_loads(text, 0, NULL) : NULL;
+    mdb_txn_abort(txn);
+    return about;
+}
+
+bool vb_store_write_about(const struct vb_store *store, const json_t *about, struct vb_error *error)
+{
+    MDB_txn *txn = vb_store_begin(store, true, error);
+    if (!txn)
+        return false;
+    char *text = json_dumps(about, 0);
+    int status = vb_store_put(txn, store->about, "about", text, strlen(text) + 1);
+    free(text);
+    if (status)
+        mdb_txn_abort(txn);
+    return vb_store_check(store, status ? status : mdb_txn_commit(txn), error);
+}

@@ -1,0 +1,53 @@
+/* A server's collections, by name. Each lies in the folder <name>.collection. */
+#ifndef VB_SERVICE_CATALOG_H
+#define VB_SERVICE_CATALOG_H
+
+#include "collection/collection.h"
+
+enum {
+    VB_MAX_COLLECTIONS = 100,
+    VB_MAX_NAME_BYTES = 128
+};
+
+struct vb_catalog {
+    const char *folder;
+    const struct vb_settings *settings; /* of a vb_stacked_engine */
+    struct vb_engine_setup setup;
+    int lock_file;
+    GMutex lock;
+    GHashTable *entries;
+};
+
+/* Shared by counting references, so a request can outlast its collection's deletion. */
+typedef struct vb_entry {
+    struct vb_collection *collection;
+    GMutex lock; /* for the index's name, and `idle` */
+    GQueue idle; /* finders, the last used first */
+} vb_entry;
+
+/* Set the first three members. Reads every stored record. Close it whether or not this succeeds. */
+bool vb_catalog_open(struct vb_catalog *catalog, struct vb_error *error);
+void vb_catalog_close(struct vb_catalog *catalog);
+
+/* Here, VB_ERROR_REJECTED means that a name is taken or unknown. */
+bool vb_catalog_create(struct vb_catalog *catalog, const char *name, json_t *fields,
+                       struct vb_error *error);
+bool vb_catalog_drop(struct vb_catalog *catalog, const char *name, struct vb_error *error);
+struct vb_entry *vb_catalog_find(struct vb_catalog *catalog, const char *name,
+                                 struct vb_error *error);
+json_t *vb_catalog_names(struct vb_catalog *catalog);
+
+void vb_entry_release(struct vb_entry *entry);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(vb_entry, vb_entry_release)
+
+bool vb_entry_add_index(struct vb_entry *entry, const char *name, enum vb_metric metric,
+                        struct vb_error *error);
+
+/* Sets `metric` before any hit is delivered. */
+bool vb_entry_search(struct vb_entry *entry, const char *index, struct vb_lookup *lookup,
+                     enum vb_metric *metric, struct vb_error *error);
+
+/* After a write. A finder holds the index that it last searched, which may now be replaced. */
+void vb_entry_drop_spare_finders(struct vb_entry *entry);
+
+#endif

@@ -1,0 +1,21 @@
+/* The routes of OpenViking's vector service, on a catalog. docs/serve.md describes them. */
+#ifndef VB_SERVICE_ROUTES_H
+#define VB_SERVICE_ROUTES_H
+
+#include "service/catalog.h"
+
+enum {
+    VB_MAX_HITS = 10000
+};
+
+struct vb_request {
+    const char *method, *path;
+    const char *collection; /* from the query string, or NULL */
+    const GString *body;
+};
+
+/* Each writes the reply and returns the HTTP status. */
+unsigned vb_route(struct vb_catalog *catalog, const struct vb_request *request, GString *reply);
+unsigned vb_route_refuse(unsigned status, const char *message, GString *reply);
+
+#endif

@@ -1,0 +1,32 @@
+/* Vectors in JSON. Jansson and printf take longer over one vector than a search does, so its
+ * numbers are written and read here, and Jansson gets the rest. */
+#ifndef VB_SERVICE_WIRE_H
+#define VB_SERVICE_WIRE_H
+
+#include <glib.h>
+#include <jansson.h>
+
+#include "vecbench/error.h"
+
+enum {
+    VB_MAX_JSON_DEPTH = 32,
+    VB_MAX_JSON_VALUES = 1 << 20 /* beside the numbers of vectors */
+};
+
+/* Nine digits, which give back the same float32. What is not finite becomes null. */
+void vb_wire_put_float(GString *text, float value);
+void vb_wire_put_vector(GString *text, const float *values, size_t count);
+
+/* `value` must be UTF-8. */
+void vb_wire_put_text(GString *text, const char *value);
+
+/* Parses `text`, which ends with a NUL at `size`. The numbers of each list of numbers that opens
+ * `depth` brackets deep (0: none) are added to `floats`, for vb_wire_vector. */
+json_t *vb_wire_parse(const char *text, size_t size, int depth, GArray *floats,
+                      struct vb_error *error);
+
+/* `value` must lie at the depth given to vb_wire_parse. NULL unless it had `dim` numbers. */
+const float *vb_wire_vector(const json_t *value, const GArray *floats, size_t dim,
+                            struct vb_error *error);
+
+#endif
