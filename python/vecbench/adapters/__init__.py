@@ -12,6 +12,7 @@ ADAPTERS = {
     "faiss": "vecbench.adapters.faiss:Faiss",
     "usearch": "vecbench.adapters.usearch:USearch",
     "scann": "vecbench.adapters.scann:Scann",
+    "rabitqlib": "vecbench.adapters.rabitqlib:SymphonyQG",
 }
 
 

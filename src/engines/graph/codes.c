@@ -70,6 +70,7 @@ static void use_stored(struct vb_point *point, const struct vb_matrix *from, uin
 {
     const struct vb_matrix *rows = &point->graph->rows;
     point->coded = false;
+    point->unit = 1;
     point->probe =
         vb_probe_make(rows, metric, from, row, point->doubles, point->doubles + rows->dim);
 }
@@ -82,6 +83,7 @@ bool vb_point_at_query(struct vb_point *point, const struct vb_matrix *queries, 
     struct vb_floats floats;
     if (!vb_floats_read(&floats, queries, query, 0, point->floats, error))
         return false;
+    point->weight = 0;
     use_stored(point, queries, query, graph->settings.metric);
     if (graph->codes.precision == VB_PRECISION_STORED || isnan(floats.length))
         return true;
@@ -100,9 +102,11 @@ void vb_point_at_row(struct vb_point *point, uint32_t row)
 {
     const struct vb_graph *graph = point->graph;
     const struct vb_graph_codes *codes = &graph->codes;
-    if (codes->precision == VB_PRECISION_STORED) {
-        use_stored(point, &graph->rows, row,
-                   graph->settings.metric == VB_IP ? VB_L2 : graph->settings.metric);
+    point->weight = graph->weights ? graph->weights[row] : 0;
+    if (!codes->rows || (graph->state[row] & VB_ROW_CLIPPED)) {
+        bool cosine = graph->settings.metric == VB_COSINE;
+        use_stored(point, &graph->rows, row, cosine ? VB_COSINE : VB_L2);
+        point->unit = codes->rows ? (cosine ? 2 : 1) / ((double)codes->step * codes->step) : 1;
         return;
     }
     use_codes(point, false);
@@ -115,15 +119,15 @@ void vb_point_at_row(struct vb_point *point, uint32_t row)
 
 void vb_point_keys(const struct vb_point *point, const uint32_t *rows, size_t count, float *keys)
 {
-    if (point->coded) {
+    if (point->coded)
         vb_kernels()->code_keys(&point->query, rows, count, keys);
-        return;
-    }
-    for (size_t i = 0, ahead = 0; i < count; i++) {
+    for (size_t i = 0, ahead = 0; !point->coded && i < count; i++) {
         for (; ahead < MIN(count, i + ROWS_AHEAD); ahead++)
             vb_prefetch_row(point->probe.base, rows[ahead]);
-        keys[i] = (float)vb_probe_score(&point->probe, rows[i]).distance;
+        keys[i] = (float)(vb_probe_score(&point->probe, rows[i]).distance * point->unit);
     }
+    for (size_t i = 0; point->weight && i < count; i++)
+        keys[i] = keys[i] * point->weight * point->graph->weights[rows[i]];
 }
 
 /* Lloyd's method: each level moves to the mean of the values nearest to it. */
@@ -153,6 +157,38 @@ static void fit_levels(struct vb_graph_codes *codes, const uint64_t *tally)
     }
 }
 
+static float span_of(const struct vb_graph *graph, const float *row)
+{
+    float span = 0;
+    vb_kernels()->row_sums(VB_SUM_LARGEST_DIFFERENCE, graph->codes.centre, (const void *[]){row}, 1,
+                           graph->rows.dim, &span);
+    return span;
+}
+
+/* A few outliers must not coarsen the grid for the rest. */
+static float usual_span(const struct vb_graph *graph, const float *sample, size_t count)
+{
+    float spans[VB_SAMPLE_ROWS];
+    for (size_t i = 0; i < count; i++)
+        spans[i] = span_of(graph, sample + i * graph->rows.dim);
+    return count ? vb_cut_for(spans, count, count - count / 256) : 0;
+}
+
+/* But the outliers are what an inner product asks for. */
+static float widest_span(const struct vb_graph *graph)
+{
+    g_autofree float *buffer = g_new(float, graph->rows.dim);
+    struct vb_floats floats;
+    struct vb_error checked_before;
+    float widest = 0;
+    for (uint64_t row = 0; row < graph->rows.rows; row++)
+        if (!(graph->state[row] & VB_ROW_REMOVED) &&
+            vb_floats_read(&floats, &graph->rows, row, 0, buffer, &checked_before) &&
+            !isnan(floats.length))
+            widest = fmaxf(widest, span_of(graph, floats.values));
+    return widest;
+}
+
 bool vb_codes_fit_grid(struct vb_graph *graph, struct vb_error *error)
 {
     struct vb_graph_codes *codes = &graph->codes;
@@ -165,11 +201,8 @@ bool vb_codes_fit_grid(struct vb_graph *graph, struct vb_error *error)
         codes->origin = g_new0(float, dim);
     }
     vb_sample_mean(sample, count, dim, codes->centre);
-    float spans[VB_SAMPLE_ROWS];
-    for (size_t i = 0; i < count; i++)
-        vb_kernels()->row_sums(VB_SUM_LARGEST_DIFFERENCE, codes->centre,
-                               (const void *[]){sample + i * dim}, 1, dim, &spans[i]);
-    float span = count ? vb_cut_for(spans, count, count - count / 256) : 0;
+    float span =
+        graph->settings.metric == VB_IP ? widest_span(graph) : usual_span(graph, sample, count);
     codes->step = span > 1e-15F ? span / GRID_LIMIT : 1;
 
     uint64_t tally[128] = {0};
@@ -212,17 +245,29 @@ bool vb_codes_write(struct vb_point *point, uint32_t row, uint8_t *to)
     return clipped;
 }
 
+static float weight_of(struct vb_point *point, uint32_t row)
+{
+    use_stored(point, &point->graph->rows, row, VB_L2);
+    return (float)CLAMP(1 / (point->probe.length * point->probe.length), 1e-30, 1e30);
+}
+
 uint64_t vb_codes_write_from(const struct vb_graph *graph, uint64_t first)
 {
-    uint64_t clipped = 0, end = graph->codes.rows ? graph->rows.rows : first;
+    uint64_t clipped = 0, end = graph->rows.rows;
 #pragma omp parallel num_threads(graph->settings.threads) reduction(+ : clipped) if (end - first > 1000)
     {
         struct vb_point point;
         vb_point_init(&point, graph);
 #pragma omp for
-        for (uint64_t row = first; row < end; row++)
-            clipped += vb_codes_write(&point, (uint32_t)row,
-                                      graph->codes.rows + row * graph->codes.stride);
+        for (uint64_t row = first; row < end; row++) {
+            if (graph->weights)
+                graph->weights[row] = weight_of(&point, (uint32_t)row);
+            bool off =
+                graph->codes.rows && vb_codes_write(&point, (uint32_t)row,
+                                                    graph->codes.rows + row * graph->codes.stride);
+            graph->state[row] = (graph->state[row] & ~VB_ROW_CLIPPED) | (off ? VB_ROW_CLIPPED : 0);
+            clipped += off;
+        }
         vb_point_free(&point);
     }
     return clipped;

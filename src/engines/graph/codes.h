@@ -8,7 +8,9 @@
 /* A point to measure from, with buffers of its own. Keys rise with distance. */
 struct vb_point {
     const struct vb_graph *graph;
-    bool coded; /* otherwise keys come from the stored rows */
+    bool coded;   /* otherwise keys come from the stored rows */
+    float weight; /* or 0, if keys are not weighted */
+    double unit;  /* turns a stored distance into a key */
     struct vb_code_query query;
     struct vb_probe probe;
     uint8_t *values;
@@ -23,7 +25,9 @@ void vb_point_free(struct vb_point *point);
 bool vb_point_at_query(struct vb_point *point, const struct vb_matrix *queries, uint64_t query,
                        struct vb_error *error);
 
-/* Aims at one of the graph's rows, for linking: keys are then true distances, even for ip. */
+/* Aims at one of the graph's rows, for linking: keys are then true distances. Under ip they are
+ * those between the rows inverted in the unit sphere, which makes long rows everyone's neighbours.
+ */
 void vb_point_at_row(struct vb_point *point, uint32_t row);
 
 void vb_point_keys(const struct vb_point *point, const uint32_t *rows, size_t count, float *keys);
@@ -37,7 +41,8 @@ void vb_codes_set_precision(struct vb_graph_codes *codes, enum vb_precision prec
 /* Writes one row's codes, using the point's buffers. Returns whether it lies well off the grid. */
 bool vb_codes_write(struct vb_point *point, uint32_t row, uint8_t *codes);
 
-/* Writes the codes of the rows from `first` on. Returns how many lie well off the grid. */
+/* Writes the codes and weights of the rows from `first` on. Returns how many lie well off the grid.
+ */
 uint64_t vb_codes_write_from(const struct vb_graph *graph, uint64_t first);
 
 #endif

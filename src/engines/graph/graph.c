@@ -27,8 +27,11 @@ static bool reserve(struct vb_graph *graph, uint64_t kept, uint64_t capacity,
     size_t row_of_edges = graph->settings.degree * sizeof(uint32_t);
     if (!resize(&graph->layers[0].edges, row_of_edges, kept, capacity, error) ||
         !resize(&graph->slot_of, sizeof *graph->slot_of, kept, capacity, error) ||
+        !resize(&graph->vetted, sizeof *graph->vetted, kept, capacity, error) ||
         !resize(&graph->state, sizeof *graph->state, kept, capacity, error) ||
         !resize(&graph->next_copy, sizeof *graph->next_copy, kept, capacity, error) ||
+        (graph->settings.metric == VB_IP &&
+         !resize(&graph->weights, sizeof *graph->weights, kept, capacity, error)) ||
         (graph->codes.rows &&
          !resize(&graph->codes.rows, graph->codes.stride, kept, capacity, error)))
         return false;
@@ -43,7 +46,7 @@ static void clear_rows(struct vb_graph *graph, uint64_t first)
         for (size_t i = 0; i < graph->settings.degree; i++)
             edges[i] = row;
         graph->slot_of[row] = graph->next_copy[row] = VB_NO_ROW;
-        graph->state[row] = 0;
+        graph->state[row] = graph->vetted[row] = 0;
     }
 }
 
@@ -127,6 +130,8 @@ void vb_graph_free(struct vb_graph *graph)
     vb_matrix_free(&graph->rows);
     free(graph->layers[0].edges);
     free(graph->slot_of);
+    free(graph->weights);
+    free(graph->vetted);
     free(graph->state);
     free(graph->next_copy);
     free(graph->codes.rows);

@@ -31,6 +31,7 @@ enum vb_row_state {
     VB_ROW_NODE = 1, /* linked in layer 0; stays set on a removed node until the graph is mended */
     VB_ROW_ZERO = 2,
     VB_ROW_REMOVED = 4,
+    VB_ROW_CLIPPED = 8, /* so far off the grid that its codes do not stand for it */
 };
 
 struct vb_graph_codes {
@@ -40,7 +41,6 @@ struct vb_graph_codes {
     float *centre, *origin;
     float step;
     uint8_t levels[16], nibble_of[128];
-    float rescore_factor; /* rows to score exactly, for each one wanted */
 };
 
 /* A node with fewer neighbours than `degree` fills the rest of its row with its own id. */
@@ -69,6 +69,8 @@ struct vb_graph {
     uint32_t *upper;   /* the nodes of layer 1, those of higher layers first */
     uint32_t *slot_of; /* each one's position there */
 
+    float *weights;      /* under the inner product: each row's inverse squared length */
+    uint8_t *vetted;     /* how many of a node's first edges in layer 0 were chosen together */
     uint8_t *state;      /* vb_row_state flags */
     uint32_t *next_copy; /* VB_NO_ROW ends a chain */
     uint32_t first_zero;

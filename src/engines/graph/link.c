@@ -6,12 +6,14 @@
 #include "base/memory.h"
 
 enum {
+    VETTED = 1,         /* an entry's spare bit */
     BATCH_DIVISOR = 40, /* rows linked together cannot find each other, so they must be few */
     MAX_BATCH = 1 << 15,
     MIN_THREADED_BATCH = 8
 };
 
-static const float slack = 1.2F, least_share = 0.25F;
+static const float slack = 1.1F; /* on squared distances */
+static const float least_share = 0.25F;
 
 bool vb_node_is_needed(const struct vb_graph *graph, uint32_t node)
 {
@@ -23,31 +25,70 @@ bool vb_node_is_needed(const struct vb_graph *graph, uint32_t node)
     return false;
 }
 
-/* Takes candidates nearest first, and drops each that is much nearer to one already taken than to
- * the node: a walk gets there through that one. */
+/* Candidates for a node's edges, nearest first. One is covered by a nearer one that is much nearer
+ * to it than the node is: a walk gets there through that one. */
+struct choice {
+    uint32_t rows[VB_GRAPH_MAX_WIDTH];
+    float reach[VB_GRAPH_MAX_WIDTH];
+    bool vetted[VB_GRAPH_MAX_WIDTH]; /* those so marked are known not to cover each other */
+    size_t count;
+};
+
+static void offer(struct choice *choice, vb_entry entry, bool vetted)
+{
+    choice->rows[choice->count] = vb_entry_row(entry);
+    choice->reach[choice->count] = vb_entry_key(entry) / slack;
+    choice->vetted[choice->count++] = vetted;
+}
+
+/* Leaves the candidates that no other one left covers. */
+static void drop_covered(struct vb_point *point, struct choice *choice)
+{
+    float keys[VB_GRAPH_MAX_WIDTH];
+    bool unchecked_before = false;
+    for (size_t at = 0; at < choice->count;) {
+        if (choice->vetted[at]) {
+            unchecked_before = true;
+            at++;
+            continue;
+        }
+        size_t first = unchecked_before ? 0 : at, count = choice->count;
+        vb_point_at_row(point, choice->rows[at]);
+        vb_point_keys(point, choice->rows + first, count - first, keys + first);
+        bool covered = false;
+        for (size_t i = first; i < at; i++)
+            covered |= keys[i] <= choice->reach[at];
+        size_t kept = at + !covered;
+        for (size_t i = at + 1; i < count; i++) {
+            choice->rows[kept] = choice->rows[i];
+            choice->reach[kept] = choice->reach[i];
+            choice->vetted[kept] = choice->vetted[i];
+            kept += covered | (keys[i] > choice->reach[i]);
+        }
+        choice->count = kept;
+        at += !covered;
+    }
+}
+
 void vb_choose_edges(struct vb_walker *walker, unsigned layer, uint32_t node,
                      const vb_entry *candidates, size_t count)
 {
-    size_t degree = walker->graph->settings.degree, taken = 0,
-           left = MIN(count, VB_GRAPH_MAX_WIDTH);
-    uint32_t rows[VB_GRAPH_MAX_WIDTH], *edges = vb_graph_edges(walker->graph, layer, node);
-    float reach[VB_GRAPH_MAX_WIDTH], keys[VB_GRAPH_MAX_WIDTH];
-    for (size_t i = 0; i < left; i++) {
-        rows[i] = vb_entry_row(candidates[i]);
-        reach[i] = vb_entry_key(candidates[i]) / slack;
-    }
-    while (left && taken < degree) {
-        edges[taken++] = rows[0];
-        vb_point_at_row(&walker->point, rows[0]);
-        vb_point_keys(&walker->point, rows + 1, left - 1, keys + 1);
-        size_t kept = 0;
-        for (size_t i = 1; i < left; i++) {
-            rows[kept] = rows[i];
-            reach[kept] = reach[i];
-            kept += keys[i] > reach[i];
-        }
-        left = kept;
-    }
+    const struct vb_graph *graph = walker->graph;
+    struct choice choice;
+    choice.count = 0;
+    for (size_t i = 0; i < MIN(count, VB_GRAPH_MAX_WIDTH); i++)
+        offer(&choice, candidates[i], candidates[i] & VETTED);
+    drop_covered(&walker->point, &choice);
+
+    /* With too many left, the farthest keep some slots: only they may lead out of a cluster. */
+    size_t degree = graph->settings.degree, taken = MIN(choice.count, degree);
+    size_t far = MIN(taken, degree / 4), near = taken - far;
+    uint32_t *edges = vb_graph_edges(graph, layer, node);
+    memcpy(edges, choice.rows, near * sizeof *edges);
+    memcpy(edges + near, choice.rows + choice.count - far, far * sizeof *edges);
+    if (!layer)
+        graph->vetted[node] = MIN(taken, UINT8_MAX);
+
     /* A row that is near everything drops all the others; some of those are better than none. */
     for (size_t i = 0, diverse = taken, match = 0; i < count && taken < degree * least_share; i++) {
         uint32_t row = vb_entry_row(candidates[i]);
@@ -60,8 +101,9 @@ void vb_choose_edges(struct vb_walker *walker, unsigned layer, uint32_t node,
         edges[taken++] = node;
 }
 
-void vb_choose_edges_among(struct vb_walker *walker, unsigned layer, uint32_t node,
-                           const uint32_t *rows, size_t count)
+/* The first `vetted` rows are known not to cover each other. */
+static void choose_among(struct vb_walker *walker, unsigned layer, uint32_t node,
+                         const uint32_t *rows, size_t count, size_t vetted)
 {
     const struct vb_graph_settings *settings = &walker->graph->settings;
     float keys[VB_GRAPH_MAX_DEGREE];
@@ -70,10 +112,22 @@ void vb_choose_edges_among(struct vb_walker *walker, unsigned layer, uint32_t no
     for (size_t first = 0; first < count; first += G_N_ELEMENTS(keys)) {
         size_t step = MIN(G_N_ELEMENTS(keys), count - first);
         vb_point_keys(&walker->point, rows + first, step, keys);
-        for (size_t i = 0; i < step; i++)
-            vb_beam_add(walker, vb_entry_make(keys[i], rows[first + i]));
+        for (size_t i = 0; i < step; i++) {
+            vb_entry entry = vb_entry_make(keys[i], rows[first + i]) | (first + i < vetted);
+            size_t last = walker->count;
+            if (last && last < walker->width && entry > walker->beam[last - 1])
+                walker->beam[walker->count++] = entry; /* edges are mostly in order already */
+            else
+                vb_beam_add(walker, entry);
+        }
     }
     vb_choose_edges(walker, layer, node, walker->beam, walker->count);
+}
+
+void vb_choose_edges_among(struct vb_walker *walker, unsigned layer, uint32_t node,
+                           const uint32_t *rows, size_t count)
+{
+    choose_among(walker, layer, node, rows, count, 0);
 }
 
 static bool same_row(const struct vb_matrix *rows, uint32_t a, uint32_t b)
@@ -96,7 +150,7 @@ static uint32_t link_outwards(struct vb_walker *walker, unsigned layer, uint32_t
         if (vb_entry_key(walker->beam[i]) < 1e-12F && !(graph->state[row] & VB_ROW_NODE) &&
             same_row(&graph->rows, row, node))
             return node;
-        walker->beam[count++] = walker->beam[i];
+        walker->beam[count++] = walker->beam[i] & ~(vb_entry)VETTED;
     }
     vb_choose_edges(walker, layer, row, walker->beam, count);
     return VB_NO_ROW;
@@ -113,7 +167,7 @@ static void add_edge(struct vb_walker *walker, unsigned layer, uint32_t from, ui
     uint32_t rows[VB_GRAPH_MAX_DEGREE + 1];
     memcpy(rows, edges, degree * sizeof *rows);
     rows[degree] = to;
-    vb_choose_edges_among(walker, layer, from, rows, degree + 1);
+    choose_among(walker, layer, from, rows, degree + 1, layer ? 0 : walker->graph->vetted[from]);
 }
 
 /* Each thread owns a share of the older nodes and takes the new ones in order, so the result needs

@@ -87,17 +87,20 @@ static bool choose(struct vb_graph *graph, enum vb_precision *chosen, struct vb_
     if (asked == VB_PRECISION_STORED || graph->rows.rows < KNOWN)
         return true;
     struct trial trial = {0};
-    if (!vb_codes_fit_grid(graph, error) || !prepare(&trial, graph, error))
+    if (!vb_codes_fit_grid(graph, error))
+        return false;
+    if (asked != VB_PRECISION_AUTO) {
+        *chosen = asked;
+        return true;
+    }
+    if (!prepare(&trial, graph, error))
         return false;
     for (int precision = VB_PRECISION_INT4; precision <= VB_PRECISION_INT8; precision++) {
         bool small = precision == VB_PRECISION_INT4;
-        if (asked == VB_PRECISION_AUTO ? small && graph->rows.dim < MIN_DIM_INT4
-                                       : (int)asked != precision)
+        if (small && graph->rows.dim < MIN_DIM_INT4)
             continue;
-        size_t depth = depth_needed(graph, &trial, precision);
-        if (asked != VB_PRECISION_AUTO || depth <= (small ? MAX_DEPTH_INT4 : MAX_DEPTH_INT8)) {
+        if (depth_needed(graph, &trial, precision) <= (small ? MAX_DEPTH_INT4 : MAX_DEPTH_INT8)) {
             *chosen = precision;
-            graph->codes.rescore_factor = (float)depth / WANTED;
             break;
         }
     }
@@ -110,7 +113,6 @@ bool vb_graph_fit_codes(struct vb_graph *graph, struct vb_error *error)
     struct vb_graph_codes *codes = &graph->codes;
     enum vb_precision precision = VB_PRECISION_STORED;
     g_clear_pointer(&codes->rows, free);
-    codes->rescore_factor = 1;
     bool ok = choose(graph, &precision, error);
     vb_codes_set_precision(codes, precision, graph->rows.dim);
     if (codes->stride && !(codes->rows = vb_alloc(graph->capacity, codes->stride, error))) {

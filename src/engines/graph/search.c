@@ -39,7 +39,8 @@ static uint64_t filter_word(const uint8_t *filter, uint64_t rows, uint64_t word)
 struct vb_graph_request vb_graph_request(const struct vb_graph *graph, size_t k, size_t width,
                                          const uint8_t *filter)
 {
-    struct vb_graph_request request = {k, MAX(width, k), filter, 1};
+    struct vb_graph_request request = {k, MAX(width, k), filter, 1, 0};
+    request.caution = 1.6 * sqrt((double)request.width / (double)k);
     uint64_t rows = graph->rows.rows, words = vb_divide_up(rows, 64), sample[SAMPLED_WORDS];
     size_t count = MIN(words, SAMPLED_WORDS);
     if (filter && count) {
@@ -71,23 +72,15 @@ static size_t members(const struct vb_graph *graph, const uint8_t *filter, uint3
     return count;
 }
 
-/* A wider search wants surer answers, so it scores more rows exactly. */
-static size_t rows_to_rescore(const struct vb_walker *walker,
-                              const struct vb_graph_request *request)
-{
-    if (!walker->point.coded)
-        return request->k;
-    size_t count = (size_t)((float)request->k * walker->graph->codes.rescore_factor) + 1;
-    return MAX(count, request->width / 4);
-}
-
-/* Drops from the beam the nodes that do not pass, and those too far down to be worth scoring.
+/* Drops from the beam the nodes that do not pass.
  * Returns how far down the k-th passing row was, or 0 if there were fewer. */
 static size_t keep_passing(struct vb_walker *walker, const struct vb_graph_request *request)
 {
     const struct vb_graph *graph = walker->graph;
-    size_t kept = 0, found = 0, depth = 0, most = rows_to_rescore(walker, request);
-    for (size_t i = 0; i < walker->count && kept < most; i++) {
+    if (!request->filter && !graph->removed && walker->count >= request->k)
+        return request->k;
+    size_t kept = 0, found = 0, depth = 0;
+    for (size_t i = 0; i < walker->count; i++) {
         size_t count = members(graph, request->filter, vb_entry_row(walker->beam[i]), graph->copies,
                                request->k, NULL);
         if (count)
@@ -135,13 +128,13 @@ static void scan_rows(struct vb_walker *walker, const uint32_t *rows, size_t cou
 
 /* Measures every row that passes. Taking one bit from each word in turn lists them with no branch
  * to mispredict. */
-static void scan(struct vb_walker *walker, const struct vb_graph_request *request)
+static void scan(struct vb_walker *walker, const struct vb_graph_request *request, size_t width)
 {
     uint64_t total = walker->graph->rows.rows, word_count = vb_divide_up(total, 64);
     uint64_t words[SCAN_WORDS];
     uint32_t starts[SCAN_WORDS], rows[SCAN_ROWS + SCAN_WORDS];
     size_t listed = 0;
-    vb_beam_start(walker, rows_to_rescore(walker, request) + request->k / 2);
+    vb_beam_start(walker, width);
     for (uint64_t first = 0; first < word_count; first += SCAN_WORDS) {
         size_t left = 0;
         for (uint64_t word = first; word < MIN(first + SCAN_WORDS, word_count); word++) {
@@ -168,26 +161,59 @@ static void scan(struct vb_walker *walker, const struct vb_graph_request *reques
     scan_rows(walker, rows, listed);
 }
 
-/* Ranks the beam, and the zero rows' chain, by exact distance. Returns how many there are. */
-static size_t rescore(struct vb_graph_searcher *searcher)
+static void score_beam(struct vb_graph_searcher *searcher, size_t first, size_t end)
+{
+    const struct vb_walker *walker = &searcher->walker;
+    const struct vb_matrix *rows = &walker->graph->rows;
+    size_t lead = ROWS_AHEAD_BYTES / rows->stride + 2;
+    for (size_t i = first, ahead = first; i < end; i++) {
+        for (; ahead < MIN(end, i + lead); ahead++)
+            vb_prefetch_row(rows, vb_entry_row(walker->beam[ahead]));
+        searcher->scored[i] = searcher->ranked[searcher->count++] =
+            vb_probe_score(&walker->point.probe, vb_entry_row(walker->beam[i]));
+    }
+}
+
+/* How far down the first `end` of the beam its k best-scored rows reach. */
+static size_t reach_of_best(const struct vb_graph_searcher *searcher, size_t k, size_t end)
+{
+    while (end > k && vb_ranks_before(&searcher->ranked[k - 1], &searcher->scored[end - 1]))
+        end--;
+    return end;
+}
+
+/* Codes misplace rows, some queries' more than others'. A wider search wants surer answers. */
+static size_t depth_to_score(const struct vb_graph_request *request, size_t reach)
+{
+    return reach + (size_t)(request->caution * (double)(reach - request->k + 2));
+}
+
+/* Ranks the head of the beam, and the zero rows' chain, by exact distance, and goes on down while
+ * good rows turn up near the end. Returns false if the beam ran out first. */
+static bool rescore(struct vb_graph_searcher *searcher, const struct vb_graph_request *request)
 {
     const struct vb_walker *walker = &searcher->walker;
     const struct vb_graph *graph = walker->graph;
-    size_t count = walker->count, lead = ROWS_AHEAD_BYTES / graph->rows.stride + 2;
-    if (count + 1 > searcher->room) {
-        searcher->room = count + 1;
-        searcher->scored = g_renew(struct vb_scored, searcher->scored, 2 * searcher->room);
+    if (walker->count + 1 > searcher->room) {
+        searcher->room = walker->count + 1;
+        searcher->scored = g_renew(struct vb_scored, searcher->scored, 3 * searcher->room);
+        searcher->ranked = searcher->scored + searcher->room;
         searcher->tally = g_renew(uint32_t, searcher->tally, searcher->room + 1);
     }
-    for (size_t i = 0, ahead = 0; i < count; i++) {
-        for (; ahead < MIN(count, i + lead); ahead++)
-            vb_prefetch_row(&graph->rows, vb_entry_row(walker->beam[ahead]));
-        searcher->scored[i] = vb_probe_score(&walker->point.probe, vb_entry_row(walker->beam[i]));
-    }
+    searcher->count = 0;
     if (graph->first_zero != VB_NO_ROW)
-        searcher->scored[count++] = vb_probe_score(&walker->point.probe, graph->first_zero);
-    vb_rank(searcher->scored, count, searcher->scored + searcher->room, searcher->tally);
-    return count;
+        searcher->ranked[searcher->count++] =
+            vb_probe_score(&walker->point.probe, graph->first_zero);
+    size_t k = request->k, end = 0, wanted = walker->point.coded ? depth_to_score(request, k) : k;
+    do {
+        score_beam(searcher, end, MIN(wanted, walker->count));
+        end = MIN(wanted, walker->count);
+        vb_rank(searcher->ranked, searcher->count, searcher->ranked + searcher->room,
+                searcher->tally);
+        if (walker->point.coded && end >= k)
+            wanted = depth_to_score(request, reach_of_best(searcher, k, end));
+    } while (end < MIN(wanted, walker->count));
+    return wanted <= end;
 }
 
 bool vb_graph_search(struct vb_graph_searcher *searcher, const struct vb_graph_request *request,
@@ -199,11 +225,16 @@ bool vb_graph_search(struct vb_graph_searcher *searcher, const struct vb_graph_r
     if (!vb_point_at_query(&walker->point, queries, query, error))
         return false;
     bool walked = walk(walker, request);
-    if (!walked)
-        scan(walker, request);
-    size_t count = rescore(searcher), found = 0;
-    for (size_t i = 0; i < count && found < request->k; i++) {
-        uint32_t row = (uint32_t)searcher->scored[i].id;
+    if (walked)
+        rescore(searcher, request);
+    for (size_t width = depth_to_score(request, 2 * request->k); !walked; width *= 4) {
+        scan(walker, request, width);
+        if (rescore(searcher, request) || walker->count < width)
+            break;
+    }
+    size_t found = 0;
+    for (size_t i = 0; i < searcher->count && found < request->k; i++) {
+        uint32_t row = (uint32_t)searcher->ranked[i].id;
         bool whole_chain = row == graph->first_zero || (walked && graph->copies);
         found += members(graph, request->filter, row, whole_chain, request->k - found, ids + found);
     }

@@ -8,14 +8,15 @@ struct vb_graph_request {
     size_t k, width;
     const uint8_t *filter; /* or NULL */
     double passing;        /* the share of rows that pass it, roughly */
+    double caution;        /* how far past its last good row re-scoring goes on */
 };
 
 /* One thread's scratch space. */
 struct vb_graph_searcher {
     struct vb_walker walker;
-    struct vb_scored *scored;
+    struct vb_scored *scored, *ranked; /* in the beam's order, and nearest first */
     uint32_t *tally;
-    size_t room;
+    size_t count, room;
 };
 
 void vb_graph_searcher_init(struct vb_graph_searcher *searcher, const struct vb_graph *graph);

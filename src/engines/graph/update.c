@@ -124,8 +124,9 @@ bool vb_graph_insert(struct vb_graph *graph, const struct vb_matrix *rows, struc
     graph->clipped += vb_codes_write_from(graph, first);
     graph->unfitted += rows->rows;
     graph->unconnected += rows->rows;
-    bool outgrown =
-        is_due(graph, graph->clipped, CLIPPED_EVERY) || is_due(graph, rows->rows, REFIT_EVERY);
+    bool outgrown = (graph->clipped && graph->settings.metric == VB_IP) ||
+                    is_due(graph, graph->clipped, CLIPPED_EVERY) ||
+                    is_due(graph, rows->rows, REFIT_EVERY);
     if (outgrown && !vb_graph_fit_codes(graph, error))
         return false;
     size_t count = 0;

@@ -6,7 +6,8 @@
 
 #include "engines/graph/codes.h"
 
-/* A key and a row in one word that sorts by key. The lowest bit says that it has been expanded. */
+/* A key and a row in one word that sorts by key. The lowest bit is spare: a walk marks there
+ * what it has expanded. */
 typedef uint64_t vb_entry;
 
 static inline vb_entry vb_entry_make(float key, uint32_t row)

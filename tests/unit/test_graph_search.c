@@ -1,0 +1,239 @@
+/* The graph's recall on ordinary data, on hard data and under filters. */
+#include "graphs.h"
+
+enum {
+    WIDE = 256,
+    MANY_ROWS = 6500 /* over WIDE * DEGREE */
+};
+
+static const enum vb_metric metrics[] = {VB_L2, VB_IP, VB_COSINE};
+
+/* So that each metric ranks the rows in its own way. */
+static void vary_lengths(const struct vb_matrix *rows)
+{
+    struct vb_random random = vb_random_stream(1, 0);
+    for (uint64_t row = 0; row < rows->rows; row++) {
+        float gain = 0.5F + (float)vb_random_unit(&random);
+        for (size_t i = 0; i < rows->dim; i++)
+            row_of(rows, row)[i] *= gain;
+    }
+}
+
+TEST(every_metric_and_kind_of_codes)
+{
+    VB_AUTO_MATRIX base = embeddings(VB_ROLE_BASE, 2000, 100);
+    VB_AUTO_MATRIX queries = embeddings(VB_ROLE_QUERIES, QUERIES, 100);
+    vary_lengths(&base);
+    for (size_t m = 0; m < G_N_ELEMENTS(metrics); m++)
+        for (int codes = VB_PRECISION_INT4; codes <= VB_PRECISION_STORED; codes++) {
+            struct vb_graph_settings settings = settings_for(metrics[m]);
+            settings.precision = codes;
+            check_recall(settings, &base, &queries, 0.95);
+        }
+}
+
+TEST(odd_and_large_dimensions)
+{
+    static const size_t dims[] = {1, 3, 65, 129, 769, 4096};
+    for (size_t d = 0; d < G_N_ELEMENTS(dims); d++) {
+        enum vb_data_kind kind = dims[d] < 8 ? VB_DATA_GAUSSIAN : VB_DATA_EMBEDDING;
+        VB_AUTO_MATRIX base = generated(kind, VB_ROLE_BASE, 1600, dims[d]);
+        VB_AUTO_MATRIX queries = generated(kind, VB_ROLE_QUERIES, 50, dims[d]);
+        check_recall(settings_for(VB_L2), &base, &queries, 0.97);
+    }
+}
+
+static uint16_t half_bits(float value)
+{
+    if (fabsf(value) < 1)
+        return 0;
+    int exponent = ilogbf(value), fraction = (int)scalbnf(fabsf(value), 10 - exponent) & 1023;
+    return (value < 0) << 15 | (exponent + 15) << 10 | fraction;
+}
+
+static struct vb_matrix narrowed(enum vb_role role, uint64_t rows, enum vb_dtype dtype)
+{
+    VB_AUTO_MATRIX floats = embeddings(role, rows, 96);
+    struct vb_matrix narrow;
+    check_ok(vb_matrix_alloc(&narrow, rows, floats.dim, dtype, &error), error);
+    for (size_t i = 0; i < rows * floats.dim; i++) {
+        float value = CLAMP(row_of(&floats, 0)[i] * 250, -127, 127);
+        if (dtype == VB_FLOAT16)
+            ((uint16_t *)narrow.data)[i] = half_bits(value);
+        else
+            ((uint8_t *)narrow.data)[i] = (uint8_t)((int)value + (dtype == VB_UINT8 ? 128 : 0));
+    }
+    return narrow;
+}
+
+TEST(half_floats_and_bytes)
+{
+    static const enum vb_dtype dtypes[] = {VB_FLOAT16, VB_UINT8, VB_INT8};
+    for (size_t d = 0; d < G_N_ELEMENTS(dtypes); d++) {
+        VB_AUTO_MATRIX base = narrowed(VB_ROLE_BASE, 2000, dtypes[d]);
+        VB_AUTO_MATRIX queries = narrowed(VB_ROLE_QUERIES, QUERIES, dtypes[d]);
+        for (size_t m = 0; m < G_N_ELEMENTS(metrics); m++)
+            check_recall(settings_for(metrics[m]), &base, &queries, 0.95);
+    }
+}
+
+TEST(threads_do_not_change_the_graph_but_the_seed_does)
+{
+    VB_AUTO_MATRIX base = embeddings(VB_ROLE_BASE, 1500, 96);
+    struct vb_graph_settings settings = settings_for(VB_COSINE);
+    size_t bytes = base.rows * DEGREE * sizeof(uint32_t);
+    AUTO_GRAPH one = built(settings, &base);
+    settings.threads = 3;
+    AUTO_GRAPH three = built(settings, &base);
+    assert_memory_equal(one.layers[0].edges, three.layers[0].edges, bytes);
+    settings.seed++;
+    AUTO_GRAPH other = built(settings, &base);
+    assert_memory_not_equal(one.layers[0].edges, other.layers[0].edges, bytes);
+}
+
+/* Where a cluster fills the beam, or a query is about as far from every row, a search must widen.
+ */
+static void check_wide_recall(enum vb_metric metric, const struct vb_matrix *base,
+                              const struct vb_matrix *queries)
+{
+    search_width = WIDE;
+    check_recall(settings_for(metric), base, queries, 0.9);
+    search_width = WIDTH;
+}
+
+TEST(many_duplicates)
+{
+    VB_AUTO_MATRIX queries = embeddings(VB_ROLE_QUERIES, QUERIES, 96);
+    for (uint64_t distinct = 1; distinct < ROWS; distinct *= 12) {
+        VB_AUTO_MATRIX base = embeddings(VB_ROLE_BASE, ROWS, 96);
+        for (uint64_t row = distinct; row < ROWS; row++)
+            memcpy(row_of(&base, row), row_of(&base, row % distinct), base.stride);
+        check_recall(settings_for(VB_L2), &base, &queries, 0.97);
+    }
+}
+
+TEST(rows_that_differ_only_in_length_under_cosine)
+{
+    VB_AUTO_MATRIX base = embeddings(VB_ROLE_BASE, MANY_ROWS, 96);
+    VB_AUTO_MATRIX queries = embeddings(VB_ROLE_QUERIES, QUERIES, 96);
+    for (uint64_t row = 100; row < MANY_ROWS; row++)
+        for (size_t i = 0; i < base.dim; i++)
+            row_of(&base, row)[i] = ldexpf(row_of(&base, row % 100)[i], (int)(row / 100) - 40);
+    check_wide_recall(VB_COSINE, &base, &queries);
+}
+
+static void scatter_clusters(const struct vb_matrix *rows, const struct vb_matrix *centres)
+{
+    for (uint64_t row = 0; row < rows->rows; row++)
+        for (size_t i = 0; i < rows->dim; i++)
+            row_of(rows, row)[i] += 1000 * row_of(centres, row % centres->rows)[i];
+}
+
+TEST(tight_clusters_far_apart)
+{
+    for (uint64_t clusters = 3; clusters < 200; clusters *= 7) {
+        VB_AUTO_MATRIX centres = generated(VB_DATA_GAUSSIAN, VB_ROLE_BASE, clusters, 72);
+        VB_AUTO_MATRIX base = embeddings(VB_ROLE_BASE, MANY_ROWS, 72);
+        VB_AUTO_MATRIX queries = embeddings(VB_ROLE_QUERIES, QUERIES, 72);
+        scatter_clusters(&base, &centres);
+        scatter_clusters(&queries, &centres);
+        check_wide_recall(VB_L2, &base, &queries);
+    }
+}
+
+TEST(zero_rows_and_queries)
+{
+    for (uint64_t every = 1; every < 10; every += 4) {
+        VB_AUTO_MATRIX base = embeddings(VB_ROLE_BASE, 2500, 96);
+        VB_AUTO_MATRIX queries = embeddings(VB_ROLE_QUERIES, QUERIES, 96);
+        memset(queries.data, 0, 20 * queries.stride);
+        for (uint64_t row = 0; row < base.rows; row += every)
+            memset(row_of(&base, row), 0, base.stride);
+        for (size_t m = 0; m < G_N_ELEMENTS(metrics); m++)
+            check_recall(settings_for(metrics[m]), &base, &queries, 0.97);
+    }
+}
+
+TEST(fewer_rows_than_the_degree)
+{
+    VB_AUTO_MATRIX queries = embeddings(VB_ROLE_QUERIES, 10, 16);
+    for (uint64_t rows = 1; rows <= DEGREE + 2; rows++) {
+        VB_AUTO_MATRIX base = embeddings(VB_ROLE_BASE, rows, 16);
+        check_recall(settings_for(VB_L2), &base, &queries, 1);
+    }
+}
+
+TEST(queries_from_another_distribution)
+{
+    VB_AUTO_MATRIX base = embeddings(VB_ROLE_BASE, MANY_ROWS, 96);
+    for (int kind = VB_DATA_UNIFORM; kind <= VB_DATA_GAUSSIAN; kind++) {
+        VB_AUTO_MATRIX queries = generated(kind, VB_ROLE_QUERIES, QUERIES, 96);
+        for (size_t m = 0; m < G_N_ELEMENTS(metrics); m++)
+            check_wide_recall(metrics[m], &base, &queries);
+    }
+}
+
+TEST(one_huge_row_does_not_blur_the_others)
+{
+    VB_AUTO_MATRIX base = embeddings(VB_ROLE_BASE, ROWS, 96);
+    VB_AUTO_MATRIX queries = embeddings(VB_ROLE_QUERIES, QUERIES, 96);
+    for (size_t i = 0; i < base.dim; i++)
+        row_of(&base, 0)[i] *= 1e9F;
+    for (size_t m = 0; m < G_N_ELEMENTS(metrics); m++)
+        check_recall(settings_for(metrics[m]), &base, &queries, 0.95);
+}
+
+/* A skewed filter passes the rows nearest to one of them, which most queries are far from. */
+TEST(filters_hold_their_recall)
+{
+    VB_AUTO_MATRIX base = embeddings(VB_ROLE_BASE, 20003, 96);
+    VB_AUTO_MATRIX queries = embeddings(VB_ROLE_QUERIES, QUERIES, 96);
+    AUTO_GRAPH graph = built(settings_for(VB_COSINE), &base);
+    struct vb_neighbors order;
+    const struct vb_matrix centre = vb_matrix_slice(&base, 0, 1);
+    check_ok(vb_truth(&base, &centre, &(struct vb_truth_spec){VB_COSINE, base.rows, 1, NULL},
+                      &order, &error),
+             error);
+    double unfiltered = recall_among(&graph, &base, &queries, NULL, NULL);
+    assert_true(unfiltered > 0.93);
+    static const double shares[] = {1, 0.9, 0.5, 0.25, 0.1, 0.01, 0.001, 0.0002, 0};
+    for (size_t s = 0; s < G_N_ELEMENTS(shares); s++)
+        for (int skewed = 0; skewed < 2; skewed++) {
+            g_autofree uint8_t *filter = g_malloc0((base.rows + 7) / 8);
+            for (uint64_t i = 0; (double)i < shares[s] * (double)base.rows; i++)
+                set_bit(filter, skewed ? (uint64_t)order.ids[i] : i * 7919 % base.rows, true);
+            double recall = recall_among(&graph, &base, &queries, filter, filter);
+            check(recall >= unfiltered - 0.01, "share %g, skewed %d: recall %.3f", shares[s],
+                  skewed, recall);
+        }
+    vb_neighbors_free(&order);
+}
+
+TEST(values_that_are_not_finite_are_refused)
+{
+    VB_AUTO_MATRIX base = embeddings(VB_ROLE_BASE, 100, 8);
+    const struct vb_graph_settings settings = settings_for(VB_L2);
+    struct vb_graph graph;
+    row_of(&base, 77)[3] = NAN;
+    check_refused(vb_graph_build(&graph, &settings, &base, &error), error, "row 77");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_metric_and_kind_of_codes),
+        cmocka_unit_test(odd_and_large_dimensions),
+        cmocka_unit_test(half_floats_and_bytes),
+        cmocka_unit_test(threads_do_not_change_the_graph_but_the_seed_does),
+        cmocka_unit_test(many_duplicates),
+        cmocka_unit_test(rows_that_differ_only_in_length_under_cosine),
+        cmocka_unit_test(tight_clusters_far_apart),
+        cmocka_unit_test(zero_rows_and_queries),
+        cmocka_unit_test(fewer_rows_than_the_degree),
+        cmocka_unit_test(queries_from_another_distribution),
+        cmocka_unit_test(one_huge_row_does_not_blur_the_others),
+        cmocka_unit_test(filters_hold_their_recall),
+        cmocka_unit_test(values_that_are_not_finite_are_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
