@@ -52,10 +52,10 @@ class Data:
         return np.mean([len(set(a) & set(b)) for a, b in zip(truth, found, strict=True)]) / 10
 
 
-def make_data(folder):
+def make_data(folder, dim=16):
     """Rows differ in length, so that each metric ranks them in its own way."""
     random = np.random.default_rng(11)
-    vectors = random.normal(size=(2200, 16)) * random.uniform(0.5, 2, (2200, 1))
+    vectors = random.normal(size=(2200, dim)) * random.uniform(0.5, 2, (2200, 1))
     rows, queries = np.split(vectors.astype(np.float32), [2000])
     passing = random.random(len(rows)) < 0.3
     save(folder / "base.fbin", rows)

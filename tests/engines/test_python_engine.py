@@ -206,3 +206,12 @@ def test_faiss_gives_one_recall_through_python_and_through_the_plugin(data):
     assert python["summary"]["recall"] == plugin["summary"]["recall"] < 1
     assert python["build"]["index_bytes"] == plugin["build"]["index_bytes"]
     assert python["engine_info"]["instructions"] == plugin["engine_info"]["instructions"]
+
+
+@pytest.mark.peers
+@pytest.mark.parametrize("metric, batch", [("l2", 1), ("cosine", 16)])
+def test_rabitqlib_finds_the_neighbours(tmp_path, metric, batch):
+    data = make_data(tmp_path, dim=64)  # the fewest that it takes
+    settings = [PYTHON, "class=rabitqlib", "ef_search=400"]
+    record = data.bench("python", "--batch", batch, metric=metric, settings=settings)
+    assert record["summary"]["recall"] > 0.95

@@ -42,7 +42,7 @@ static const struct vb_option options[] = {
      .offset = offsetof(struct params, intermediate_graph_degree),
      .min = 4,
      .max = VB_GRAPH_MAX_WIDTH,
-     .help = "near nodes among which those edges are chosen (default: 3 x graph_degree)"},
+     .help = "near nodes among which those edges are chosen (default: 2 x graph_degree)"},
     {.name = "codes",
      .type = VB_OPTION_CHOICE,
      .offset = offsetof(struct params, codes),
@@ -65,7 +65,7 @@ static void *create(const struct vb_engine_setup *setup, const struct vb_engine_
 {
     const struct params *values = params->values;
     uint64_t build_width = values->intermediate_graph_degree ? values->intermediate_graph_degree
-                                                             : 3 * values->graph_degree;
+                                                             : 2 * values->graph_degree;
     if (build_width < values->graph_degree) {
         vb_error_set(error, VB_ERROR_USAGE,
                      "intermediate_graph_degree (%" PRIu64 ") is below graph_degree (%" PRIu64 ")",

@@ -176,9 +176,9 @@ static void link_inwards(struct vb_walker *walker, unsigned layer, const uint32_
                          size_t count, unsigned thread, unsigned threads)
 {
     const struct vb_graph *graph = walker->graph;
+    uint32_t mine[VB_GRAPH_MAX_DEGREE] = {0};
     for (size_t i = 0; i < count; i++) {
         const uint32_t *edges = vb_graph_edges(graph, layer, nodes[i]);
-        uint32_t mine[VB_GRAPH_MAX_DEGREE];
         size_t owned = 0;
         for (size_t j = 0; j < graph->settings.degree; j++) {
             mine[owned] = edges[j];

@@ -31,7 +31,8 @@ static bool prepare(struct trial *trial, const struct vb_graph *graph, struct vb
     trial->queries.stride *= rows->rows / trial->queries.rows;
     const struct vb_truth_spec spec = {graph->settings.metric, KNOWN, graph->settings.threads,
                                        NULL};
-    return vb_truth(rows, &trial->queries, &spec, &trial->truth, error);
+    const struct vb_matrix queries = trial->queries;
+    return vb_truth(rows, &queries, &spec, &trial->truth, error);
 }
 
 /* Counts, by their place in the codes' order, one query's wanted neighbours. A tie in the codes
