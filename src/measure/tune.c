@@ -47,6 +47,10 @@ static bool choose_effort(const struct vb_session *session, struct vb_effort *ef
         return true;
     bool has_max = facts.effort_max && g_strcmp0(own, effort->name) == 0;
     effort->low = row ? (uint64_t)MAX(ceil(row->min), 1) : 1;
+    /* Graphs raise these widths to k, so a lower value would only misname the setting. */
+    if (g_strv_contains((const char *[]){"ef", "itopk_size", "expansion_search", NULL},
+                        effort->name))
+        effort->low = MAX(effort->low, session->spec->k);
     effort->high = has_max ? facts.effort_max : session->workload->tuning.base->rows;
     if (row && row->max != 0)
         effort->high = MIN(effort->high, (uint64_t)row->max);
