@@ -14,6 +14,8 @@
 #include "cli/commands.h"
 #include "cli/experiment.h"
 #include "cli/terminal.h"
+#include "report/duel.h"
+#include "report/findings.h"
 #include "results/record.h"
 
 struct values {
@@ -108,15 +110,30 @@ static void print_unmeasured(const GArray *ranked)
         puts("A longer --time may find a better engine. The indexes built so far are kept.");
 }
 
+static struct vb_figure speed_of(const struct vb_candidate *candidate)
+{
+    return (struct vb_figure){.value = candidate->qps,
+                              .n = vb_json_number(candidate->record, "spread.qps.n"),
+                              .low = vb_json_number(candidate->record, "spread.qps.low"),
+                              .high = vb_json_number(candidate->record, "spread.qps.high")};
+}
+
+static void print_lead(const struct vb_candidate *best, const struct vb_candidate *second)
+{
+    struct vb_figure mine = speed_of(best), theirs = speed_of(second);
+    g_autoptr(GString) text = g_string_new(NULL);
+    vb_say_ratio(text, vb_figure_ratio(&mine, &theirs), "the throughput of", "the runner-up");
+    printf("It has %s.\n", text->str);
+}
+
 static void print_verdict(const GArray *ranked, const char *experiment)
 {
     const struct vb_candidate *best = (const struct vb_candidate *)ranked->data;
     const struct vb_candidate *second = ranked->len > 1 && !best[1].objection ? best + 1 : NULL;
     g_autofree char *engine = describe(best);
     printf("\nRecommended: %s\n", engine);
-    if (second && !(vb_json_number(best->record, "spread.qps.low") >
-                    vb_json_number(second->record, "spread.qps.high")))
-        puts("Its lead over the runner-up is within the noise.");
+    if (second)
+        print_lead(best, second);
     printf("To measure it again: vecbench run %s -o DIR\n", experiment);
 }
 

@@ -47,20 +47,30 @@ struct totals {
     size_t fitting;
     uint64_t peak_memory, disk;
     double seconds;
-    const struct vb_planned_case *last; /* that fitted */
+    GHashTable *counted; /* the data and indexes so far, by their keys */
 };
+
+/* Cases that are tuned and cases that are not run apart, but find one index in the cache. */
+static char *index_key(const struct vb_planned_case *planned)
+{
+    struct vb_case untuned = planned->spec;
+    untuned.recall = 0, untuned.tune = NULL, untuned.search.count = 0;
+    g_autofree char *group = vb_case_group(&untuned);
+    return g_strdup_printf("%u %s", planned->block, group);
+}
 
 /* Data and indexes are made once, so their disk goes to the first case that needs them. */
 static uint64_t count_case(struct totals *totals, const struct vb_planned_case *planned)
 {
-    const struct vb_planned_case *last = totals->last;
-    uint64_t disk = last && last->group == planned->group ? 0 : planned->needs.index_disk;
-    disk += last && last->block == planned->block ? 0 : vb_data_source_disk(planned->source);
+    uint64_t disk = 0;
+    if (planned->needs.index_disk && g_hash_table_add(totals->counted, index_key(planned)))
+        disk += planned->needs.index_disk;
+    if (g_hash_table_add(totals->counted, g_strdup_printf("%u", planned->block)))
+        disk += vb_data_source_disk(planned->source);
     totals->fitting++;
     totals->peak_memory = MAX(totals->peak_memory, planned->needs.memory);
     totals->disk += disk;
     totals->seconds += planned->spec.time;
-    totals->last = planned;
     return disk;
 }
 
@@ -88,7 +98,8 @@ static bool list_cases(const struct vb_experiment *experiment, uint64_t memory,
     VB_AUTO_PLAN plan = {0};
     if (!vb_plan_make(&plan, experiment, error))
         return false;
-    struct totals totals = {0};
+    g_autoptr(GHashTable) counted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    struct totals totals = {.counted = counted};
     printf("%10s %10s  %s\n", "memory", "disk", "case");
     for (size_t i = 0; i < plan.cases->len; i++)
         list_case(vb_plan_at(&plan, i), memory, &totals);

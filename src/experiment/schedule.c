@@ -1,5 +1,6 @@
 #include "experiment/schedule.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -15,6 +16,7 @@ struct scheduler {
     struct vb_journal *journal;
     size_t *passes_left; /* of each case; 0 once it has ended */
     double work, work_done;
+    uint64_t started_ns;
     char *label;
     struct vb_error *error; /* the journal's first failure */
 };
@@ -49,13 +51,19 @@ static double pass_work(const struct vb_planned_case *planned)
            (double)planned->rows * (double)planned->source->dim / values_a_second;
 }
 
+static double share_done(const struct scheduler *scheduler)
+{
+    uint64_t start = scheduler->started_ns, end = scheduler->options->deadline_ns;
+    double of_the_time = end > start ? (double)(vb_now_ns() - start) / (double)(end - start) : 0;
+    return fmin(fmax(scheduler->work_done / scheduler->work, of_the_time), 0.999);
+}
+
 static void show_progress(void *context, const char *step, double done)
 {
     (void)done;
     const struct scheduler *scheduler = context;
     g_autofree char *label = g_strconcat(scheduler->label, ": ", step, NULL);
-    vb_progress_update(scheduler->options->progress, label,
-                       MIN(scheduler->work_done / scheduler->work, 0.999));
+    vb_progress_update(scheduler->options->progress, label, share_done(scheduler));
 }
 
 /* Adds what the experiment knows of a case, and its child process does not. */
@@ -280,6 +288,7 @@ bool vb_schedule_run(const struct vb_schedule *schedule, const struct vb_plan *p
                                   .plan = plan,
                                   .journal = journal,
                                   .passes_left = passes_left,
+                                  .started_ns = vb_now_ns(),
                                   .error = error};
     *error = (struct vb_error){0};
     count_work(&scheduler);

@@ -373,8 +373,8 @@ const struct vb_chart vb_charts[] = {
      true},
     {"filters",
      "Speed against filter selectivity",
-     "Each filter is scored against its own truth. A line has no point where no setting reached "
-     "its recall.",
+     "Each filter is scored against its own truth. A line has no point where no setting that was "
+     "run reached its recall.",
      "Run the same cases with `filter: [uniform:0.1, uniform:0.01, skewed:0.1, skewed:0.01]`.",
      VALUE("Rows that pass the filter", SHARE, selectivity),
      {FIGURE("p95 latency", MICROS, p95), FIGURE("Queries a second", PLAIN, qps)},

@@ -127,6 +127,15 @@ static void say_runners_up(struct vb_draft *draft, const GPtrArray *contenders,
     vb_append(draft->detail, named ? "." : "", NULL);
 }
 
+/* So that an engine's absence from a finding is explained. */
+static void say_short_of_all(GString *text, const GPtrArray *group)
+{
+    g_autoptr(GPtrArray) below = vb_contenders(group, VB_BUCKET_BELOW);
+    for (size_t i = 0; i < below->len; i++)
+        vb_append(text, " ", vb_family(vb_point_at(below, i)), " reaches only ",
+                  vb_format(VB_UNIT_RECALL, vb_point_at(below, i)->c->recall).text, ".", NULL);
+}
+
 static struct vb_draft draft_gain(const GPtrArray *contenders, const struct vb_point *baseline,
                                   enum vb_bucket bucket)
 {
@@ -168,6 +177,7 @@ void vb_find_approximate(const struct vb_study *study, struct vb_topic *topic)
             struct vb_draft draft =
                 draft_gain(contenders,
                            exact->len ? vb_point_at(exact, 0) : vb_point_at(contenders, 1), bucket);
+            say_short_of_all(draft.detail, groups->pdata[g]);
             vb_draft_publish(&draft, study, VB_WORKLOAD, topic);
         }
     }

@@ -122,6 +122,17 @@ static void notice_status(const struct vb_study *study, const char *status, cons
                                      first->c->reason ? first->c->reason : "no reason given"));
 }
 
+static void notice_interruption(const struct vb_study *study, GPtrArray *notices)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < study->cases->items->len; i++)
+        count += strstr(study->points[i].flags, "incomplete") != NULL;
+    if (count)
+        g_ptr_array_add(notices, g_strdup_printf("The run was interrupted with %zu of these cases "
+                                                 "unfinished. Give its command again to resume.",
+                                                 count));
+}
+
 GPtrArray *vb_notices(const struct vb_study *study)
 {
     GPtrArray *notices = g_ptr_array_new_with_free_func(g_free);
@@ -129,6 +140,8 @@ GPtrArray *vb_notices(const struct vb_study *study)
     notice_status(study, "failed", "failed", notices);
     notice_status(study, "timeout", "ran out of time", notices);
     notice_status(study, "unsupported", "could not run", notices);
+    notice_status(study, "recall_not_reached", "fell short of the recall asked for", notices);
+    notice_interruption(study, notices);
     for (size_t i = 0; i < study->cases->notes->len; i++)
         g_ptr_array_add(notices, g_utf8_make_valid(study->cases->notes->pdata[i], -1));
     g_autoptr(GPtrArray) scalar = vb_points_where(study->searches, vb_is_scalar_faiss);

@@ -155,12 +155,22 @@ static void absorb_pass(json_t *record, const json_t *pass, size_t number)
         json_object_update_missing(round, json_array_get(rounds, i));
         json_array_append_new(json_object_get(record, "rounds"), round);
     }
-    /* Noise is judged afresh, between the passes. */
+    /* These two are judged afresh, over all the passes. */
     for (size_t i = 0; i < json_array_size(flags); i++) {
         const char *flag = json_string_value(json_array_get(flags, i));
-        if (flag && strcmp(flag, "noisy") != 0)
+        if (flag && strcmp(flag, "noisy") != 0 && strcmp(flag, "cpu_mismatch") != 0)
             vb_case_flag(record, flag);
     }
+}
+
+/* Fewer than half of the passes cannot move the median, and show in the interval instead. */
+static void flag_if_common(json_t *record, const json_t *passes, const char *flag)
+{
+    size_t flagged = 0;
+    for (size_t i = 0; i < json_array_size(passes); i++)
+        flagged += vb_json_lists(json_object_get(json_array_get(passes, i), "flags"), flag);
+    if (2 * flagged >= json_array_size(passes))
+        vb_case_flag(record, flag);
 }
 
 json_t *vb_case_merge(const json_t *passes)
@@ -170,6 +180,7 @@ json_t *vb_case_merge(const json_t *passes)
                                              "builds", pluck(passes, "build")));
     for (size_t i = 0; i < json_array_size(passes); i++)
         absorb_pass(record, json_array_get(passes, i), i);
+    flag_if_common(record, passes, "cpu_mismatch");
     static const char *const measured_once[] = {"build", "memory", "harness", "lifecycle",
                                                 "concurrency"};
     for (size_t i = 0; i < G_N_ELEMENTS(measured_once); i++) {

@@ -67,6 +67,12 @@ def test_a_dry_run_gives_needs_and_says_what_cannot_fit(tmp_path):
     assert "unsupported: needs about" in large and "of memory" in large
 
 
+def test_a_dry_run_counts_a_shared_index_once(tmp_path):
+    text = TINY + "  - {engine: graph, recall: 0.9}\n  - {engine: graph, search: {itopk_size: 9}}\n"
+    text += "  - {engine: graph, set: {graph_degree: 8}}\n"
+    assert [line.split()[2] == "-" for line in listed(tmp_path, text)[1:]] == [False, True, False]
+
+
 @pytest.mark.parametrize(
     "old, new, message",
     [

@@ -138,6 +138,11 @@ def test_a_build_time_is_not_reused_under_other_library_settings(tmp_path, out):
     assert not is_built(OMP_WAIT_POLICY="passive")
 
 
+def test_a_graphs_width_is_not_tuned_below_k(tmp_path, out):
+    run(tmp_path, TINY.replace("- flat", "- {engine: graph, recall: 0.1, k: 20}"))
+    assert records(out, "case")[0]["params"]["itopk_size"] == 20
+
+
 def test_bad_data_fails_its_own_cases_only(tmp_path, out):
     np.save(tmp_path / "bad.npy", np.full((300, 6), np.nan, "f4"))
     result = run(tmp_path, FILES.replace("b.npy", "[bad.npy, b.npy]"), status=1)

@@ -46,7 +46,8 @@ def test_approximate_engines_are_compared_at_equal_recall(findings):
     for ef, qps, recall in [(1, 9000, 0.94999), (2, 5000, 0.95), (3, 4000, 0.98), (4, 700, 0.99)]:
         records.append(case("walk", qps, recall, params={"M": 16, "ef": ef}))
         records[-1]["build"]["index_bytes"] *= 2
-    at_95, at_99 = findings(records, "Approximate")
+    at_95, at_99 = findings([*records, case("rough", 1e6, 0.9)], "Approximate")
+    assert at_95["detail"].endswith("rough reaches only 0.9000.")
     assert "≥ 0.95, walk has 50.0× the throughput of exact scan" in at_95["headline"]
     assert "recall 0.9500 with ef=2." in at_95["detail"]
     assert "holds 0.500× as many vectors" in at_95["detail"]

@@ -120,3 +120,17 @@ def test_passes_alone_give_the_same_figures(folder, records, tmp_path):
 def test_a_run_fills_every_chart(folder):
     charts = (folder / "report.html").read_text().split('<article class="chart"')[1:]
     assert ["<circle" in chart for chart in charts] == [True] * 6
+
+
+@pytest.mark.parametrize("disturbed, flagged", [(1, False), (2, True)])
+def test_cpu_use_is_judged_by_most_passes(records, export, disturbed, flagged):
+    passes = [record for record in records if record["record"] == "pass"]
+    passes = [record for record in passes if record["id"] == passes[0]["id"]]
+    flags = [["cpu_mismatch"]] * disturbed + [[]] * (3 - disturbed)
+    text = export([{**p, "flags": f} for p, f in zip(passes, flags, strict=True)], ".csv")
+    assert ("cpu_mismatch" in text.read_text()) == flagged
+
+
+def test_a_report_says_that_its_run_was_interrupted(records, export):
+    first = next(record for record in records if record["record"] == "pass")
+    assert "interrupted with 1 of these" in export([first], ".md").read_text()
