@@ -36,10 +36,14 @@ bool vb_writer_alloc_rows(const struct vb_writer *writer, uint64_t rows, struct 
 static bool start_array(struct vb_writer *writer, struct vb_error *error)
 {
     const struct vb_layout *layout = &writer->layout;
+    /* The kernel caches a file in pieces as large as its writes, and each piece has a fixed cost.
+     */
+    const size_t buffer_bytes = (size_t)2 << 20;
+    uint64_t buffer_rows = buffer_bytes / MAX(vb_layout_stride(layout), 1) + 1;
     vb_matrix_free(&writer->buffer);
     return (layout->rows == VB_UNKNOWN ||
             vb_sink_reserve(&writer->sink, layout->rows * vb_layout_stride(layout), error)) &&
-           vb_writer_alloc_rows(writer, vb_layout_block_rows(layout), &writer->buffer, error);
+           vb_writer_alloc_rows(writer, buffer_rows, &writer->buffer, error);
 }
 
 bool vb_writer_open(struct vb_writer *writer, const char *name, enum vb_content content,

@@ -187,7 +187,7 @@ def test_writing_a_dataset_keeps_the_rest_of_the_file(tmp_path):
 
 @pytest.mark.parametrize("dataset", ["train", "test"])
 def test_other_rows_remove_the_truth_and_the_same_rows_keep_it(tmp_path, dataset):
-    rows = np.random.default_rng(1).integers(0, 200, (9000, 16)).astype("u1")
+    rows = np.random.default_rng(1).integers(0, 200, (20_000, 16)).astype("u1")
     last_differs = rows.copy()
     last_differs[-1, -1] += 1
     path, truth = tmp_path / "a.hdf5", {"neighbors", "distances"}
