@@ -26,6 +26,8 @@ FACTS: dict[str, Any] = {
     "instructions": str | None,
     "effort": str | None,
     "effort_max": int,
+    "backend": str | None,
+    "device": str | None,
 }
 
 
@@ -112,7 +114,7 @@ class Engine:
         self.algorithm = _call(kind, name, **keywords | self._settings(settings, for_queries=False))
         self.effort = tunable[0] if tunable else None
         self.dim = dim
-        self.facts: tuple[Any, ...] = ()
+        self.facts: list[tuple[Any, ...]] = []  # all are kept, since C borrows their strings
         self.batch_lock = threading.Lock()
 
     def _settings(self, settings: str, for_queries: bool) -> dict[str, Any]:
@@ -130,6 +132,15 @@ class Engine:
 
     def build(self, address: int, count: int) -> None:
         self.algorithm.fit(self._rows(address, count))
+
+    def insert(self, address: int, count: int) -> None:
+        self.algorithm.insert(self._rows(address, count))
+
+    def remove(self, address: int, count: int) -> None:
+        self.algorithm.remove((ctypes.c_int64 * count).from_address(address)[:])
+
+    def reopen(self) -> None:
+        self.algorithm.reopen()
 
     def tune(self, query_args: str | None, settings: str) -> None:
         self.describe()  # here its faults can be reported
@@ -161,14 +172,14 @@ class Engine:
             return algorithm.get_batch_results()
 
     def describe(self) -> tuple[Any, ...]:
-        if not self.facts:
+        if not self.facts or getattr(self.algorithm, "facts_change", False):
             told: dict[str, Any] = dict(exact=False, bytes=0, effort=self.effort, effort_max=0)
             told |= getattr(self.algorithm, "describe", dict)()
             for name, value in told.items():
                 if name not in FACTS or not isinstance(value, FACTS[name]):
                     raise UsageError(f"describe() gave the unknown or mistyped {name}={value!r}")
-            self.facts = tuple(told.get(name) for name in FACTS)
-        return self.facts
+            self.facts.append(tuple(told.get(name) for name in FACTS))
+        return self.facts[-1]
 
     def close(self) -> None:
         getattr(self.algorithm, "done", lambda: None)()

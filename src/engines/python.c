@@ -1,6 +1,8 @@
 /* The `python` engine. Its measuring process is the user's interpreter, running _host.py. Setting
  * up is left to python/vecbench/_engine.py; a single query is called from here, with nothing
  * between. */
+#include "engines/python.h"
+
 #include <string.h>
 
 #include "base/error.h"
@@ -91,30 +93,57 @@ static char *settings_as_json(const struct vb_engine_params *params)
     return json_dumps(settings, 0);
 }
 
-static void *create(const struct vb_engine_setup *setup, const struct vb_engine_params *params,
-                    struct vb_error *error)
+void *vb_python_create(const char *class_name, const struct vb_engine_setup *setup,
+                       const struct vb_engine_params *params, struct vb_error *error)
 {
     if (!PyGILState_Ensure) {
         (void)VB_UNSUPPORTED(error, "this process is not CPython 3.10 or later");
         return NULL;
     }
     HOLD_LOCK;
-    const struct params *values = params->values;
     g_autofree char *settings = settings_as_json(params);
-    PyObject *object = PyObject_CallMethod(
-        PyImport_AddModule("__main__"), "create", "sssnIIK", values->class_name, settings,
-        vb_metric_name(setup->metric), (ssize_t)setup->dim, setup->build_threads,
-        setup->engine_threads, (unsigned long long)setup->seed);
+    PyObject *object = PyObject_CallMethod(PyImport_AddModule("__main__"), "create", "sssnIIK",
+                                           class_name, settings, vb_metric_name(setup->metric),
+                                           (ssize_t)setup->dim, setup->build_threads,
+                                           setup->engine_threads, (unsigned long long)setup->seed);
     if (!object)
         explain(error);
     return object;
 }
 
-static bool build(void *index, const struct vb_matrix *base, struct vb_error *error)
+static void *create(const struct vb_engine_setup *setup, const struct vb_engine_params *params,
+                    struct vb_error *error)
+{
+    const struct params *values = params->values;
+    return vb_python_create(values->class_name, setup, params, error);
+}
+
+bool vb_python_build(void *index, const struct vb_matrix *base, struct vb_error *error)
 {
     HOLD_LOCK;
     return succeeded(
         PyObject_CallMethod(index, "build", "nn", (ssize_t)base->data, (ssize_t)base->rows), error);
+}
+
+bool vb_python_insert(void *index, const struct vb_matrix *rows, struct vb_error *error)
+{
+    HOLD_LOCK;
+    return succeeded(
+        PyObject_CallMethod(index, "insert", "nn", (ssize_t)rows->data, (ssize_t)rows->rows),
+        error);
+}
+
+bool vb_python_remove(void *index, const int64_t *ids, size_t count, struct vb_error *error)
+{
+    HOLD_LOCK;
+    return succeeded(PyObject_CallMethod(index, "remove", "nn", (ssize_t)ids, (ssize_t)count),
+                     error);
+}
+
+bool vb_python_reopen(void *index, struct vb_error *error)
+{
+    HOLD_LOCK;
+    return succeeded(PyObject_CallMethod(index, "reopen", NULL), error);
 }
 
 static bool tune(void *index, const struct vb_engine_params *params, struct vb_error *error)
@@ -126,7 +155,7 @@ static bool tune(void *index, const struct vb_engine_params *params, struct vb_e
 }
 
 /* The thread keeps its Python state between calls, so that each only takes and drops the lock. */
-static void *open_client(void *index, struct vb_error *error)
+void *vb_python_open_client(void *index, struct vb_error *error)
 {
     struct client client = {.engine = index, .outer_state = PyGILState_Ensure()};
     ssize_t address;
@@ -143,7 +172,7 @@ static void *open_client(void *index, struct vb_error *error)
     return g_memdup2(&client, sizeof client);
 }
 
-static void close_client(void *state)
+void vb_python_close_client(void *state)
 {
     g_autofree struct client *client = state;
     PyEval_RestoreThread(client->thread);
@@ -225,7 +254,7 @@ static bool search_batch(struct client *client, const struct vb_search *search,
     return true;
 }
 
-static bool search(void *state, const struct vb_search *search, struct vb_error *error)
+bool vb_python_search(void *state, const struct vb_search *search, struct vb_error *error)
 {
     struct client *client = state;
     memset(search->ids, 0xff, search->queries->rows * search->k * sizeof *search->ids); /* -1 */
@@ -236,26 +265,40 @@ static bool search(void *state, const struct vb_search *search, struct vb_error 
     return ok;
 }
 
-static void describe(void *index, struct vb_index_facts *facts)
+void vb_python_describe(void *index, struct vb_index_facts *facts)
 {
     HOLD_LOCK;
     AUTO_OBJECT *told = PyObject_CallMethod(index, "describe", NULL); /* which keeps its strings */
     int exact = 0;
     unsigned long long bytes = 0, effort_max = 0;
-    if (!told ||
-        !PyArg_ParseTuple(told, "pKzzzzK", &exact, &bytes, &facts->scanned, &facts->version,
-                          &facts->instructions, &facts->effort, &effort_max))
+    if (!told || !PyArg_ParseTuple(told, "pKzzzzKzz", &exact, &bytes, &facts->scanned,
+                                   &facts->version, &facts->instructions, &facts->effort,
+                                   &effort_max, &facts->backend, &facts->device))
         PyErr_Clear();
     facts->exact = exact;
     facts->bytes = bytes;
     facts->effort_max = effort_max;
 }
 
-static void destroy(void *index)
+void vb_python_destroy(void *index)
 {
     HOLD_LOCK;
     succeeded(PyObject_CallMethod(index, "close", NULL), &(struct vb_error){0});
     Py_DecRef(index);
+}
+
+char *vb_python_folder(void)
+{
+    g_autofree char *folder = vb_library_folder();
+    return g_build_filename(folder, "vecbench/python", NULL);
+}
+
+void vb_python_host(const char *interpreter, const char **words)
+{
+    g_autofree char *folder = vb_python_folder();
+    g_autofree char *script = g_build_filename(folder, "vecbench/_host.py", NULL);
+    words[0] = g_intern_string(interpreter);
+    words[1] = g_intern_string(script);
 }
 
 static bool host(const struct vb_engine_params *params, const char **words, struct vb_error *error)
@@ -265,29 +308,19 @@ static bool host(const struct vb_engine_params *params, const char **words, stru
     if (!interpreter)
         return VB_UNSUPPORTED(error, "python: the interpreter '%s' is not a program here",
                               values->interpreter);
-    g_autofree char *folder = vb_library_folder();
-    g_autofree char *script = g_build_filename(folder, "vecbench/python/vecbench/_host.py", NULL);
-    words[0] = g_intern_string(interpreter);
-    words[1] = g_intern_string(script);
+    vb_python_host(interpreter, words);
     return true;
 }
 
 const struct vb_engine vb_engine_python = {
-    .abi = VB_ENGINE_ABI,
+    VB_PYTHON_ENGINE,
     .flags = VB_ENGINE_ANY_SETTING,
     .name = "python",
     .summary = "any Python class with ann-benchmarks' interface",
     .metrics = 1 << VB_L2 | 1 << VB_IP | 1 << VB_COSINE | 1 << VB_L1,
-    .dtypes = 1 << VB_FLOAT32,
     .options = options,
     .params_size = sizeof(struct params),
     .create = create,
-    .build = build,
     .tune = tune,
-    .open_client = open_client,
-    .close_client = close_client,
-    .search = search,
-    .describe = describe,
-    .destroy = destroy,
     .host = host,
 };
