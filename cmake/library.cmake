@@ -34,6 +34,10 @@ set_source_files_properties(src/probe/machine.c PROPERTIES
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_source_files_properties(src/base/plugins.c PROPERTIES
   COMPILE_DEFINITIONS "VB_BIN_TO_LIB=\"${bin_to_lib}\"")
+set(VECBENCH_SYSTEMS ${PROJECT_SOURCE_DIR}/build/systems CACHE PATH
+  "Where scripts/systems puts OpenViking and PostgreSQL")
+set_source_files_properties(src/service/openviking.c PROPERTIES
+  COMPILE_DEFINITIONS "VB_SYSTEMS=\"${VECBENCH_SYSTEMS}\"")
 
 # The command and the tests link this one, which keeps the internal symbols.
 add_library(vecbench_internal STATIC)

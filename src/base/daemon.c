@@ -177,12 +177,17 @@ bool vb_daemon_has_died(const struct vb_daemon *daemon, struct vb_error *error)
     return explain_death(daemon, DYING_MS, error);
 }
 
-static void set_up_daemon(void *argument)
+void vb_daemon_become_user(void *argument)
 {
     const struct vb_daemon_spec *spec = argument;
-    setsid();
     if (spec->user && (setgroups(0, NULL) || setgid(spec->group) || setuid(spec->user)))
         _exit(126);
+}
+
+static void set_up_daemon(void *spec)
+{
+    setsid();
+    vb_daemon_become_user(spec);
 }
 
 static bool spawn(struct vb_daemon *daemon, const struct vb_daemon_spec *spec,

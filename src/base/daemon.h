@@ -53,6 +53,9 @@ struct vb_daemon_spec {
     void *context;
 };
 
+/* For g_spawn's child set-up, with a vb_daemon_spec: takes its user and group. */
+void vb_daemon_become_user(void *argument);
+
 /* A port that was free just now, for a server that needs it in a file; or 0. */
 int vb_free_port(void);
 

@@ -15,12 +15,14 @@ static const struct vb_engine *const built_in[] = {
     &vb_engine_flat_int8,
     &vb_engine_graph,
     &vb_engine_python,
+    &vb_engine_openviking,
+    &vb_engine_openviking_retrieval,
     NULL,
 };
 /* clang-format on */
 
 /* The plug-ins that this project ships, and builds only where their library is installed. */
-static const char *const shipped[] = {"faiss", "hnswlib"};
+static const char *const shipped[] = {"faiss", "hnswlib", "pgvector"};
 static const char advice[] = "run scripts/plugins in the source tree (see docs/engines.md)";
 
 char *vb_engine_file(const struct vb_engine *engine)

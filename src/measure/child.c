@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <math.h>
 #include <omp.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -407,7 +408,9 @@ static bool make_folder(struct child *child, const char *escaped, struct vb_erro
         return true;
     child->scratch = g_strcompress(escaped);
     child->folder = g_build_filename(child->scratch, "data", NULL);
-    return g_mkdir_with_parents(child->folder, 0700) == 0 ||
+    /* Root's engine may hand its folder to a server of another user, who must get through to it. */
+    return (g_mkdir_with_parents(child->folder, 0700) == 0 &&
+            (geteuid() != 0 || chmod(child->scratch, 0711) == 0)) ||
            VB_FAIL_ERRNO(error, child->folder, "make the folder");
 }
 

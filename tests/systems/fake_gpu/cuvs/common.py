@@ -1,0 +1,3 @@
+class Resources:
+    def sync(self):
+        pass
