@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/matrix.h"
 #include "collection/batcher.h"
+#include "engines/facts.h"
 #include "exact/distance.h"
 
 enum {
@@ -129,22 +130,21 @@ const char *vb_collection_index(const struct vb_collection *collection, enum vb_
     return collection->index_name;
 }
 
+/* With `writing`. */
+static void note_facts(struct vb_collection *collection, const struct vb_snapshot *snapshot)
+{
+    if (snapshot->index.state)
+        collection->facts = vb_facts_keep(vb_index_describe(&snapshot->index));
+}
+
 /* With `writing`, and with `view` if the snapshot is in use. */
 static bool tune(struct vb_collection *collection, const struct vb_snapshot *snapshot,
                  struct vb_error *error)
 {
     struct vb_settings inner = vb_inner_settings(&collection->settings);
-    if (!snapshot->index.state)
-        return true;
-    if (!vb_index_tune(&snapshot->index, &inner, error))
+    if (snapshot->index.state && !vb_index_tune(&snapshot->index, &inner, error))
         return false;
-    struct vb_index_facts *facts = &collection->facts;
-    *facts = vb_index_describe(&snapshot->index);
-    const char **texts[] = {&facts->scanned,  &facts->version, &facts->instructions,
-                            &facts->revision, &facts->effort,  &facts->backend,
-                            &facts->device};
-    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
-        *texts[i] = g_intern_string(*texts[i]); /* they must outlive this index */
+    note_facts(collection, snapshot);
     return true;
 }
 
@@ -359,6 +359,8 @@ bool vb_collection_tune(struct vb_collection *collection, const struct vb_settin
 struct vb_index_facts vb_collection_describe(struct vb_collection *collection)
 {
     g_autoptr(GMutexLocker) writing = g_mutex_locker_new(&collection->writing);
+    if (collection->ready)
+        note_facts(collection, collection->snapshot);
     return collection->facts;
 }
 

@@ -155,7 +155,8 @@ static bool is_list(const char *text, const struct vb_option *row)
     }
     if (!row)
         return are_numbers;
-    return row->type != VB_OPTION_TEXT || (strcmp(row->name, "filter") == 0 && are_filters);
+    return row->type != VB_OPTION_TEXT || strcmp(row->name, "change") == 0 ||
+           (strcmp(row->name, "filter") == 0 && are_filters);
 }
 
 /* Commas make a list, except in text that may hold its own: that takes [a, b]. */

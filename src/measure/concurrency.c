@@ -5,28 +5,35 @@
 #include "measure/session.h"
 #include "results/record.h"
 
-static const double overlapping = 1.1; /* requests inside the engine at once, on average */
-static const double scaling = 1.5;     /* times one client's throughput */
-static const double saturated = 0.85;  /* of the CPUs: a gain then had no room to show */
+/* "One" is anything between these: of requests inside the index, or of cores that serve them. */
+static const double nearly_one = 0.75, over_one = 1.1;
 
-/* Little's law: the time that requests spent inside, over the time that passed. */
+static const double scaling = 1.5, flat = 1.2; /* times one client's throughput */
+static const double saturated = 0.85;          /* of the CPUs: a gain then had no room to show */
+
+/* Little's law: the time that requests spent inside the index, over the time that passed. */
 static double overlap_of(const json_t *record)
 {
-    double inside_us = vb_json_number(record, "summary.split_us.index");
-    if (isnan(inside_us))
-        inside_us = vb_json_number(record, "summary.split_us.server");
-    return inside_us * 1e-6 * vb_json_number(record, "summary.qps") /
-           vb_json_number(record, "batch");
+    return vb_json_number(record, "summary.split_us.index") * 1e-6 *
+           vb_json_number(record, "summary.qps") / vb_json_number(record, "batch");
 }
 
-static json_t *verdict(const json_t *record, double speedup, double overlap)
+/* A busy machine also gains nothing from more clients, so "true" needs a bottleneck of just one. Of
+ * someone else's server, only the gain can be seen. */
+static json_t *verdict(const struct vb_session *session, double speedup, double overlap)
 {
-    if (overlap > overlapping || speedup >= scaling)
+    if (overlap > over_one || (speedup >= scaling && !(overlap >= nearly_one)))
         return json_false();
-    double busy = vb_json_number(record, "summary.cpu_util") +
-                  fmax(vb_json_number(record, "summary.server_cpu_util"), 0);
-    return vb_thread_count(0) > 1 && busy < saturated * vb_thread_count(0) ? json_true()
-                                                                           : json_null();
+    double own = vb_json_number(session->record, "summary.cpu_util"), cpus = vb_thread_count(0);
+    double server = vb_json_number(session->record, "summary.server_cpu_util");
+    bool is_service = session->spec->layer == VB_LAYER_SERVICE;
+    double serving = (is_service ? server : own) / (double)session->spec->engine_threads;
+    bool is_one = !isnan(overlap) ? overlap >= nearly_one
+                  : is_service && !session->load.server
+                      ? speedup < flat && own < nearly_one
+                      : serving >= nearly_one && serving <= over_one;
+    return is_one && cpus > 1 && own + fmax(server, 0) < saturated * cpus ? json_true()
+                                                                          : json_null();
 }
 
 bool vb_session_test_concurrency(struct vb_session *session, struct vb_error *error)
@@ -49,6 +56,6 @@ bool vb_session_test_concurrency(struct vb_session *session, struct vb_error *er
     json_object_set_new(session->record, "concurrency",
                         json_pack("{sf sf so so}", "one_client_qps", alone, "speedup", qps / alone,
                                   "overlap", vb_json_real(overlap), "serialised",
-                                  verdict(session->record, qps / alone, overlap)));
+                                  verdict(session, qps / alone, overlap)));
     return true;
 }

@@ -4,6 +4,7 @@
 
 #include "report/duel.h"
 #include "report/findings.h"
+#include "report/stacks.h"
 
 struct vb_figure vb_quantity_of(const struct vb_quantity *quantity, const struct vb_point *point)
 {
@@ -34,6 +35,7 @@ static void free_view(void *data)
     g_strfreev(view->caveats);
     g_array_unref(view->series);
     g_array_unref(view->marks);
+    g_clear_pointer(&view->stacks, g_array_unref);
     g_free(view);
 }
 
@@ -202,6 +204,9 @@ static void find_cost_views(const struct vb_study *study, const struct vb_chart 
 {
     g_autoptr(GPtrArray) plain = vb_points_where(study->searches, is_plain);
     add_size_views(study, chart, plain->len ? plain : study->searches, views);
+    if (study->lifecycles->len &&
+        !g_ptr_array_find(study->searches, study->lifecycles->pdata[0], NULL))
+        add_size_views(study, chart, study->lifecycles, views);
 }
 
 /* The line joins the settings that no other beats in both recall and throughput. */
@@ -328,6 +333,90 @@ static void find_load_views(const struct vb_study *study, const struct vb_chart 
     }
 }
 
+static void find_split_views(const struct vb_study *study, const struct vb_chart *chart,
+                             GPtrArray *views)
+{
+    (void)chart;
+    g_autoptr(GPtrArray) workloads = vb_stacks(study);
+    for (size_t w = 0; w < workloads->len; w++) {
+        GArray *stacks = workloads->pdata[w];
+        const struct vb_stack *all = (const struct vb_stack *)stacks->data;
+        struct vb_view *view =
+            new_view(vb_point_describe(study, all->top, VB_WORKLOAD & ~VB_BY(LAYER)));
+        view->stacks = g_array_ref(stacks);
+        for (unsigned part = 0; part < VB_PART_COUNT; part++) {
+            g_autoptr(GPtrArray) line = g_ptr_array_new();
+            for (size_t i = 0; i < stacks->len; i++)
+                if (all[i].us[part] > 0)
+                    g_ptr_array_add(line, (void *)all[i].top);
+            if (!line->len)
+                continue;
+            struct vb_series series = {g_strdup(vb_part_names[part]), part, 0,
+                                       g_steal_pointer(&line), NULL};
+            g_array_append_val(view->series, series);
+        }
+        add_view(views, view);
+    }
+}
+
+/* A view for each workload, but for `changing`, and each value of the member at `fixed`. */
+static void add_sweep_views(const struct vb_study *study, const struct vb_chart *chart,
+                            const GPtrArray *points, unsigned changing, size_t fixed,
+                            const char *fixed_name, GPtrArray *views)
+{
+    g_autoptr(GPtrArray) standing = vb_points_where(points, vb_stands_for_family);
+    g_autoptr(GPtrArray) groups = vb_points_group(standing, VB_WORKLOAD & ~changing);
+    for (size_t g = 0; g < groups->len; g++) {
+        g_autoptr(GPtrArray) parts = vb_points_by(groups->pdata[g], fixed);
+        for (size_t p = 0; p < parts->len; p++) {
+            const struct vb_point *first = vb_point_at(parts->pdata[p], 0);
+            g_autofree char *rest = vb_point_describe(study, first, VB_WORKLOAD & ~changing);
+            double value = *(const double *)((const char *)first->c + fixed);
+            struct vb_view *view = new_view(
+                g_strconcat(rest, " · ", fixed_name, vb_format(VB_UNIT_COUNT, value).text, NULL));
+            g_autoptr(GPtrArray) families = families_of(parts->pdata[p]);
+            for (size_t f = 0; f < families->len; f++) {
+                g_autoptr(GPtrArray) line = line_of(families->pdata[f], chart, 0);
+                if (line->len)
+                    add_series(view, line, 0, NULL);
+            }
+            add_view(views, view);
+        }
+    }
+}
+
+static bool is_served(const struct vb_point *point)
+{
+    return !vb_text_is(point->c->layer, "index") && vb_is_closed_loop(point) &&
+           point->c->batch == 1 && !(point->c->engine_threads > 1);
+}
+
+static void find_client_views(const struct vb_study *study, const struct vb_chart *chart,
+                              GPtrArray *views)
+{
+    g_autoptr(GPtrArray) served = vb_points_where(study->searches, is_served);
+    g_autoptr(GPtrArray) counts = vb_points_by(served, offsetof(struct vb_result, threads));
+    if (counts->len > 1)
+        add_sweep_views(study, chart, served, VB_BY(CALL), offsetof(struct vb_result, k),
+                        "k=", views);
+}
+
+static void find_write_views(const struct vb_study *study, const struct vb_chart *chart,
+                             GPtrArray *views)
+{
+    g_autoptr(GPtrArray) written = vb_points_where(study->lifecycles, vb_has_single_writes);
+    add_sweep_views(study, chart, written, VB_BY(WRITES), offsetof(struct vb_result, build_threads),
+                    "build threads: ", views);
+}
+
+static void find_mixed_views(const struct vb_study *study, const struct vb_chart *chart,
+                             GPtrArray *views)
+{
+    g_autoptr(GPtrArray) mixed = vb_points_where(study->lifecycles, vb_has_mixed_load);
+    add_sweep_views(study, chart, mixed, VB_BY(WRITES), offsetof(struct vb_result, changed_rows),
+                    "rows in a write: ", views);
+}
+
 GPtrArray *vb_chart_views(const struct vb_study *study, const struct vb_chart *chart)
 {
     GPtrArray *views = g_ptr_array_new_with_free_func(free_view);
@@ -341,6 +430,44 @@ GPtrArray *vb_chart_views(const struct vb_study *study, const struct vb_chart *c
 /* clang-format on */
 
 const struct vb_chart vb_charts[] = {
+    {"layers",
+     "One query's time, by layer",
+     "Each bar is the median latency at the highest layer that was run. A layer's part is what it "
+     "adds to the median of the layer below.",
+     NULL,
+     VALUE("Vectors", COUNT, rows),
+     {FIGURE("Share of the median latency", MICROS, p50)},
+     find_split_views,
+     false},
+    {"clients",
+     "Speed against concurrent clients",
+     "Where requests are served one at a time, more clients only wait longer. Failed requests "
+     "count in the latency, but not in the throughput.",
+     NULL,
+     VALUE("Clients", COUNT, threads),
+     {FIGURE("Queries a second", PLAIN, qps), FIGURE("p99 latency", MICROS, p99)},
+     find_client_views,
+     false},
+    {"writes",
+     "The cost of a write against its size",
+     "A write inserts this many rows and deletes as many. The next answer counts once it has the "
+     "new row and none of the deleted.",
+     NULL,
+     VALUE("Rows changed", COUNT, changed_rows),
+     {FIGURE("From the write's return to the next correct answer", SECONDS, next_query),
+      VALUE("The write itself", SECONDS, write_seconds),
+      VALUE("Peak memory meanwhile", BYTES, rebuild_peak_bytes)},
+     find_write_views,
+     false},
+    {"mixed",
+     "Speed against write rate",
+     "Clients search without pause while writes arrive at a fixed rate.",
+     NULL,
+     VALUE("Writes offered a second", PLAIN, write_rate),
+     {VALUE("Queries a second", PLAIN, mixed_qps), VALUE("Slowest query", MICROS, mixed_max),
+      VALUE("Writes taken a second", PLAIN, achieved_write_rate)},
+     find_mixed_views,
+     false},
     {"latency",
      "Latency against vector count",
      "Warm latency of one call. An approximate engine appears by its fastest setting that "

@@ -32,11 +32,13 @@ struct vb_view {
     char *context;
     char **caveats;
     GArray *series, *marks;
+    GArray
+        *stacks; /* NULL, or of struct vb_stack: a divided bar each, whose parts are the series */
 };
 
 struct vb_chart {
     const char *id, *title, *caption;
-    const char *advice; /* what to run if there is no view */
+    const char *advice; /* what to run if there is no view; NULL leaves the chart out then */
     struct vb_quantity x, panels[6];
     void (*find_views)(const struct vb_study *study, const struct vb_chart *chart,
                        GPtrArray *views);

@@ -191,6 +191,7 @@ static const struct {
     {NULL, "cpu_mismatch", "unexpected CPU use"},
     {NULL, "overloaded", "overloaded"},
     {NULL, "over_limit", "p99 over the limit in the timed rounds"},
+    {NULL, "errors", "some requests failed"},
     {NULL, "incomplete", "interrupted run"},
 };
 

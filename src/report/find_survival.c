@@ -193,5 +193,5 @@ void vb_find_layers(const struct vb_study *study, struct vb_topic *topic)
     if (!topic->findings->len)
         topic->advice = "A bare index's speed is a ceiling on what an application sees. To learn "
                         "how much is left end to end, run the same cases with `layer: [index, "
-                        "collection, service]`, on an engine that has those layers.";
+                        "collection, service]`.";
 }

@@ -9,12 +9,15 @@ static const struct {
     const char *title;
     void (*find)(const struct vb_study *, struct vb_topic *);
 } questions[] = {
+    {"One query, layer by layer", vb_find_stacks},
+    {"Writes and restarts", vb_find_writes},
+    {"Under concurrent clients", vb_find_clients},
     {"Exact search", vb_find_exact},
     {"Approximate search at equal recall", vb_find_approximate},
     {"Under filters", vb_find_filters},
     {"Through the higher layers", vb_find_layers},
     {"Under a fixed load", vb_find_load},
-    {"Building and rebuilding", vb_find_rebuilds},
+    {"Building", vb_find_builds},
     {"Operators", vb_find_operators},
 };
 

@@ -50,7 +50,10 @@ void vb_find_approximate(const struct vb_study *study, struct vb_topic *topic);
 void vb_find_load(const struct vb_study *study, struct vb_topic *topic);
 void vb_find_filters(const struct vb_study *study, struct vb_topic *topic);
 void vb_find_layers(const struct vb_study *study, struct vb_topic *topic);
-void vb_find_rebuilds(const struct vb_study *study, struct vb_topic *topic);
+void vb_find_stacks(const struct vb_study *study, struct vb_topic *topic);
+void vb_find_clients(const struct vb_study *study, struct vb_topic *topic);
+void vb_find_writes(const struct vb_study *study, struct vb_topic *topic);
+void vb_find_builds(const struct vb_study *study, struct vb_topic *topic);
 void vb_find_operators(const struct vb_study *study, struct vb_topic *topic);
 
 #endif

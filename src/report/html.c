@@ -97,6 +97,8 @@ static void put_view(GString *out, const struct vb_chart *chart, const struct vb
 static void put_chart(GString *out, const struct vb_study *study, const struct vb_chart *chart)
 {
     g_autoptr(GPtrArray) views = vb_chart_views(study, chart);
+    if (!views->len && !chart->advice)
+        return;
     put(out, "<article class=\"chart\" id=\"", chart->id, "\">");
     put(out, "<h3>", chart->title, "</h3>\n");
     if (views->len)

@@ -67,7 +67,11 @@ static void spell_rate(GString *text, const struct vb_result *c)
 
 static void spell_writes(GString *text, const struct vb_result *c)
 {
-    add_count(text, "", c->changed_rows, " rows changed");
+    add_count(text, "", c->changed_rows, c->changed_rows == 1 ? " row changed" : " rows changed");
+    if (c->write_rate > 0)
+        vb_append(text, " ", vb_format_round(VB_UNIT_PLAIN, c->write_rate).text, " times a second",
+                  NULL);
+    vb_append_item(text, ", ", c->reload_seconds > 0 ? "restarted" : NULL);
 }
 
 static void spell_operator(GString *text, const struct vb_result *c)
@@ -82,7 +86,7 @@ static void spell_operator(GString *text, const struct vb_result *c)
 
 static void spell_layer(GString *text, const struct vb_result *c)
 {
-    vb_append(text, c->layer, " layer", NULL);
+    vb_append(text, c->layer, " layer", c->embedding_us > 0 ? ", full retrieval" : "", NULL);
 }
 
 static void spell_hardware(GString *text, const struct vb_result *c)
@@ -163,6 +167,33 @@ GPtrArray *vb_points_where(const GPtrArray *points, bool (*wanted)(const struct 
         if (wanted(vb_point_at(points, i)))
             g_ptr_array_add(chosen, vb_point_at(points, i));
     return chosen;
+}
+
+static int by_number(gconstpointer left, gconstpointer right, gpointer offset)
+{
+    double a =
+        *(const double *)((const char *)(*(struct vb_point *const *)left)->c + *(size_t *)offset);
+    double b =
+        *(const double *)((const char *)(*(struct vb_point *const *)right)->c + *(size_t *)offset);
+    return isnan(a) || isnan(b) ? !isnan(a) - !isnan(b) : (a > b) - (a < b);
+}
+
+void vb_points_sort(GPtrArray *points, size_t offset)
+{
+    g_ptr_array_sort_with_data(points, by_number, &offset);
+}
+
+GPtrArray *vb_points_by(const GPtrArray *points, size_t offset)
+{
+    GPtrArray *groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GPtrArray) sorted = g_ptr_array_copy((GPtrArray *)points, NULL, NULL);
+    vb_points_sort(sorted, offset);
+    for (size_t i = 0; i < sorted->len; i++) {
+        if (!i || by_number(sorted->pdata + i - 1, sorted->pdata + i, &offset))
+            g_ptr_array_add(groups, g_ptr_array_new());
+        g_ptr_array_add(groups->pdata[groups->len - 1], sorted->pdata[i]);
+    }
+    return groups;
 }
 
 /* Content that may differ under one name: a file that was replaced, another seed. */
@@ -313,6 +344,26 @@ static void mark_best(const GPtrArray *settings)
     }
 }
 
+static bool is_steady(const struct vb_point *point)
+{
+    return !*point->facets[VB_FACET_WRITES];
+}
+
+static bool has_lifecycle(const struct vb_point *point)
+{
+    return !is_steady(point);
+}
+
+/* Their steady rounds would only repeat those of the other cases. */
+static void set_lifecycles_apart(struct vb_study *study)
+{
+    study->lifecycles = vb_points_where(study->searches, has_lifecycle);
+    if (study->lifecycles->len == study->searches->len)
+        return;
+    g_autoptr(GPtrArray) all = study->searches;
+    study->searches = vb_points_where(all, is_steady);
+}
+
 void vb_study_init(struct vb_study *study, const struct vb_cases *cases)
 {
     size_t count = cases->items->len;
@@ -340,12 +391,14 @@ void vb_study_init(struct vb_study *study, const struct vb_cases *cases)
     g_autoptr(GPtrArray) families = vb_points_group(study->searches, VB_WORKLOAD | VB_BY(FAMILY));
     for (size_t i = 0; i < families->len; i++)
         mark_best(families->pdata[i]);
+    set_lifecycles_apart(study);
 }
 
 void vb_study_free(struct vb_study *study)
 {
     g_clear_pointer(&study->points, g_free);
     g_clear_pointer(&study->searches, g_ptr_array_unref);
+    g_clear_pointer(&study->lifecycles, g_ptr_array_unref);
     g_clear_pointer(&study->strings, g_string_chunk_free);
 }
 

@@ -53,7 +53,9 @@ struct vb_study {
     const struct vb_cases *cases;
     struct vb_point *points; /* one for each case, in order */
     GPtrArray *searches;     /* the timed searches, most telling first */
-    size_t superseded;       /* searches left out because a later one repeated them */
+    GPtrArray *lifecycles; /* those with writes or a restart, which are in `searches` only if it has
+                              no others */
+    size_t superseded;     /* searches left out because a later one repeated them */
     bool several_machines;
     GStringChunk *strings;
 };
@@ -91,6 +93,22 @@ static inline bool vb_is_unfiltered(const struct vb_point *point)
     return !*point->facets[VB_FACET_FILTER];
 }
 
+static inline bool vb_has_single_writes(const struct vb_point *point)
+{
+    return point->c->next_query.value > 0;
+}
+
+static inline bool vb_has_mixed_load(const struct vb_point *point)
+{
+    return point->c->mixed_qps > 0;
+}
+
+/* One point of each family and workload: the exact, the fastest at 0.95, or the nearest to that. */
+static inline bool vb_stands_for_family(const struct vb_point *point)
+{
+    return point->best_in & ~(1U << VB_BUCKET_99);
+}
+
 /* Uniform or Gaussian: approximate recall on it says little about real data. */
 bool vb_has_structureless_data(const struct vb_point *point);
 
@@ -101,6 +119,10 @@ GPtrArray *vb_points_where(const GPtrArray *points, bool (*wanted)(const struct 
 
 /* Arrays of the points that are equal in `facets`, in the order of their first members. */
 GPtrArray *vb_points_group(const GPtrArray *points, unsigned facets);
+
+/* By a number at `offset` in struct vb_result, rising, and otherwise in the order given. */
+void vb_points_sort(GPtrArray *points, size_t offset);
+GPtrArray *vb_points_by(const GPtrArray *points, size_t offset);
 
 /* The facets' texts on one line. The machine is named only if there are several. */
 char *vb_point_describe(const struct vb_study *study, const struct vb_point *point,

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "report/axis.h"
+#include "report/stacks.h"
 
 /* In the picture's own units, which are about a pixel on a desktop. */
 enum {
@@ -251,6 +252,35 @@ static void draw_bars(const struct panel *panel)
     }
 }
 
+/* A series' colour is the number of its part. Bars have one length: the times differ too much. */
+static void draw_stack(const struct panel *panel, const struct vb_stack *stack, double top)
+{
+    double total = stack->top->c->p50.value, left = 0;
+    g_autofree char *name = vb_stack_name(stack);
+    put_text(panel->out, "name", 0, top + 8, name);
+    for (size_t s = 0; s < panel->view->series->len; s++) {
+        double us = stack->us[series_at(panel->view, s)->color], width = us / total * BAR_ROOM;
+        if (us <= 0)
+            continue;
+        open_series(panel, s);
+        put(panel->out, "<rect height=\"14\" y=\"", top + 14);
+        put(panel->out, "\" x=\"", left);
+        put(panel->out, "\" width=\"", width);
+        put_hover(panel, stack->top, (struct vb_figure){.value = us});
+        g_string_append(panel->out, "</g>");
+        left += width;
+    }
+    put_text(panel->out, "value", BAR_ROOM + 7, top + 26, vb_format(VB_UNIT_MICROS, total).text);
+}
+
+static void draw_stacks(const struct panel *panel)
+{
+    const GArray *stacks = panel->view->stacks;
+    open_picture(panel, TOP + (double)stacks->len * BAR_PITCH);
+    for (size_t i = 0; i < stacks->len; i++)
+        draw_stack(panel, &g_array_index(stacks, struct vb_stack, i), TOP + (double)i * BAR_PITCH);
+}
+
 bool vb_svg_panel(GString *out, const struct vb_chart *chart, const struct vb_view *view,
                   const struct vb_quantity *y)
 {
@@ -264,7 +294,9 @@ bool vb_svg_panel(GString *out, const struct vb_chart *chart, const struct vb_vi
         return false;
     double *sorted = (double *)xs->data;
     vb_sort_reals(sorted, xs->len);
-    if (sorted[0] == sorted[xs->len - 1] && chart->x.unit != VB_UNIT_RECALL)
+    if (view->stacks)
+        draw_stacks(&panel);
+    else if (sorted[0] == sorted[xs->len - 1] && chart->x.unit != VB_UNIT_RECALL)
         draw_bars(&panel);
     else
         draw_lines(&panel, sorted);

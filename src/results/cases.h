@@ -39,6 +39,9 @@ struct vb_result {
     double peak_rss_bytes, anon_bytes, file_bytes, index_rss_bytes, peak_gpu_bytes;
     double engine_anon_bytes, engine_file_bytes;
     double changed_rows, write_seconds, rebuild_seconds, reload_seconds;
+    double rebuild_peak_bytes, recall_after_writes;
+    double write_rate, achieved_write_rate, mixed_qps, mixed_p99, mixed_max;
+    double timeouts, server_cpu_util, embedding_us, server_us, index_us, speedup, serialised;
 };
 
 /* Where each member comes from. Also the columns of the CSV and SQLite exports. */

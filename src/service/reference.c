@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/options.h"
 #include "collection/policy.h"
+#include "engines/facts.h"
 #include "engines/registry.h"
 #include "service/embedder.h"
 #include "service/remote.h"
@@ -19,18 +20,12 @@ static const struct vb_option options[] = {
     VB_EMBEDDING_OPTIONS(offsetof(struct params, embedding)),
     {0},
 };
-
-#define FACT(name) {#name, offsetof(struct vb_index_facts, name)}
-const struct vb_text_fact vb_text_facts[] = {
-    FACT(scanned), FACT(version), FACT(instructions), FACT(revision), FACT(effort), FACT(backend),
-    FACT(device), {0},
-};
 /* clang-format on */
 
 struct extension {
     struct vb_query_texts *texts; /* NULL unless queries are embedded */
     char *embedding_url, *embedding_model;
-    json_t *facts;
+    struct vb_index_facts facts;
 };
 
 struct client {
@@ -105,7 +100,6 @@ static void destroy(void *index)
     vb_query_texts_free(own->texts);
     g_free(own->embedding_url);
     g_free(own->embedding_model);
-    json_decref(own->facts);
     g_free(own);
     vb_remote_destroy(index);
 }
@@ -156,8 +150,7 @@ static bool tune(void *index, const struct vb_engine_params *params, struct vb_e
     json_t *body = json_pack("{ss sO}", "collection_name", remote->collection, "search",
                              params->source->search);
     json_auto_t *reply = vb_remote_call(remote, "/vecbench/tune", body, error);
-    json_decref(own->facts);
-    own->facts = json_incref(json_object_get(reply, "data"));
+    own->facts = vb_facts_from_json(json_object_get(reply, "data"));
     return reply != NULL;
 }
 
@@ -165,12 +158,8 @@ static bool tune(void *index, const struct vb_engine_params *params, struct vb_e
 static void describe(void *index, struct vb_index_facts *facts)
 {
     const struct extension *own = ((struct vb_remote *)index)->extension;
-    for (const struct vb_text_fact *fact = vb_text_facts; fact->name; fact++)
-        *(const char **)((char *)facts + fact->offset) =
-            g_intern_string(json_string_value(json_object_get(own->facts, fact->name)));
-    facts->exact = json_is_true(json_object_get(own->facts, "exact")) && !own->texts;
-    facts->bytes = json_integer_value(json_object_get(own->facts, "bytes"));
-    facts->effort_max = json_integer_value(json_object_get(own->facts, "effort_max"));
+    *facts = own->facts;
+    facts->exact = facts->exact && !own->texts;
     vb_remote_describe(index, facts);
 }
 

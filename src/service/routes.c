@@ -7,8 +7,7 @@
 #include "base/error.h"
 #include "base/matrix.h"
 #include "base/suggest.h"
-#include "results/record.h"
-#include "service/reference.h"
+#include "engines/facts.h"
 #include "service/wire.h"
 
 enum code {
@@ -295,16 +294,6 @@ static bool tell_engine(struct call *call, struct vb_error *error)
                                   call->catalog->setup.engine_threads));
 }
 
-static json_t *describe(struct vb_index_facts facts)
-{
-    json_t *told = json_pack("{sb sI sI}", "exact", facts.exact, "bytes", (json_int_t)facts.bytes,
-                             "effort_max", (json_int_t)facts.effort_max);
-    for (const struct vb_text_fact *fact = vb_text_facts; fact->name; fact++)
-        json_object_set_new(told, fact->name,
-                            vb_json_text(*(const char **)((char *)&facts + fact->offset)));
-    return told;
-}
-
 static bool tune(struct call *call, struct vb_error *error)
 {
     VB_AUTO_SETTINGS settings = {0};
@@ -324,7 +313,7 @@ static bool tune(struct call *call, struct vb_error *error)
     }
     struct vb_collection *collection = call->entry->collection;
     return vb_collection_tune(collection, &settings, error) &&
-           answer(call, describe(vb_collection_describe(collection)));
+           answer(call, vb_facts_to_json(vb_collection_describe(collection)));
 }
 
 /* clang-format off */

@@ -119,6 +119,7 @@ def test_mistakes_on_the_command_line_are_refused(tmp_path, option, value, messa
         ("smoke", 54),
         ("phase1", 3 * 4 * (4 + 4 * 5 + 2 * 2)),
         ("scale", 15 * 30 * (8 * (4 + 4 * 2 + 4 * 2) + 4 * 3)),
+        ("layers", 4 * 2 + (3 * 2 + 2) * 2 * 4 + 5 * 4 + 5 * 4),
         ("ivfflat", 8 * 16 * 4),
         ("ivfpq", 8 * 2 * 16 * 4),
         ("hnsw", 8 * 8 * 8 * 4),

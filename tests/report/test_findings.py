@@ -171,11 +171,7 @@ def test_the_collection_leads_and_is_not_set_against_a_bare_library(findings):
     assert "against 50.0× as a bare index (95% interval" in survival
 
 
-def test_rebuilds_and_rates(findings):
-    writes = {"changed_rows": 100, "next_query_seconds": 1.4, "rebuild_seconds": 1.3}
-    found = findings([case("gpu", 1000, lifecycle=writes)], "Building")[0]
-    assert "the next correct answer from gpu takes 1.40 s" in found["headline"]
-    assert "100 rows changed" in found["context"]
+def test_the_highest_rate(findings):
     load = {"offered_qps": 800, "arrivals": "even", "p99_limit_us": 5000}
     found = findings([case("a", 800, load=load)], "Under a fixed")[0]
     assert found["headline"] == "With p99 under 5 ms, a sustains 800 queries a second."

@@ -1,4 +1,4 @@
-/* What a write, or failing that a whole build, costs. */
+/* What a whole build costs. */
 #include <math.h>
 
 #include "report/findings.h"
@@ -14,26 +14,6 @@ static void say_if_measured(GString *text, const char *before, double seconds)
 {
     if (!isnan(seconds))
         vb_append(text, before, vb_format(VB_UNIT_SECONDS, seconds).text, ". ", NULL);
-}
-
-static bool has_writes(const struct vb_point *point)
-{
-    return point->c->next_query.value > 0 && !vb_is_scalar_faiss(point);
-}
-
-static struct vb_draft draft_write(const struct vb_point *point)
-{
-    const struct vb_result *c = point->c;
-    struct vb_draft draft = vb_draft_new(point);
-    vb_append(draft.headline, "After a write, the next correct answer from ", vb_family(point),
-              " takes ", NULL);
-    say_seconds(draft.headline, &c->next_query);
-    vb_append(draft.headline, ".", NULL);
-    say_if_measured(draft.detail, "A warm query takes ", c->p50.value / 1e6);
-    say_if_measured(draft.detail, "The write itself takes ", c->write_seconds);
-    say_if_measured(draft.detail, "Rebuilding takes ", c->rebuild_seconds);
-    say_if_measured(draft.detail, "Reloading after a restart takes ", c->reload_seconds);
-    return draft;
 }
 
 static bool has_build(const struct vb_point *point)
@@ -76,19 +56,12 @@ static struct vb_draft draft_builds(const GPtrArray *group)
     return draft;
 }
 
-void vb_find_rebuilds(const struct vb_study *study, struct vb_topic *topic)
+void vb_find_builds(const struct vb_study *study, struct vb_topic *topic)
 {
-    g_autoptr(GPtrArray) written = vb_points_where(study->searches, has_writes);
-    for (size_t i = 0; i < written->len; i++) {
-        struct vb_draft draft = draft_write(vb_point_at(written, i));
-        vb_draft_publish(&draft, study, VB_WORKLOAD, topic);
-    }
-    if (!written->len)
+    if (!study->lifecycles->len)
         topic->advice =
-            "No write was measured, so the cost of a rebuild after one is open: a build "
-            "from scratch is only a guide. Run a case that changes rows and times the "
-            "next query, on an engine that takes writes.";
-
+            "No write was measured, and a build from scratch is only a guide to what one "
+            "costs. Run the same cases with `layer: collection` and `change: [1, 1%]`.";
     g_autoptr(GPtrArray) built = vb_points_where(study->searches, has_build);
     g_autoptr(GPtrArray) sets =
         vb_points_group(built, VB_BY(SOURCE) | VB_BY(SIZE) | VB_BY(LAYER) | VB_BY(HARDWARE));

@@ -1,0 +1,77 @@
+#include <string.h>
+
+#include "base/random.h"
+#include "check.h"
+#include "service/wire.h"
+
+enum {
+    COUNT = 100000
+};
+
+/* Every exponent, with its first, its last and random fractions. */
+static float *make_floats(void)
+{
+    struct vb_random random = vb_random_stream(1, 0);
+    float *values = g_new(float, COUNT);
+    for (uint32_t i = 0; i < COUNT; i++) {
+        uint32_t fraction = i < 255 ? 0 : i < 510 ? 0x7fffff : vb_random_bits(&random) & 0x807fffff;
+        uint32_t bits = i % 255 << 23 | fraction;
+        memcpy(values + i, &bits, sizeof bits);
+    }
+    return values;
+}
+
+static void check_parsed(const GString *text, const float *values)
+{
+    struct vb_error error;
+    g_autoptr(GArray) floats = g_array_new(FALSE, FALSE, sizeof(float));
+    json_auto_t *parsed = vb_wire_parse(text->str, text->len, 1, floats, &error);
+    assert_memory_equal(vb_wire_vector(parsed, floats, COUNT, &error), values, COUNT * sizeof(float));
+}
+
+TEST(what_is_written_reads_back_the_same_here_and_in_jansson)
+{
+    g_autofree float *values = make_floats();
+    g_autoptr(GString) text = g_string_new(NULL);
+    vb_wire_put_vector(text, values, COUNT);
+    json_auto_t *list = json_loads(text->str, 0, NULL);
+    for (size_t i = 0; i < COUNT; i++)
+        assert_true((float)json_real_value(json_array_get(list, i)) == values[i]);
+    check_parsed(text, values);
+}
+
+TEST(what_printf_writes_is_read_exactly)
+{
+    g_autofree float *values = make_floats();
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (size_t i = 0; i < COUNT; i++)
+        g_string_append_printf(text, "%c %.*g", i ? ',' : '[', 9 + (int)(i % 14), values[i]);
+    check_parsed(g_string_append_c(text, ']'), values);
+}
+
+TEST(random_text_is_accepted_exactly_when_jansson_accepts_it)
+{
+    static const char *const pieces[] = {"[", "]", ",", ",", "0", "1", "7", "-", ".", "e-", " ", "\"", "\\"};
+    struct vb_random random = vb_random_stream(2, 0);
+    g_autoptr(GArray) floats = g_array_new(FALSE, FALSE, sizeof(float));
+    for (int trial = 0; trial < 30000; trial++) {
+        g_autoptr(GString) text = g_string_new("[");
+        for (int left = trial % 8; left; left--)
+            g_string_append(text, pieces[vb_random_below(&random, G_N_ELEMENTS(pieces))]);
+        g_string_append_c(text, ']');
+        struct vb_error error;
+        json_auto_t *ours = vb_wire_parse(text->str, text->len, 1 + trial % 3, floats, &error);
+        json_auto_t *theirs = json_loads(text->str, 0, NULL);
+        assert_int_equal(!ours, !theirs);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(what_is_written_reads_back_the_same_here_and_in_jansson),
+        cmocka_unit_test(what_printf_writes_is_read_exactly),
+        cmocka_unit_test(random_text_is_accepted_exactly_when_jansson_accepts_it),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
