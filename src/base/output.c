@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -64,6 +65,22 @@ bool vb_output_open(struct vb_output *output, const char *path, struct vb_error 
         if (exists)
             fchmod(output->fd, old.st_mode & 0777);
     }
+    return true;
+}
+
+bool vb_output_reserve(struct vb_output *output, uint64_t size, struct vb_error *error)
+{
+    int fd = output->fd;
+    struct statvfs disk;
+    if (!output->temporary || fstatvfs(fd, &disk) != 0 || !disk.f_blocks)
+        return true;
+    uint64_t room = (uint64_t)disk.f_bavail * disk.f_frsize;
+    if (size > room) {
+        g_autofree char *needed = g_format_size(size), *left = g_format_size(room);
+        return VB_FAIL(error, "%s: cannot write: it takes %s, and the disk has %s free",
+                       output->path, needed, left);
+    }
+    fallocate(fd, FALLOC_FL_KEEP_SIZE, lseek(fd, 0, SEEK_CUR), (off_t)size); /* only a hint */
     return true;
 }
 

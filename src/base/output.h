@@ -3,6 +3,7 @@
 #define VB_BASE_OUTPUT_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #include "vecbench/error.h"
 
@@ -16,6 +17,9 @@ struct vb_output {
 bool vb_output_open(struct vb_output *output, const char *path, struct vb_error *error);
 bool vb_output_write(struct vb_output *output, const void *bytes, size_t size,
                      struct vb_error *error);
+
+/* Fails if the disk lacks room for `size` more bytes, and otherwise makes writing them faster. */
+bool vb_output_reserve(struct vb_output *output, uint64_t size, struct vb_error *error);
 
 /* Puts the file in place and releases `output`, whether or not it succeeds. */
 bool vb_output_commit(struct vb_output *output, struct vb_error *error);

@@ -96,7 +96,8 @@ bool vb_gguf_write_header(struct vb_gguf_writer *writer, struct vb_error *error)
     put(header, writer->key_count, 8);
     g_string_append_len(header, writer->keys->str, (gssize)writer->keys->len);
     g_string_append_len(header, writer->tensors->str, (gssize)writer->tensors->len);
-    return vb_output_write(&writer->output, header->str, header->len, error) &&
+    return vb_output_reserve(&writer->output, header->len + writer->data_size, error) &&
+           vb_output_write(&writer->output, header->str, header->len, error) &&
            vb_gguf_end_tensor(writer, header->len, error);
 }
 

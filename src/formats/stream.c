@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -205,18 +204,7 @@ bool vb_sink_write(struct vb_sink *sink, const void *bytes, size_t size, struct 
 
 bool vb_sink_reserve(struct vb_sink *sink, uint64_t size, struct vb_error *error)
 {
-    int fd = sink->output.fd;
-    struct statvfs disk;
-    if (sink->gzip.codec || !sink->output.temporary || fstatvfs(fd, &disk) != 0 || !disk.f_blocks)
-        return true;
-    uint64_t room = (uint64_t)disk.f_bavail * disk.f_frsize;
-    if (size > room) {
-        g_autofree char *needed = g_format_size(size), *left = g_format_size(room);
-        return VB_FAIL(error, "%s: cannot write: it takes %s, and the disk has %s free",
-                       sink->output.path, needed, left);
-    }
-    fallocate(fd, FALLOC_FL_KEEP_SIZE, lseek(fd, 0, SEEK_CUR), (off_t)size); /* only a hint */
-    return true;
+    return sink->gzip.codec || vb_output_reserve(&sink->output, size, error);
 }
 
 bool vb_sink_finish(struct vb_sink *sink, struct vb_error *error)

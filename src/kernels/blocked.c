@@ -98,7 +98,8 @@ static const float *read_a(const struct vb_blocked *job, size_t first, size_t co
                            size_t *stride)
 {
     const struct vb_operand *a = &job->a;
-    if (is_plain(a) && !a->picks && a->row_stride >= 0) {
+    if (is_plain(a) && !a->picks && a->row_stride >= 0 &&
+        ((uintptr_t)a->data | (uintptr_t)a->row_stride) % sizeof(float) == 0) {
         *stride = (size_t)a->row_stride / sizeof(float);
         return (const float *)element(a, first, 0);
     }
@@ -122,15 +123,20 @@ struct block {
     float *packed;
 };
 
-static void pack_transposed(const struct vb_operand *b, const struct block *block)
+static void pack_transposed(const struct vb_blocked *job, const struct block *block)
 {
+    const struct vb_operand *b = &job->b;
     for (size_t i = 0; i < block->step; i++)
         for (size_t row = 0; row < block->count; row += VB_PANEL) {
             float *to = block->packed + row * block->step + i * VB_PANEL;
             size_t width = MIN(VB_PANEL, block->count - row);
             if (width < VB_PANEL)
                 memset(to, 0, sizeof(float[VB_PANEL]));
-            widen(b, element(b, block->first + row, block->column + i), to, width);
+            const char *line = element(b, block->first + row, block->column + i);
+            if (job->sum == VB_SUM_PAIR_PRODUCT)
+                vb_kernels()->zip_halves(line, line + b->column_stride / 2, to, width);
+            else
+                widen(b, line, to, width);
         }
 }
 
@@ -199,7 +205,7 @@ static bool run_tiles(const struct vb_blocked *job, struct vb_error *error)
                 struct block block = {first, MIN(b_block, job->b.rows - first), column,
                                       MIN(step, job->depth - column), packed};
                 if (transposed)
-                    pack_transposed(&job->b, &block);
+                    pack_transposed(job, &block);
                 else
                     pack_rows(&job->b, &block, b_buffer);
                 multiply_block(job, &a, &block, partial_floats ? partial : NULL);
@@ -213,17 +219,24 @@ static void sum_unpacked(const struct vb_blocked *job, const struct strips *a,
                          const struct vb_tile *tile, float *buffer, float *sums)
 {
     const struct vb_kernels *kernels = vb_kernels();
-    size_t group = is_plain(&job->b) ? VB_PANEL : 4, depth = job->depth;
+    const struct vb_operand *b = &job->b;
+    bool halves =
+        b->dtype == VB_FLOAT16 && b->column_stride == 2 && job->sum != VB_SUM_POWERED_DIFFERENCE;
+    size_t group = halves || is_plain(b) ? VB_PANEL : 4, depth = job->depth;
     for (size_t at = 0; at < tile->b_count; at += group) {
         const void *rows[VB_PANEL];
         size_t count = MIN(group, tile->b_count - at);
         for (size_t i = 0; i < count; i++)
-            rows[i] = read_row(&job->b, tile->b_first + at + i, 0, depth, buffer + i % 4 * depth);
+            rows[i] = halves
+                          ? (const void *)element(b, tile->b_first + at + i, 0)
+                          : read_row(b, tile->b_first + at + i, 0, depth, buffer + i % 4 * depth);
         for (size_t r = 0; r < a->count; r++) {
             const float *row = a->rows + r * a->stride;
             float *to = sums + r * VB_PANEL + at;
             if (job->sum == VB_SUM_POWERED_DIFFERENCE)
                 kernels->power_sums(job->power, row, rows, count, depth, to);
+            else if (halves)
+                kernels->half_row_sums(job->sum, row, rows, b->bfloat16, count, depth, to);
             else
                 kernels->row_sums(job->sum, row, rows, count, depth, to);
         }
@@ -254,23 +267,20 @@ static bool run_thin_lines(const struct vb_blocked *job, struct vb_error *error)
 {
     const struct vb_operand *b = &job->b;
     size_t width = MIN(THIN_COLUMNS, vb_round_up(b->rows, VB_PANEL)), stride = 0;
-    float *sums = thread_scratch((THIN_ROWS + 4) * width + THIN_ROWS * job->depth, error);
+    float *sums = thread_scratch(THIN_ROWS * (width + job->depth), error);
     if (!sums)
         return false;
-    float *buffer = sums + THIN_ROWS * width;
-    const float *a = read_a(job, 0, job->a.rows, buffer + 4 * width, &stride);
+    const float *a = read_a(job, 0, job->a.rows, sums + THIN_ROWS * width, &stride);
+    enum vb_real type = b->dtype == VB_FLOAT32 ? VB_REAL_F32
+                        : b->bfloat16          ? VB_REAL_BF16
+                                               : VB_REAL_F16;
     for (size_t first = 0; first < b->rows; first += width) {
         size_t count = MIN(width, b->rows - first);
         memset(sums, 0, job->a.rows * width * sizeof *sums);
-        for (size_t column = 0; column < job->depth; column += 4) {
-            const float *lines[4];
-            for (size_t i = 0; i < 4; i++)
-                lines[i] = vb_operand_read(b, element(b, first, column + i), b->row_stride, count,
-                                           buffer + i * width);
+        for (size_t column = 0; column < job->depth; column += VB_SCALED_LINES)
             for (size_t r = 0; r < job->a.rows; r++)
-                vb_kernels()->add_scaled_lines(a + r * stride + column, lines, count,
-                                               sums + r * width);
-        }
+                vb_kernels()->add_scaled_lines(a + r * stride + column, element(b, first, column),
+                                               b->column_stride, type, count, sums + r * width);
         for (size_t r = 0; r < job->a.rows; r++)
             for (size_t at = 0; at < count; at += VB_PANEL)
                 job->finish(job->context,
@@ -287,7 +297,9 @@ bool vb_blocked_run(const struct vb_blocked *job, struct vb_error *error)
     if (job->sum == VB_SUM_POWERED_DIFFERENCE ||
         (job->a.rows <= THIN_ROWS && !is_transposed(&job->b)))
         return run_unpacked(job, error);
-    if (job->a.rows <= THIN_ROWS && job->sum == VB_SUM_PRODUCT && job->depth % 4 == 0)
+    if (job->a.rows <= THIN_ROWS && job->sum == VB_SUM_PRODUCT &&
+        job->depth % VB_SCALED_LINES == 0 &&
+        (job->b.dtype == VB_FLOAT32 || job->b.dtype == VB_FLOAT16))
         return run_thin_lines(job, error);
     return run_tiles(job, error);
 }

@@ -20,6 +20,8 @@ struct vb_tile {
     const float *sums;       /* VB_PANEL to a row; those past b_count mean nothing */
 };
 
+/* For VB_SUM_PAIR_PRODUCT, a column is two of the matrix's, and an operand passes for float32. A
+ * transposed `b` stays bfloat16, with a pair's second line half a column_stride after its first. */
 struct vb_blocked {
     enum vb_sum sum;
     float power; /* for VB_SUM_POWERED_DIFFERENCE */

@@ -66,3 +66,12 @@ enum vb_isa vb_isa(void)
 {
     return vb_kernels()->isa;
 }
+
+bool vb_has_pair_product(void)
+{
+#ifdef __x86_64__
+    return vb_isa() == VB_ISA_AVX512 && __builtin_cpu_supports("avx512bf16");
+#else
+    return false;
+#endif
+}

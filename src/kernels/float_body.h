@@ -1,22 +1,30 @@
 /* Float32 rows, panels and tiles. Part of table_body.h. */
 
 /* Calls `function(SUM, ...)` with `sum` as a constant, so that its inner loop has no branch. */
-#define WITH_CONSTANT_SUM(function, sum, ...)                  \
-    do {                                                       \
-        if ((sum) == VB_SUM_PRODUCT)                           \
-            function(VB_SUM_PRODUCT, __VA_ARGS__);             \
-        else if ((sum) == VB_SUM_SQUARED_DIFFERENCE)           \
-            function(VB_SUM_SQUARED_DIFFERENCE, __VA_ARGS__);  \
-        else if ((sum) == VB_SUM_ABSOLUTE_DIFFERENCE)          \
-            function(VB_SUM_ABSOLUTE_DIFFERENCE, __VA_ARGS__); \
-        else                                                   \
-            function(VB_SUM_LARGEST_DIFFERENCE, __VA_ARGS__);  \
+#define WITH_CONSTANT_SUM(function, sum, ...)                    \
+    do {                                                         \
+        if ((sum) == VB_SUM_PRODUCT)                             \
+            function(VB_SUM_PRODUCT, __VA_ARGS__);               \
+        else if ((sum) == VB_SUM_SQUARED_DIFFERENCE)             \
+            function(VB_SUM_SQUARED_DIFFERENCE, __VA_ARGS__);    \
+        else if ((sum) == VB_SUM_ABSOLUTE_DIFFERENCE)            \
+            function(VB_SUM_ABSOLUTE_DIFFERENCE, __VA_ARGS__);   \
+        else if (VF_LANES == 16 && (sum) == VB_SUM_PAIR_PRODUCT) \
+            function(VB_SUM_PAIR_PRODUCT, __VA_ARGS__);          \
+        else                                                     \
+            function(VB_SUM_LARGEST_DIFFERENCE, __VA_ARGS__);    \
     } while (0)
 
 VB_INLINE vf add_term(enum vb_sum sum, vf total, vf a, vf b)
 {
     if (sum == VB_SUM_PRODUCT)
         return vf_fma(a, b, total);
+#if VF_LANES == 16
+    if (sum == VB_SUM_PAIR_PRODUCT) { /* in assembly, since this file is compiled without BF16 */
+        __asm__("vdpbf16ps %2, %1, %0" : "+v"(total) : "v"(a), "v"(b));
+        return total;
+    }
+#endif
     vf difference = a - b;
     if (sum == VB_SUM_SQUARED_DIFFERENCE)
         return vf_fma(difference, difference, total);
@@ -25,28 +33,41 @@ VB_INLINE vf add_term(enum vb_sum sum, vf total, vf a, vf b)
     return vf_max(total, vf_abs(difference));
 }
 
+/* `count` elements from element `first` on; the other lanes are zero. */
+VB_INLINE vf load_reals(enum vb_real type, const void *array, size_t first, size_t count)
+{
+    const char *from = (const char *)array + first * (type == VB_REAL_F32 ? 4 : 2);
+    if (type == VB_REAL_F32)
+        return count == VF_LANES ? vf_load(from) : vf_load_first(from, count);
+    if (count == VF_LANES)
+        return load_half(from, type == VB_REAL_BF16);
+    vf halves = vf_load_bytes(from, 2 * count);
+    return load_half(&halves, type == VB_REAL_BF16);
+}
+
 /* Several rows at once share the loads of `a` and hide the latency of the additions. */
-VB_INLINE void sum_rows(enum vb_sum sum, const float *a, const void *const *rows, size_t count,
-                        size_t dim, float *sums)
+VB_INLINE void sum_rows(enum vb_sum sum, const float *a, const void *const *rows, enum vb_real type,
+                        size_t count, size_t dim, float *sums)
 {
     vf total[4] = {0};
     size_t i = 0;
     for (; i + VF_LANES <= dim; i += VF_LANES) {
         VB_UNROLL
         for (size_t r = 0; r < count; r++)
-            total[r] = add_term(sum, total[r], vf_load(a + i), vf_load((const float *)rows[r] + i));
+            total[r] =
+                add_term(sum, total[r], vf_load(a + i), load_reals(type, rows[r], i, VF_LANES));
     }
     VB_UNROLL
     for (size_t r = 0; r < count; r++) {
         if (i < dim)
             total[r] = add_term(sum, total[r], vf_load_first(a + i, dim - i),
-                                vf_load_first((const float *)rows[r] + i, dim - i));
+                                load_reals(type, rows[r], i, (dim - i) % VF_LANES));
         sums[r] = sum == VB_SUM_LARGEST_DIFFERENCE ? vf_largest(total[r]) : vf_sum(total[r]);
     }
 }
 
-VB_INLINE void row_sums_of(enum vb_sum sum, const float *a, const void *const *rows, size_t count,
-                           size_t dim, float *sums)
+VB_INLINE void row_sums_of(enum vb_sum sum, const float *a, const void *const *rows,
+                           enum vb_real type, size_t count, size_t dim, float *sums)
 {
     /* Four rows a quarter of the list apart are four straight streams for the prefetcher. */
     size_t quarter = count / 4;
@@ -55,28 +76,27 @@ VB_INLINE void row_sums_of(enum vb_sum sum, const float *a, const void *const *r
         float totals[4];
         for (size_t i = 0; i < 4; i++)
             four[i] = rows[r + i * quarter];
-        sum_rows(sum, a, four, 4, dim, totals);
+        sum_rows(sum, a, four, type, 4, dim, totals);
         for (size_t i = 0; i < 4; i++)
             sums[r + i * quarter] = totals[i];
     }
     for (size_t r = 4 * quarter; r < count; r++)
-        sum_rows(sum, a, rows + r, 1, dim, sums + r);
+        sum_rows(sum, a, rows + r, type, 1, dim, sums + r);
 }
 
 static void row_sums(enum vb_sum sum, const float *a, const void *const *rows, size_t count,
                      size_t dim, float *sums)
 {
-    WITH_CONSTANT_SUM(row_sums_of, sum, a, rows, count, dim, sums);
+    WITH_CONSTANT_SUM(row_sums_of, sum, a, rows, VB_REAL_F32, count, dim, sums);
 }
 
-static void add_scaled_lines(const float *factors, const float *const *lines, size_t count,
-                             float *restrict sums)
+static void half_row_sums(enum vb_sum sum, const float *a, const void *const *rows, bool bfloat,
+                          size_t count, size_t dim, float *sums)
 {
-    const float *restrict a = lines[0], *restrict b = lines[1];
-    const float *restrict c = lines[2], *restrict d = lines[3];
-    float fa = factors[0], fb = factors[1], fc = factors[2], fd = factors[3];
-    for (size_t j = 0; j < count; j++)
-        sums[j] += (fa * a[j] + fb * b[j]) + (fc * c[j] + fd * d[j]);
+    if (bfloat)
+        WITH_CONSTANT_SUM(row_sums_of, sum, a, rows, VB_REAL_BF16, count, dim, sums);
+    else
+        WITH_CONSTANT_SUM(row_sums_of, sum, a, rows, VB_REAL_F16, count, dim, sums);
 }
 
 VB_INLINE void pack_square(const void *const *rows, size_t first, size_t count, float *to)

@@ -24,8 +24,20 @@ enum vb_sum {
     VB_SUM_SQUARED_DIFFERENCE,
     VB_SUM_ABSOLUTE_DIFFERENCE,
     VB_SUM_LARGEST_DIFFERENCE, /* float32 kernels only */
+    VB_SUM_PAIR_PRODUCT,       /* likewise, if vb_has_pair_product: each word is two bfloat16 */
     VB_SUM_POWERED_DIFFERENCE, /* power_sums only */
     VB_SUM_DIFFERING_BITS,     /* byte_sum only */
+};
+
+/* The floats that kernels widen as they load them. */
+enum vb_real {
+    VB_REAL_F32,
+    VB_REAL_F16,
+    VB_REAL_BF16,
+};
+
+enum {
+    VB_SCALED_LINES = 4
 };
 
 /* Sums over one-byte codes. A panel's codes are unsigned, with zero at 128. */
@@ -114,6 +126,8 @@ struct vb_kernels {
     /* `a` against each of `count` float32 rows, summed in any order. */
     void (*row_sums)(enum vb_sum sum, const float *a, const void *const *rows, size_t count,
                      size_t dim, float *sums);
+    void (*half_row_sums)(enum vb_sum sum, const float *a, const void *const *rows, bool bfloat,
+                          size_t count, size_t dim, float *sums);
     void (*power_sums)(float power, const float *a, const void *const *rows, size_t count,
                        size_t dim, float *sums);
     /* to = sums^(1 / power), and to = alpha * sums + beta * old, where `old` may be NULL or `to`.
@@ -121,9 +135,12 @@ struct vb_kernels {
     void (*root)(const float *sums, float power, float *to, size_t count);
     void (*blend)(const float *sums, float alpha, const float *old, float beta, float *to,
                   size_t count);
-    /* sums[j] += the sum over four lines i of factors[i] * lines[i][j]. */
-    void (*add_scaled_lines)(const float *factors, const float *const *lines, size_t count,
-                             float *sums);
+    /* sums[j] += factors[i] * line i's element j, for VB_SCALED_LINES lines, `stride` bytes apart.
+     * `sums` has room for whole vectors. */
+    void (*add_scaled_lines)(const float *factors, const void *lines, ptrdiff_t stride,
+                             enum vb_real type, size_t count, float *sums);
+    /* Each word gets a 16-bit value of `low` and one of `high`. */
+    void (*zip_halves)(const void *low, const void *high, void *words, size_t count);
 
     /* Transposes VB_PANEL rows of `words` 32-bit words into a panel. */
     void (*pack_panel)(const void *const *rows, size_t words, void *panel);
@@ -157,6 +174,8 @@ struct vb_kernels {
 /* The best that this CPU runs, capped by the environment variable VECBENCH_ISA. */
 enum vb_isa vb_isa(void);
 const struct vb_kernels *vb_kernels(void);
+
+bool vb_has_pair_product(void);
 
 /* Fails if VECBENCH_ISA names no instruction set; vb_isa() then sets no cap. */
 bool vb_isa_check(struct vb_error *error);

@@ -76,6 +76,26 @@ static void finish(void *context, const struct vb_tile *tile)
     }
 }
 
+/* Where the CPU can multiply two pairs of bfloat16 in a lane, that halves the work. */
+static void pair_up(struct vb_blocked *job)
+{
+    struct vb_operand *a = &job->a, *b = &job->b;
+    bool b_along = b->column_stride == 2;
+    /* With few rows, pairing b's lines would cost more than it saves. */
+    bool b_across = b->row_stride == 2 && a->rows > VB_STRIP;
+    if (job->sum != VB_SUM_PRODUCT || !a->bfloat16 || !b->bfloat16 || job->depth % 2 ||
+        a->column_stride != 2 || !(b_along || b_across) || !vb_has_pair_product())
+        return;
+    job->sum = VB_SUM_PAIR_PRODUCT;
+    job->depth /= 2;
+    a->column_stride *= 2;
+    b->column_stride *= 2;
+    a->dtype = VB_FLOAT32;
+    b->dtype = b_along ? VB_FLOAT32 : VB_FLOAT16;
+    a->bfloat16 = false;
+    b->bfloat16 = !b_along;
+}
+
 /* Part `index` of `parts`, cut along the longer side so that less is read twice. */
 static bool run_part(const struct product *product, size_t batch, size_t index, size_t parts,
                      struct vb_error *error)
@@ -90,13 +110,14 @@ static bool run_part(const struct product *product, size_t batch, size_t index, 
     size_t row = by_rows ? first : 0, rows = by_rows ? end - first : job->m;
     size_t column = by_rows ? 0 : first, columns = by_rows ? job->n : end - first;
     struct part part = {product, operand_of(&job->out, batch, row, rows, column)};
-    const struct vb_blocked blocked = {.sum = product->sum,
-                                       .power = product->power,
-                                       .depth = job->k,
-                                       .a = operand_of(&job->a, batch, row, rows, 0),
-                                       .b = operand_of(&product->b, batch, column, columns, 0),
-                                       .finish = finish,
-                                       .context = &part};
+    struct vb_blocked blocked = {.sum = product->sum,
+                                 .power = product->power,
+                                 .depth = job->k,
+                                 .a = operand_of(&job->a, batch, row, rows, 0),
+                                 .b = operand_of(&product->b, batch, column, columns, 0),
+                                 .finish = finish,
+                                 .context = &part};
+    pair_up(&blocked);
     return vb_blocked_run(&blocked, error);
 }
 

@@ -2,15 +2,7 @@
 #ifndef VB_KERNELS_MATMUL_H
 #define VB_KERNELS_MATMUL_H
 
-#include <stddef.h>
-
-#include "vecbench/error.h"
-
-enum vb_real {
-    VB_REAL_F32,
-    VB_REAL_F16,
-    VB_REAL_BF16,
-};
+#include "kernels/kernels.h"
 
 /* Strides count elements, and may be zero or negative. A batch stride of 0 shares a matrix. */
 struct vb_strided {

@@ -43,3 +43,50 @@ static void blend(const float *sums, float alpha, const float *old, float beta, 
                               old ? vf_load_first(old + i, count - i) * beta : vf_set(0)),
                        count - i);
 }
+
+/* Lines start in new pages, where the CPU's own prefetcher is late, so this fetches the next. */
+VB_INLINE void add_scaled_vector(enum vb_real type, const vf *factors, const char *lines,
+                                 ptrdiff_t stride, size_t first, size_t count, float *sums)
+{
+    vf total = vf_load(sums + first);
+    VB_UNROLL
+    for (ptrdiff_t i = 0; i < VB_SCALED_LINES; i++) {
+        __builtin_prefetch(
+            lines + (i + VB_SCALED_LINES) * stride + first * (type == VB_REAL_F32 ? 4 : 2), 0, 2);
+        total = vf_fma(factors[i], load_reals(type, lines + i * stride, first, count), total);
+    }
+    vf_store(sums + first, total);
+}
+
+VB_INLINE void add_scaled_lines_of(enum vb_real type, const float *factors, const char *lines,
+                                   ptrdiff_t stride, size_t count, float *sums)
+{
+    vf spread[VB_SCALED_LINES];
+    for (size_t i = 0; i < VB_SCALED_LINES; i++)
+        spread[i] = vf_set(factors[i]);
+    size_t done = 0;
+    for (; done + VF_LANES <= count; done += VF_LANES)
+        add_scaled_vector(type, spread, lines, stride, done, VF_LANES, sums);
+    if (done < count)
+        add_scaled_vector(type, spread, lines, stride, done, count % VF_LANES, sums);
+}
+
+static void add_scaled_lines(const float *factors, const void *lines, ptrdiff_t stride,
+                             enum vb_real type, size_t count, float *sums)
+{
+    if (type == VB_REAL_F32)
+        add_scaled_lines_of(VB_REAL_F32, factors, lines, stride, count, sums);
+    else if (type == VB_REAL_F16)
+        add_scaled_lines_of(VB_REAL_F16, factors, lines, stride, count, sums);
+    else
+        add_scaled_lines_of(VB_REAL_BF16, factors, lines, stride, count, sums);
+}
+
+static void zip_halves(const void *restrict low, const void *restrict high, void *restrict words,
+                       size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint32_t word = ((const uint16_t *)low)[i] | (uint32_t)((const uint16_t *)high)[i] << 16;
+        memcpy((char *)words + 4 * i, &word, 4);
+    }
+}

@@ -95,6 +95,12 @@ VB_INLINE void vf_store_f16(void *to, vf value)
     _mm_storeu_si128(to, _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
 }
 
+VB_INLINE vf vf_pack_f16(vf low, vf high)
+{
+    return (vf)_mm256_set_m128i(_mm256_cvtps_ph(high, _MM_FROUND_TO_NEAREST_INT),
+                                _mm256_cvtps_ph(low, _MM_FROUND_TO_NEAREST_INT));
+}
+
 VB_INLINE vd vd_load_f32(const void *from)
 {
     return _mm256_cvtps_pd(_mm_loadu_ps(from));

@@ -84,6 +84,13 @@ VB_INLINE void vf_store_f16(void *to, vf value)
     _mm256_storeu_si256(to, _mm512_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
 }
 
+VB_INLINE vf vf_pack_f16(vf low, vf high)
+{
+    return (vf)_mm512_inserti64x4(
+        _mm512_castsi256_si512(_mm512_cvtps_ph(low, _MM_FROUND_TO_NEAREST_INT)),
+        _mm512_cvtps_ph(high, _MM_FROUND_TO_NEAREST_INT), 1);
+}
+
 VB_INLINE vd vd_load_f32(const void *from)
 {
     return _mm512_cvtps_pd(_mm256_loadu_ps(from));

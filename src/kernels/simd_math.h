@@ -6,18 +6,47 @@
 #include <float.h>
 #include <math.h>
 
-/* Overflows to infinity, gives 0 below 2^-126, and keeps NaN. */
-VB_INLINE vf vf_exp2(vf x)
+/* 2^f for |f| <= 1/2. `rough`, here and below, is for 16-bit results: it is good to 2^-14. */
+VB_INLINE vf vf_small_exp2(vf f, bool rough)
 {
-    x = vf_min(vf_set(128), vf_max(vf_set(-127), x));
-    vf shifted = x + 0x1.8p23F; /* rounds x to a whole number, held in the low bits */
-    vf f = x - (shifted - 0x1.8p23F);
-    vf p = vf_fma(vf_set(1.5403530e-4F), f, vf_set(1.3400432e-3F));
+    vf p = vf_fma(vf_set(9.5828500e-3F), f, vf_set(5.5906424e-2F));
+    if (rough)
+        return vf_fma(vf_fma(vf_fma(p, f, vf_set(2.4024099e-1F)), f, vf_set(6.9312419e-1F)), f,
+                      vf_set(1));
+    p = vf_fma(vf_set(1.5403530e-4F), f, vf_set(1.3400432e-3F));
     p = vf_fma(p, f, vf_set(9.6181291e-3F));
     p = vf_fma(p, f, vf_set(5.5503272e-2F));
     p = vf_fma(p, f, vf_set(2.4022651e-1F));
     p = vf_fma(p, f, vf_set(6.9314721e-1F));
-    return vf_fma(p, f, vf_set(1)) * (vf)(((vu)shifted + 127) << 23);
+    return vf_fma(p, f, vf_set(1));
+}
+
+/* Overflows to infinity, may give 0 below 2^-126, and keeps NaN. */
+VB_INLINE vf vf_exp2_as(vf x, bool rough)
+{
+#if VF_LANES == 16
+    vf f = _mm512_reduce_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); /* 0 for infinity */
+    return _mm512_scalef_ps(vf_small_exp2(f, rough), x - f);
+#else
+    x = vf_min(vf_set(128), vf_max(vf_set(-127), x));
+    vf shifted = x + 0x1.8p23F; /* rounds x to a whole number, held in the low bits */
+    return vf_small_exp2(x - (shifted - 0x1.8p23F), rough) * (vf)(((vu)shifted + 127) << 23);
+#endif
+}
+
+VB_INLINE vf vf_exp2(vf x)
+{
+    return vf_exp2_as(x, false);
+}
+
+VB_INLINE vf vf_divide(vf a, vf b, bool rough)
+{
+#if VF_LANES == 16
+    if (rough)
+        return a * _mm512_rcp14_ps(b);
+#endif
+    (void)rough;
+    return a / b;
 }
 
 /* For x >= 0. Subnormals count as 0, which gives minus infinity; infinity and NaN pass through. */
@@ -40,26 +69,33 @@ VB_INLINE vf vf_pow(vf x, float power)
     return vf_exp2(vf_log2(x) * power);
 }
 
-VB_INLINE vf vf_exp(vf x)
+VB_INLINE vf vf_exp(vf x, bool rough)
 {
-    return vf_exp2(x * (float)M_LOG2E);
+    return vf_exp2_as(x * (float)M_LOG2E, rough);
 }
 
 /* For |x| <= 1/3. */
-VB_INLINE vf vf_small_atanh(vf x)
+VB_INLINE vf vf_small_atanh(vf x, bool rough)
 {
-    vf square = x * x, p = vf_set(1.0F / 11 + 1.0F / 13 / 9);
+    vf square = x * x, p = vf_set(rough ? 0.2160F : 1.0F / 11 + 1.0F / 13 / 9);
     VB_UNROLL
-    for (int power = 9; power > 1; power -= 2)
+    for (int power = rough ? 3 : 9; power > 1; power -= 2)
         p = vf_fma(p, square, vf_set(1.0F / (float)power));
     return vf_fma(p * square, x, x);
 }
 
-VB_INLINE vf vf_atanh(vf x)
+/* With a = (1 + |x|) 2^-e about as large as b = 1 - |x|,
+ * atanh |x| = e ln 2 / 2 + atanh((a - b) / (a + b)), and that ratio is below 1/5. */
+VB_INLINE vf vf_atanh(vf x, bool rough)
 {
-    vf size = vf_abs(x), large = vf_log2((1 + size) / (1 - size)) * (float)(M_LN2 / 2);
-    large = (vf)((vi)vf_select(size > 1, vf_set(NAN), large) | ((vi)x & INT32_MIN));
-    return vf_select(size < 1.0F / 3, vf_small_atanh(x), large);
+    vf size = vf_abs(x), a = 1 + size, b = 1 - size;
+    vu scale = ((vu)a - (vu)b + (1 << 22)) & 0xff800000; /* e, in the exponent's place */
+    a = (vf)((vu)a - scale);
+    vf ratio = vf_select(scale == 0, size, vf_divide(a - b, a + b, rough));
+    vf y = vf_fma(vf_from_int((vi)scale), vf_set((float)(M_LN2 / 2 * 0x1p-23)),
+                  vf_small_atanh(ratio, rough));
+    y = vf_select(b > 0, y, vf_select(b == 0, vf_set(INFINITY), vf_set(NAN)));
+    return (vf)((vi)y | ((vi)x & INT32_MIN));
 }
 
 typedef uint64_t vq __attribute__((vector_size(4 * VF_LANES)));

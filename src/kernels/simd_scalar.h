@@ -102,6 +102,15 @@ VB_INLINE void vf_store_f16(void *to, vf value)
     vi_store_u16(to, (vi)((vu)half | (((vu)value >> 16) & 0x8000)));
 }
 
+/* Both vectors as float16, in one. */
+VB_INLINE vf vf_pack_f16(vf low, vf high)
+{
+    uint16_t halves[2 * VF_LANES];
+    vf_store_f16(halves, low);
+    vf_store_f16(halves + VF_LANES, high);
+    return vf_load(halves);
+}
+
 VB_INLINE vd vd_load_f32(const void *from)
 {
     float pair[VD_LANES];

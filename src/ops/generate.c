@@ -57,13 +57,15 @@ static struct vb_operand_recipe range_of(const struct draw *draw)
     return range;
 }
 
-static void draw_chunk(const struct draw *draw, int64_t first, int64_t count, uint64_t stream)
+VB_CLONED static void draw_chunk(const struct draw *draw, int64_t first, int64_t count,
+                                 uint64_t stream)
 {
     struct vb_random random = vb_random_stream(draw->seed, stream);
     struct vb_operand_recipe range = range_of(draw);
     double values[VB_TENSOR_CHUNK], width = range.high - range.low;
+    uint64_t counter = vb_random_bits(&random); /* no value waits for the one before it */
     for (int64_t i = 0; i < count; i++)
-        values[i] = vb_random_unit(&random);
+        values[i] = (double)(int64_t)(vb_split_mix(&counter) >> 11) * 0x1p-53;
     /* As in a real model, a few logits stand far above the rest. */
     if (draws_logits(draw))
         for (int64_t i = 0; i < count; i++)

@@ -41,15 +41,26 @@ static double sigmoid(double x)
     return 1 / (1 + exp(-x));
 }
 
+/* The C library's log1p and atanh take several times as long as its log. Good to 1e-13. */
+static double log_one_plus(double x)
+{
+    return x < 0x1p-8 ? log1p(x) : log(1 + x);
+}
+
+static double inverse_tanh(double x)
+{
+    return copysign(log_one_plus(2 * fabs(x) / (1 - fabs(x))) / 2, x);
+}
+
 /* -ln s(x) is softplus(-x), and -ln(1 - s(x)) is softplus(x). */
 static double cross_entropy(double x, double target, double weight, double pos_weight)
 {
-    double rest = log1p(exp(-fabs(x)));
+    double rest = log_one_plus(exp(-fabs(x)));
     return weight * (pos_weight * target * (MAX(-x, 0) + rest) + (1 - target) * (MAX(x, 0) + rest));
 }
 
-static void map(enum vb_op op, double in[][VB_TENSOR_CHUNK], double value, int64_t count,
-                double *restrict y)
+VB_CLONED static void map(enum vb_op op, double in[][VB_TENSOR_CHUNK], double value, int64_t count,
+                          double *restrict y)
 {
     const double *a = in[0], *b = in[1], *c = in[2], *d = in[3];
 #define EACH(formula)                   \
@@ -70,7 +81,7 @@ static void map(enum vb_op op, double in[][VB_TENSOR_CHUNK], double value, int64
     case VB_OP_SILU:
         EACH(a[i] * sigmoid(a[i]));
     case VB_OP_ATANH:
-        EACH(atanh(a[i]));
+        EACH(inverse_tanh(a[i]));
     case VB_OP_RECIPROCAL:
         EACH(1 / a[i]);
     case VB_OP_ADDCMUL:
@@ -91,7 +102,7 @@ static double map_chunk(const struct job *job, int64_t first, int64_t count, boo
 {
     double *y = reduced ? in[VB_OPERATOR_OPERANDS - 1] : job->answer + first, sum = 0;
     for (int place = 1; place < VB_OPERATOR_OPERANDS; place++)
-        if (job->in[place].name)
+        if (job->in[place].name && job->op->id != VB_OP_ONES && job->op->id != VB_OP_ZEROS)
             vb_tensor_read(&job->in[place], first, count, in[place - 1]);
     map(job->op->id, in, job->attributes[0].value, count, y);
     for (int64_t i = 0; reduced && i < count; i++)
@@ -144,8 +155,8 @@ static inline __attribute__((always_inline)) void sum_band(double p, const doubl
 }
 
 /* Each sum runs over k in order. Spelling out the usual p lets the compiler keep to one formula. */
-static void multiply_band(double p, const double *const a[BAND], const double *b, int64_t depth,
-                          double result[BAND][BAND_WIDTH])
+VB_CLONED static void multiply_band(double p, const double *const a[BAND], const double *b,
+                                    int64_t depth, double result[BAND][BAND_WIDTH])
 {
     double sums[BAND][BAND_WIDTH] = {{0}};
     if (p == 0)
@@ -233,7 +244,8 @@ static bool compute_product(struct job *job, struct vb_error *error)
     return true;
 }
 
-static void rms_norm(const double *x, const double *w, int64_t width, double epsilon, double *y)
+VB_CLONED static void rms_norm(const double *x, const double *w, int64_t width, double epsilon,
+                               double *y)
 {
     double sum = 0;
     for (int64_t i = 0; i < width; i++)

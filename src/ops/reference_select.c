@@ -105,8 +105,13 @@ bool vb_reference_route(const struct vb_attribute *attributes, const double *x, 
         scores[i] = gates[i] + bias[i];
     }
     for (int64_t g = 0; g < VB_ROUTER_GROUPS; g++) {
-        vb_reference_rank(scores + g * VB_ROUTER_GROUP_SIZE, VB_ROUTER_GROUP_SIZE, 2, ranked);
-        group_scores[g] = ranked[0].value + ranked[1].value;
+        double best = -INFINITY, second = -INFINITY;
+        for (int64_t i = g * VB_ROUTER_GROUP_SIZE; i < (g + 1) * VB_ROUTER_GROUP_SIZE; i++) {
+            double lesser = MIN(best, scores[i]);
+            second = MAX(second, lesser);
+            best = MAX(best, scores[i]);
+        }
+        group_scores[g] = best + second;
     }
     vb_reference_rank(group_scores, VB_ROUTER_GROUPS, VB_ROUTER_GROUPS, groups);
     for (int g = VB_ROUTER_KEPT_GROUPS; g < VB_ROUTER_GROUPS; g++)

@@ -28,13 +28,15 @@ enum {
     F64_BIAS = 1023
 };
 
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
 union bits {
     double real;
     uint64_t word;
 };
 
 /* A 16-bit float with `fraction` bits of fraction, as a double. */
-static inline double widen(uint16_t half, int fraction)
+ALWAYS_INLINE double widen(uint16_t half, int fraction)
 {
     int bias = (1 << (14 - fraction)) - 1;
     uint64_t magnitude = half & 0x7fff, infinity = 0x7fffU >> fraction << fraction;
@@ -45,7 +47,7 @@ static inline double widen(uint16_t half, int fraction)
     return value.real;
 }
 
-static inline uint16_t narrow(double real, int fraction)
+ALWAYS_INLINE uint16_t narrow(double real, int fraction)
 {
     int bias = (1 << (14 - fraction)) - 1, dropped = F64_FRACTION - fraction;
     uint64_t infinity = 0x7fffU >> fraction << fraction;
@@ -64,8 +66,8 @@ static inline int64_t to_integer(double real)
     return real >= -0x1p63 && real < 0x1p63 ? (int64_t)real : INT64_MIN;
 }
 
-static void read_run(enum vb_element type, const void *at, int64_t stride, int64_t count,
-                     double *restrict values)
+ALWAYS_INLINE void read_items(enum vb_element type, const void *at, int64_t stride, int64_t count,
+                              double *restrict values)
 {
 #define READ_AS(stored, conversion)                     \
     for (int64_t i = 0; i < count; i++) {               \
@@ -93,8 +95,8 @@ static void read_run(enum vb_element type, const void *at, int64_t stride, int64
     }
 }
 
-static void write_run(enum vb_element type, void *at, int64_t stride, int64_t count,
-                      const double *restrict values)
+ALWAYS_INLINE void write_items(enum vb_element type, void *at, int64_t stride, int64_t count,
+                               const double *restrict values)
 {
 #define WRITE_AS(stored, conversion)                       \
     for (int64_t i = 0; i < count; i++)                    \
@@ -118,6 +120,25 @@ static void write_run(enum vb_element type, void *at, int64_t stride, int64_t co
     default:
         WRITE_AS(int8_t, to_integer(values[i]));
     }
+}
+
+/* A constant stride lets the compiler use vectors. */
+VB_CLONED static void read_run(enum vb_element type, const void *at, int64_t stride, int64_t count,
+                               double *restrict values)
+{
+    if (stride == 1)
+        read_items(type, at, 1, count, values);
+    else
+        read_items(type, at, stride, count, values);
+}
+
+VB_CLONED static void write_run(enum vb_element type, void *at, int64_t stride, int64_t count,
+                                const double *restrict values)
+{
+    if (stride == 1)
+        write_items(type, at, 1, count, values);
+    else
+        write_items(type, at, stride, count, values);
 }
 
 void *vb_tensor_at(const struct vb_tensor *tensor, int64_t index)

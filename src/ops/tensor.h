@@ -9,6 +9,13 @@
 
 #define VB_MAX_TENSOR_BYTES (INT64_C(16) << 30) /* of its elements, and of its strided buffer */
 
+/* Compiles a function's plain loops for wider vectors too. Every copy rounds alike. */
+#if defined(__x86_64__) && __GNUC__ >= 12
+#define VB_CLONED __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
+#else
+#define VB_CLONED
+#endif
+
 enum {
     VB_TENSOR_CHUNK = 1024 /* elements that a loop converts at a time, on the stack */
 };

@@ -15,6 +15,7 @@ struct vb_plane {
 struct vb_block {
     struct vb_plane planes[VB_OPERATOR_OPERANDS];
     size_t rows, columns;
+    bool stream; /* as for `move` */
 };
 
 /* Dense rows of one type, for the operators that work along the last axis. */
@@ -24,6 +25,7 @@ struct vb_rows {
     size_t count, width;
     const char *next; /* the input that follows, to fetch ahead */
     float *scratch;   /* 2 * (width + VB_CPU_SLACK) */
+    bool stream;      /* as for `move`; the rows of y then start on cache lines */
 };
 
 enum {

@@ -10,7 +10,7 @@
 enum {
     OPERANDS = VB_OPERATOR_OPERANDS,
     STAGE_BYTES = 16 << 10,
-    STREAM_BYTES = 1 << 10, /* short, so that reading and streaming overlap */
+    STREAM_BYTES = 256 << 10,
     TRANSPOSED_ROWS = 64
 };
 
@@ -107,7 +107,10 @@ static size_t cut_blocks(struct walk *walk)
 {
     bool transposes = find_transposition(walk);
     walk->stream = walk->stream && !transposes && walk->axes[0].steps[0] == (ptrdiff_t)walk->size;
-    size_t room = (walk->stream && !walk->copies ? STREAM_BYTES : STAGE_BYTES) / walk->size;
+    bool stages = false;
+    for (int i = 0; i < walk->operands && !walk->copies; i++)
+        stages = stages || (walk->bases[i] && walk->axes[0].steps[i] != (ptrdiff_t)walk->size);
+    size_t room = (walk->stream && !stages ? STREAM_BYTES : STAGE_BYTES) / walk->size;
     size_t least_rows = transposes ? MIN(TRANSPOSED_ROWS, walk->axes[1].size) : 1, count = 1;
     walk->block[0] = MIN(walk->axes[0].size, room / least_rows);
     walk->block[1] = MIN(walk->axes[1].size, room / walk->block[0]);
@@ -125,7 +128,7 @@ static double map_block(const struct walk *walk, struct vb_block *block)
     struct vb_plane output = block->planes[0];
     for (int i = 0; i < walk->operands; i++) {
         struct vb_plane plane = block->planes[i];
-        if (!plane.at || (plane.column_step == (ptrdiff_t)walk->size && (i || !walk->stream)))
+        if (!plane.at || plane.column_step == (ptrdiff_t)walk->size)
             continue;
         size_t rows = plane.row_step ? block->rows : 1;
         block->planes[i] = (struct vb_plane){
@@ -138,7 +141,7 @@ static double map_block(const struct walk *walk, struct vb_block *block)
         call->kernels->map(call->op->id, walk->type, block, (float)call->attributes[0].value);
     if (block->planes[0].at != output.at)
         call->kernels->move(output, block->planes[0], block->rows, block->columns, walk->size,
-                            walk->stream);
+                            false);
     return sum;
 }
 
@@ -148,7 +151,8 @@ static double visit(const struct walk *walk, const size_t *place)
     const struct axis *axes = walk->axes;
     size_t column = place[0] * walk->block[0], row = place[1] * walk->block[1];
     struct vb_block block = {.rows = MIN(walk->block[1], axes[1].size - row),
-                             .columns = MIN(walk->block[0], axes[0].size - column)};
+                             .columns = MIN(walk->block[0], axes[0].size - column),
+                             .stream = walk->stream};
     for (int i = 0; i < walk->operands; i++) {
         ptrdiff_t offset = (ptrdiff_t)column * axes[0].steps[i] + (ptrdiff_t)row * axes[1].steps[i];
         for (int d = 2; d < walk->rank; d++)
@@ -193,9 +197,11 @@ static const uint64_t *constant_of(enum vb_op op, enum vb_element type)
     return op == VB_OP_ZEROS ? &zero : vb_elements[type].is_float ? &float_ones[type] : &one;
 }
 
-/* Rough time beside copying the same bytes, which tells how soon a second thread pays. */
+/* Rough time for a byte moved, beside an addition's, which tells how soon a second thread pays. */
 static double effort_of(enum vb_op op)
 {
+    if (op == VB_OP_REARRANGE)
+        return 0.5;
     return op == VB_OP_BCE || (op >= VB_OP_SWIGLU && op <= VB_OP_ATANH) ? 3 : 1;
 }
 

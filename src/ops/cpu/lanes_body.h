@@ -3,6 +3,11 @@
 
 #define VECTOR_BYTES sizeof(vf)
 
+enum {
+    CACHE_LINE = 64,
+    FETCH_AHEAD = 2048 /* bytes */
+};
+
 /* Calls an inline function with the type as a constant first argument. */
 #define FOR_TYPE(type, function, ...)                                   \
     ((type) == VB_ELEMENT_F32   ? function(VB_ELEMENT_F32, __VA_ARGS__) \
@@ -69,7 +74,12 @@ VB_INLINE void store(enum vb_element type, void *array, size_t first, size_t cou
         vf_store_bytes(to, halves, 2 * count);
 }
 
-VB_INLINE vf over_one_plus_exp_of_minus(vf numerator, vf x)
+VB_INLINE bool is_short(enum vb_element type)
 {
-    return numerator / (1 + vf_exp2(x * (float)-M_LOG2E));
+    return size_of(type) == 2;
+}
+
+VB_INLINE vf over_one_plus_exp_of_minus(vf numerator, vf x, bool rough)
+{
+    return vf_divide(numerator, 1 + vf_exp2_as(x * (float)-M_LOG2E, rough), rough);
 }

@@ -1,9 +1,5 @@
 /* Copying between layouts. Part of table_body.h. */
 
-enum {
-    CACHE_LINE = 64
-};
-
 /* `from` advances by `step` for each byte: 1 to copy, or 0 to repeat one vector. */
 VB_INLINE void copy_bytes(char *to, const char *from, size_t step, size_t size)
 {
@@ -20,8 +16,9 @@ VB_INLINE void write_bytes(char *to, const char *from, size_t step, size_t size,
     size_t head = -(uintptr_t)to % CACHE_LINE, done = 0;
     if (stream && size >= head + CACHE_LINE) {
         copy_bytes(to, from, step, head);
+        vf first = vf_load(from);
         for (done = head; done < size - (size - head) % CACHE_LINE; done += VECTOR_BYTES)
-            vf_stream(to + done, vf_load(from + done * step));
+            vf_stream(to + done, step ? vf_load(from + done) : first);
     }
     copy_bytes(to + done, from + done * step, step, size - done);
 }

@@ -1,42 +1,41 @@
 /* The operators that work along a row. Part of table_body.h. */
 
-enum {
-    CHAINS = 4 /* sums kept apart, so that each addition need not wait for the last */
-};
-
-VB_INLINE void fetch_ahead(enum vb_element type, const struct vb_rows *rows, size_t element)
+VB_INLINE float sum_of_squares(enum vb_element type, const char *x, size_t bytes)
 {
-    __builtin_prefetch(rows->next + element * size_of(type));
-}
-
-VB_INLINE float sum_of_squares(enum vb_element type, const void *x, size_t width)
-{
-    vf sums[CHAINS] = {0};
-    size_t done = 0, step = (size_t)CHAINS * VF_LANES;
-    for (; done + step <= width; done += step) {
-        VB_UNROLL
-        for (size_t c = 0; c < CHAINS; c++) {
-            vf value = load(type, x, done + c * VF_LANES, VF_LANES);
-            sums[c] = vf_fma(value, value, sums[c]);
-        }
-    }
-    EACH_VECTOR(width - done, vf value = load(type, x, done + i, lanes); sums[0] += value * value);
+    vf sums[4] = {0}; /* taken in turn, so that each addition need not wait for the last */
+    EACH_PAIR(type, 0, bytes, {
+        struct pair value = load_pair(type, x + at, size);
+        vf first = vf_fma(value.half[0], value.half[0], sums[0]);
+        vf second = vf_fma(value.half[1], value.half[1], sums[1]);
+        sums[0] = sums[2], sums[1] = sums[3], sums[2] = first, sums[3] = second;
+    });
     return vf_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
 
-VB_INLINE void scale_row(enum vb_element w_type, enum vb_element type, struct vb_rows row,
-                         const void *w, float scale)
+VB_INLINE void scale_by_other_type(enum vb_element w_type, enum vb_element type, struct vb_rows row,
+                                   const void *w, float scale)
 {
-    EACH_VECTOR(row.width, fetch_ahead(type, &row, i);
+    EACH_VECTOR(row.width,
                 store(type, row.y.at, i, lanes,
                       load(type, row.x.at, i, lanes) * scale * load(w_type, w, i, lanes)));
 }
 
-VB_INLINE void normalize_row(enum vb_element type, const struct vb_rows *row, const void *w,
+VB_INLINE void normalize_row(enum vb_element type, struct vb_rows row, const char *w,
                              enum vb_element w_type, float epsilon)
 {
-    float mean = sum_of_squares(type, row->x.at, row->width) / (float)row->width;
-    FOR_TYPE(w_type, scale_row, type, *row, w, 1 / sqrtf(mean + epsilon));
+    size_t bytes = row.width * size_of(type);
+    float scale = 1 / sqrtf(sum_of_squares(type, row.x.at, bytes) / (float)row.width + epsilon);
+    if (w_type != type) {
+        FOR_TYPE(w_type, scale_by_other_type, type, row, w, scale);
+        return;
+    }
+    EACH_PAIR(type, 0, bytes, {
+        struct pair x = load_pair(type, row.x.at + at, size),
+                    weight = load_pair(type, w + at, size);
+        fetch_step(type, row.next + at);
+        store_pair(type, row.y.at + at, size, x.half[0] * scale * weight.half[0],
+                   x.half[1] * scale * weight.half[1], row.stream);
+    });
 }
 
 static void normalize_doubles(double *y, const double *x, const double *w, size_t width,
@@ -58,33 +57,42 @@ static void rms_norm(const struct vb_rows *row, const void *w, enum vb_element w
     if (row->type == VB_ELEMENT_F64)
         normalize_doubles((double *)row->y.at, (const double *)row->x.at, w, row->width, epsilon);
     else
-        FOR_TYPE(row->type, normalize_row, row, w, w_type, epsilon);
+        FOR_TYPE(row->type, normalize_row, *row, w, w_type, epsilon);
 }
 
-VB_INLINE float largest_of(enum vb_element type, const void *x, size_t count)
+VB_INLINE float largest_of(enum vb_element type, const char *x, size_t bytes)
 {
-    vf even = vf_set(-INFINITY), odd = even;
-    size_t done = 0, step = (size_t)2 * VF_LANES;
-    for (; done + step <= count; done += step) {
-        even = vf_max(even, load(type, x, done, VF_LANES));
-        odd = vf_max(odd, load(type, x, done + VF_LANES, VF_LANES));
-    }
-    EACH_VECTOR(count - done,
-                even = vf_max(even, keep_lanes(load(type, x, done + i, lanes), lanes, -INFINITY)));
-    return vf_largest(vf_max(even, odd));
+    vf first = vf_set(-INFINITY), second = first;
+    EACH_PAIR(type, 0, bytes, {
+        struct pair value = keep_pair(type, load_pair(type, x + at, size), size, -INFINITY);
+        first = vf_max(first, value.half[0]), second = vf_max(second, value.half[1]);
+    });
+    return vf_largest(vf_max(first, second));
 }
 
 VB_INLINE void softmax_row(enum vb_element type, struct vb_rows row, size_t visible)
 {
-    float top = largest_of(type, row.x.at, visible);
+    size_t bytes = visible * size_of(type), all = row.width * size_of(type);
+    float top = largest_of(type, row.x.at, bytes);
+    struct pair *powers = (struct pair *)row.scratch;
     vf sum = {0}, zero = {0};
-    EACH_VECTOR(visible, fetch_ahead(type, &row, i);
-                vf e = keep_lanes(vf_exp(load(type, row.x.at, i, lanes) - top), lanes, 0);
-                vf_store(row.scratch + i, e); sum += e);
+    EACH_PAIR(type, 0, bytes, {
+        struct pair e = load_pair(type, row.x.at + at, size);
+        fetch_step(type, row.next + at);
+        e.half[0] = vf_exp(e.half[0] - top, is_short(type));
+        e.half[1] = vf_exp(e.half[1] - top, is_short(type));
+        e = powers[at / step_bytes(type)] = keep_pair(type, e, size, 0);
+        sum += e.half[0] + e.half[1];
+    });
     float scale = 1 / vf_sum(sum);
-    EACH_VECTOR(visible, store(type, row.y.at, i, lanes, vf_load(row.scratch + i) * scale));
-    copy_bytes(row.y.at + visible * size_of(type), (const char *)&zero, 0,
-               (row.width - visible) * size_of(type));
+    /* Writing the last step whole, with its zeros, keeps a streamed cache line in one piece. */
+    if (isfinite(scale))
+        bytes = MIN(all, vb_round_up(bytes, step_bytes(type)));
+    EACH_PAIR(type, 0, bytes, {
+        const struct pair *e = &powers[at / step_bytes(type)];
+        store_pair(type, row.y.at + at, size, e->half[0] * scale, e->half[1] * scale, row.stream);
+    });
+    write_bytes(row.y.at + bytes, (const char *)&zero, 0, all - bytes, row.stream);
 }
 
 static void softmax(const struct vb_rows *row, size_t visible)
@@ -92,37 +100,72 @@ static void softmax(const struct vb_rows *row, size_t visible)
     FOR_TYPE(row->type, softmax_row, *row, visible);
 }
 
+VB_INLINE struct pair swap_neighbours(enum vb_element type, struct pair x)
+{
+    if (type == VB_ELEMENT_BF16)
+        return (struct pair){{x.half[1], x.half[0]}};
+    for (int h = 0; h < 2; h++)
+        x.half[h] = (vf)((vq)x.half[h] << 32 | (vq)x.half[h] >> 32);
+    return x;
+}
+
+/* Each element of `even`, then the same of `odd`, in the order in which load_pair gives them. */
+VB_INLINE struct pair interleave(enum vb_element type, vf even, vf odd)
+{
+    struct pair pair = {{even, odd}};
+    if (type != VB_ELEMENT_BF16)
+        vf_zip(even, odd, &pair.half[0], &pair.half[1]);
+    return pair;
+}
+
 /* y = x * (cos, cos) + swapped(x) * (-sin, sin), with the tables spread out once for all heads. */
 VB_INLINE void rotate_neighbours(enum vb_element type, struct vb_rows heads, const void *sines,
                                  const void *cosines)
 {
-    vf *factors = (vf *)heads.scratch;
-    EACH_VECTOR(heads.width / 2, vf sine = load(type, sines, i, lanes),
-                cosine = load(type, cosines, i, lanes);
-                vf *four = factors + i / VF_LANES * 4; vf_zip(cosine, cosine, &four[0], &four[2]);
-                vf_zip(-sine, sine, &four[1], &four[3]));
+    struct pair *factors = (struct pair *)heads.scratch;
+    EACH_VECTOR(heads.width / 2, {
+        vf sine = load(type, sines, i, lanes), cosine = load(type, cosines, i, lanes);
+        factors[i / VF_LANES * 2] = interleave(type, cosine, cosine);
+        factors[i / VF_LANES * 2 + 1] = interleave(type, -sine, sine);
+    });
     for (size_t head = 0; head < heads.count; head++) {
-        const char *x = plane_from(heads.x, head, 0).at;
-        char *y = plane_from(heads.y, head, 0).at;
-        EACH_VECTOR(heads.width, vf value = load(type, x, i, lanes),
-                    *two = factors + i / VF_LANES * 2;
-                    vf swapped = (vf)((vq)value << 32 | (vq)value >> 32);
-                    store(type, y, i, lanes, vf_fma(value, two[0], swapped * two[1])));
+        const char *from = plane_from(heads.x, head, 0).at;
+        char *to = plane_from(heads.y, head, 0).at;
+        EACH_PAIR(type, 0, heads.width * size_of(type), {
+            struct pair x = load_pair(type, from + at, size), swapped = swap_neighbours(type, x);
+            const struct pair *c = factors + at / step_bytes(type) * 2, *s = c + 1;
+            if (heads.stream)
+                fetch_step(type, from + at + FETCH_AHEAD);
+            store_pair(type, to + at, size,
+                       vf_fma(x.half[0], c->half[0], swapped.half[0] * s->half[0]),
+                       vf_fma(x.half[1], c->half[1], swapped.half[1] * s->half[1]), heads.stream);
+        });
     }
 }
 
-VB_INLINE void rotate_halves(enum vb_element type, struct vb_rows heads, const void *sines,
-                             const void *cosines)
+VB_INLINE void rotate_halves(enum vb_element type, struct vb_rows heads, const char *sines,
+                             const char *cosines)
 {
-    size_t pairs = heads.width / 2;
+    size_t half = heads.width / 2 * size_of(type);
+    bool stream = heads.stream && half % CACHE_LINE == 0;
     for (size_t head = 0; head < heads.count; head++) {
-        const char *x = plane_from(heads.x, head, 0).at;
-        char *y = plane_from(heads.y, head, 0).at;
-        EACH_VECTOR(pairs, vf sine = load(type, sines, i, lanes),
-                    cosine = load(type, cosines, i, lanes);
-                    vf u = load(type, x, i, lanes), v = load(type, x, pairs + i, lanes);
-                    store(type, y, i, lanes, vf_fma(u, cosine, -v * sine));
-                    store(type, y, pairs + i, lanes, vf_fma(u, sine, v * cosine)));
+        const char *from = plane_from(heads.x, head, 0).at;
+        char *to = plane_from(heads.y, head, 0).at;
+        EACH_PAIR(type, 0, half, {
+            struct pair s = load_pair(type, sines + at, size),
+                        c = load_pair(type, cosines + at, size);
+            struct pair u = load_pair(type, from + at, size);
+            struct pair v = load_pair(type, from + half + at, size);
+            if (stream) {
+                fetch_step(type, from + at + FETCH_AHEAD);
+                fetch_step(type, from + half + at + FETCH_AHEAD);
+            }
+            store_pair(type, to + at, size, vf_fma(u.half[0], c.half[0], -v.half[0] * s.half[0]),
+                       vf_fma(u.half[1], c.half[1], -v.half[1] * s.half[1]), stream);
+            store_pair(type, to + half + at, size,
+                       vf_fma(u.half[0], s.half[0], v.half[0] * c.half[0]),
+                       vf_fma(u.half[1], s.half[1], v.half[1] * c.half[1]), stream);
+        });
     }
 }
 

@@ -83,13 +83,16 @@ static double compute_range(const void *context, size_t first, size_t end)
     for (size_t unit = first; unit < end; unit++) {
         struct vb_plane x = next, y = plane_of(job, &t[0], unit);
         next = plane_of(job, &t[1], MIN(unit + 1, end - 1));
-        struct vb_rows rows = {t[1].type, y, x, job->count, job->width, next.at, spare.floats};
+        bool direct = y.column_step == size &&
+                      (!job->stream || ((uintptr_t)y.at | (uintptr_t)y.row_step) % 64 == 0);
+        struct vb_rows rows = {
+            t[1].type, y, x, job->count, job->width, next.at, spare.floats, job->stream && direct};
         if (x.column_step != size) {
             rows.x = (struct vb_plane){spare.x, row_bytes, size};
             rows.next = spare.x;
             call->kernels->move(rows.x, x, job->count, job->width, (size_t)size, false);
         }
-        if (y.column_step != size || job->stream)
+        if (!direct)
             rows.y = (struct vb_plane){spare.y, row_bytes, size};
         compute_unit(call, &rows, unit, w, &spare);
         if (rows.y.at != y.at)

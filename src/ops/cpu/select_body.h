@@ -160,7 +160,7 @@ VB_INLINE void gate_experts(enum vb_element type, const void *x, const float *bi
                             float *scores)
 {
     for (size_t i = 0; i < VB_ROUTER_EXPERTS; i += VF_LANES) {
-        vf gate = over_one_plus_exp_of_minus(vf_set(1), load(type, x, i, VF_LANES));
+        vf gate = over_one_plus_exp_of_minus(vf_set(1), load(type, x, i, VF_LANES), false);
         vf_store(gates + i, gate);
         vf_store(scores + i, gate + vf_load(bias + i));
     }

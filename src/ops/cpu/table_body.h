@@ -1,10 +1,12 @@
 /* Every loop, and the table of them. An instruction set's file includes its vector layer, defines
  * CPU_TABLE, and then includes this. */
+#include "base/memory.h"
 #include "kernels/simd_math.h"
 #include "kernels/simd_move.h"
 #include "ops/cpu/cpu.h"
 
 #include "ops/cpu/lanes_body.h"
+#include "ops/cpu/pair_body.h"
 
 #include "ops/cpu/map_body.h"
 #include "ops/cpu/move_body.h"
