@@ -54,6 +54,20 @@ struct vb_operator_call {
  * VB_UNSUPPORTED(error, ...) for a case that it does not take, or VB_FAIL(error, ...). */
 VB_API bool vb_operator_kernel_v1(const struct vb_operator_call *call, struct vb_error *error);
 
+/* The memory of a device that cannot use the host's. A copy has ended when its call returns. */
+struct vb_device_memory {
+    bool (*allocate)(void **pointer, size_t size, struct vb_error *error);
+    void (*release)(void *pointer);
+    bool (*upload)(void *to, const void *from, size_t size, struct vb_error *error);
+    bool (*download)(void *to, const void *from, size_t size, struct vb_error *error);
+};
+
+/* Only a plug-in for a device defines this. It is called first, with the device that the user
+ * chose ("nvidia" and 0, or "cpu"), and fails if that is absent. Once it has filled in `memory`,
+ * tensors lie on the device, and the kernel must not return before the device has finished. */
+VB_API bool vb_operator_device_v1(const char *kind, int id, struct vb_device_memory *memory,
+                                  struct vb_error *error);
+
 /* NULL if the case has no such tensor. */
 static inline const struct vb_tensor *vb_call_tensor(const struct vb_operator_call *call,
                                                      const char *name)
@@ -76,7 +90,7 @@ static inline double vb_call_attribute(const struct vb_operator_call *call, cons
 /* A test case. Here the strides describe the buffers that the kernel will get, while `data` is
  * dense and row-major, with one entry along an axis of stride 0. answers[i] has a name if
  * tensors[i] is an output. An output has no data unless the kernel reads it too, and may leave
- * its type unset. */
+ * its type unset: a new operator's is then the first input's. */
 struct vb_operator_case {
     struct vb_operator_call call;
     struct vb_tensor answers[VB_MAX_OPERANDS];

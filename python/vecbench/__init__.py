@@ -4,6 +4,7 @@ import ctypes
 import json
 import operator
 import os
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -12,16 +13,19 @@ from numpy.typing import ArrayLike, NDArray
 from . import _library as c
 from ._arrays import Neighbors, from_matrix, from_neighbors, to_matrix, to_neighbors
 from ._library import Error
+from ._operators import OperatorCase, save_cases
 
 __all__ = [
     "Error",
     "Neighbors",
+    "OperatorCase",
     "load_results",
     "read",
     "read_truth",
     "recall",
     "truth",
     "write",
+    "write_operator_cases",
     "write_truth",
 ]
 
@@ -157,3 +161,8 @@ def load_results(path: _Path) -> list[dict[str, Any]]:
     finally:
         c.library().vb_results_free(text)
     return cases
+
+
+def write_operator_cases(path: _Path, cases: Iterable[OperatorCase]) -> None:
+    """Checks the cases, and saves them as a GGUF file for `ops test` and infiniop-test."""
+    save_cases(_encode(path), list(cases))

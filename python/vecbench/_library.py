@@ -13,6 +13,8 @@ DTYPES = (
 )
 METRICS = ("l2", "ip", "cosine", "l1", "hamming")
 ROLES = ("base", "queries", "any")
+ELEMENTS = ("float32", "float16", "bfloat16", "float64", "int8", "int16", "int32", "int64", "bool")
+MAX_RANK, MAX_OPERANDS, MAX_ATTRIBUTES = 8, 16, 16
 
 
 class Error(ValueError):
@@ -71,6 +73,34 @@ class vb_recall(ctypes.Structure):
     ]
 
 
+class vb_tensor(ctypes.Structure):
+    _fields_ = [
+        ("name", c_char_p),
+        ("data", c_void_p),
+        ("type", c_int),
+        ("rank", c_int),
+        ("shape", ctypes.c_int64 * MAX_RANK),
+        ("strides", ctypes.c_int64 * MAX_RANK),
+    ]
+
+
+class vb_attribute(ctypes.Structure):
+    _fields_ = [("name", c_char_p), ("value", c_double)]
+
+
+class vb_operator_call(ctypes.Structure):
+    _fields_ = [
+        ("op", c_char_p),
+        ("tensors", vb_tensor * MAX_OPERANDS),
+        ("attributes", vb_attribute * MAX_ATTRIBUTES),
+        ("threads", c_uint),
+    ]
+
+
+class vb_operator_case(ctypes.Structure):
+    _fields_ = [("call", vb_operator_call), ("answers", vb_tensor * MAX_OPERANDS)]
+
+
 _MATRIX, _NEIGHBORS = POINTER(vb_matrix), POINTER(vb_neighbors)
 
 # Each returns false on failure, and takes a vb_error after these arguments.
@@ -82,6 +112,7 @@ _ARGUMENTS: dict[str, list[type]] = {
     "vb_neighbors_save": [_NEIGHBORS, c_int, c_char_p],
     "vb_truth": [_MATRIX, _MATRIX, POINTER(vb_truth_spec), _NEIGHBORS],
     "vb_recall": [_NEIGHBORS, _NEIGHBORS, POINTER(vb_recall_spec), POINTER(vb_recall)],
+    "vb_operator_cases_save": [c_char_p, POINTER(vb_operator_case), c_size_t],
     "vb_results_load": [POINTER(c_void_p), c_char_p],
 }
 

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "base/threads.h"
+#include "engines/registry.h"
 
 #define AT(field) offsetof(struct vb_ops_flags, field)
 
@@ -58,13 +59,17 @@ bool vb_ops_configure(struct vb_session *session, const struct vb_ops_flags *fla
                       struct vb_error *error)
 {
     struct vb_check_settings *settings = &session->settings;
+    struct vb_backend_options backend = flags->backend;
+    g_autofree char *libraries = vb_library_folder();
+    g_autofree char *device_plugins = g_build_filename(libraries, "vecbench", "operators", NULL);
+    backend.device_plugins = device_plugins;
     settings->warmup = flags->warmup;
     settings->runs = flags->runs;
     settings->cold = flags->cold;
     settings->timeout = flags->timeout;
     if (!parse_tolerance("--atol", flags->atol, &settings->tolerance.fixed.absolute, error) ||
         !parse_tolerance("--rtol", flags->rtol, &settings->tolerance.fixed.relative, error) ||
-        !vb_backend_choose(&session->backend, &flags->backend, error))
+        !vb_backend_choose(&session->backend, &backend, error))
         return false;
     return !flags->cold || !session->backend.device ||
            VB_BAD_USAGE(error, "--cold can empty only the CPU's caches");

@@ -1,7 +1,5 @@
 #include "ops/backend.h"
 
-#include <dlfcn.h>
-
 #include "base/options.h"
 #include "base/quantity.h"
 #include "base/threads.h"
@@ -14,27 +12,6 @@ const char *const vb_device_names[] = {"cpu",   "nvidia", "cambricon", "ascend",
 const char *const vb_backend_names[] = {"auto", "builtin", "infiniop", "plugin", NULL};
 static const struct vb_backend_type *const types[] = {NULL, &vb_backend_builtin,
                                                       &vb_backend_infiniop, &vb_backend_plugin};
-
-static __typeof__(vb_operator_kernel_v1) *plugin_kernel;
-
-static bool open_plugin(struct vb_backend *backend, struct vb_error *error)
-{
-    void *library = dlopen(backend->path, RTLD_NOW | RTLD_LOCAL);
-    if (!library)
-        return VB_FAIL(error, "cannot load the plug-in: %s", dlerror());
-    plugin_kernel = dlsym(library, "vb_operator_kernel_v1");
-    return plugin_kernel ||
-           VB_FAIL(error, "%s: does not export vb_operator_kernel_v1 (see vecbench/operator.h)",
-                   backend->path);
-}
-
-static bool run_plugin(const struct vb_kernel *kernel, struct vb_error *error)
-{
-    return plugin_kernel(&kernel->call, error);
-}
-
-const struct vb_backend_type vb_backend_plugin = {
-    .name = "plugin", .takes_new_operators = true, .open = open_plugin, .run = run_plugin};
 
 static bool parse_device(struct vb_backend *backend, const char *text, struct vb_error *error)
 {
@@ -103,15 +80,19 @@ bool vb_backend_choose(struct vb_backend *backend, const struct vb_backend_optio
         !choose_type(backend, options, error))
         return false;
     const char *device = vb_device_names[backend->device];
-    if (!backend->type->has_devices && (backend->device || backend->device_id))
-        return VB_UNSUPPORTED(error,
-                              "device %s:%d is not available: the %s back end has only cpu:0. For "
-                              "others, give a libinfiniop with --library PATH or INFINI_ROOT",
-                              device, backend->device_id, backend->type->name);
-    g_autofree char *own = g_strconcat("vecbench's own kernels, ", vb_isa_name(vb_isa()), NULL);
-    backend->description =
-        g_strdup_printf("%s (%s) on %s:%d", backend->type->name,
-                        backend->path ? backend->path : own, device, backend->device_id);
+    if (backend->type == &vb_backend_builtin && (backend->device || backend->device_id)) {
+        backend->type = &vb_backend_builtin_device;
+        backend->path = g_strdup_printf("%s/%s.so", options->device_plugins, device);
+        if (!g_file_test(backend->path, G_FILE_TEST_EXISTS))
+            return VB_UNSUPPORTED(error,
+                                  "device %s:%d is not available: this vecbench has no kernels for "
+                                  "it. Give a libinfiniop with --library PATH or INFINI_ROOT",
+                                  device, backend->device_id);
+    }
+    const char *variant = backend->path ? backend->path : vb_isa_name(vb_isa());
+    backend->description = g_strdup_printf("%s (%s%s) on %s:%d", backend->type->name,
+                                           backend->type->is_ours ? "vecbench's own kernels, " : "",
+                                           variant, device, backend->device_id);
     return true;
 }
 

@@ -1,5 +1,5 @@
-/* Back ends: where the kernels under test come from. A new one, such as kernels for a GPU, is a
- * vb_backend_type and a row in backend.c. */
+/* Back ends: where the kernels under test come from. vecbench's own kernels for a device are
+ * a plug-in (see vecbench/operator.h) named after it, such as lib/vecbench/operators/nvidia.so. */
 #ifndef VB_OPS_BACKEND_H
 #define VB_OPS_BACKEND_H
 
@@ -12,16 +12,9 @@ extern const char *const vb_backend_names[];
 struct vb_backend_options {
     int kind; /* a position in vb_backend_names; the first is "auto" */
     const char *library, *plugin;
-    const char *device; /* "nvidia" or "nvidia:1" */
+    const char *device;         /* "nvidia" or "nvidia:1" */
+    const char *device_plugins; /* the folder of our own */
     uint64_t threads;
-};
-
-/* The memory of a device that cannot use the host's. Each returns false after setting `error`. */
-struct vb_device_memory {
-    bool (*allocate)(void **pointer, size_t size, struct vb_error *error);
-    void (*release)(void *pointer);
-    bool (*upload)(void *to, const void *from, size_t size, struct vb_error *error);
-    bool (*download)(void *to, const void *from, size_t size, struct vb_error *error);
 };
 
 /* One case's kernel. The call's pointers are the device's, and are set after `prepare`. */
@@ -38,7 +31,7 @@ struct vb_backend;
 /* These run in a child process, which opens one back end once and never closes it. */
 struct vb_backend_type {
     const char *name;
-    bool takes_new_operators, has_devices;
+    bool is_ours, takes_new_operators;
     bool (*open)(struct vb_backend *backend, struct vb_error *error); /* optional */
     /* Optional. Sets workspace_bytes. VB_UNSUPPORTED, here or from `run`, declines the case. */
     bool (*prepare)(struct vb_kernel *kernel, struct vb_error *error);
@@ -47,7 +40,8 @@ struct vb_backend_type {
     void (*release)(struct vb_kernel *kernel); /* optional */
 };
 
-extern const struct vb_backend_type vb_backend_builtin, vb_backend_infiniop, vb_backend_plugin;
+extern const struct vb_backend_type vb_backend_builtin, vb_backend_builtin_device,
+    vb_backend_infiniop, vb_backend_plugin;
 
 struct vb_backend {
     const struct vb_backend_type *type;

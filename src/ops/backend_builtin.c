@@ -79,4 +79,4 @@ static bool run(const struct vb_kernel *kernel, struct vb_error *error)
 }
 
 const struct vb_backend_type vb_backend_builtin = {
-    .name = "builtin", .prepare = prepare, .run = run};
+    .name = "builtin", .is_ours = true, .prepare = prepare, .run = run};

@@ -282,7 +282,6 @@ static void release(struct vb_kernel *kernel)
 }
 
 const struct vb_backend_type vb_backend_infiniop = {.name = "libinfiniop",
-                                                    .has_devices = true,
                                                     .open = open_library,
                                                     .prepare = prepare,
                                                     .run = run,

@@ -5,10 +5,6 @@
 
 #include "base/memory.h"
 
-#if defined(__x86_64__)
-#include <immintrin.h>
-#endif
-
 enum {
     BAND = 4096,
     FENCE = 2 << 20, /* wide enough to stop a write that is whole rows out */
@@ -81,16 +77,28 @@ bool vb_buffer_find_stray_write(const struct vb_buffer *buffer, int64_t *offset)
     return true;
 }
 
-void vb_buffer_evict(const struct vb_buffer *buffer)
+static void flush_page(unsigned char *page, size_t size)
 {
-    for (size_t i = 0; i < buffer->size; i += CACHE_LINE) {
+    for (size_t i = 0; i < size; i += CACHE_LINE) {
 #if defined(__x86_64__)
-        _mm_clflush(buffer->bytes + i);
+        /* CLFLUSHOPT, which is many times faster; a CPU without it takes this for CLFLUSH. */
+        __asm__ volatile(".byte 0x66; clflush (%0)" : : "r"(page + i) : "memory");
 #elif defined(__aarch64__)
-        __asm__ volatile("dc civac, %0" : : "r"(buffer->bytes + i) : "memory");
+        __asm__ volatile("dc civac, %0" : : "r"(page + i) : "memory");
 #else
 #error "this CPU needs a way to flush a cache line"
 #endif
     }
-    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+}
+
+void vb_buffer_evict(const struct vb_buffer *buffer, unsigned threads)
+{
+    size_t page = (size_t)getpagesize();
+#pragma omp parallel num_threads(threads)
+    {
+#pragma omp for nowait
+        for (size_t i = 0; i < buffer->size; i += page)
+            flush_page(buffer->bytes + i, page);
+        __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    }
 }

@@ -38,6 +38,6 @@ bool vb_buffer_download(const struct vb_buffer *buffer, struct vb_error *error);
 bool vb_buffer_find_stray_write(const struct vb_buffer *buffer, int64_t *offset);
 
 /* Sends the host's bytes out of every CPU cache. */
-void vb_buffer_evict(const struct vb_buffer *buffer);
+void vb_buffer_evict(const struct vb_buffer *buffer, unsigned threads);
 
 #endif

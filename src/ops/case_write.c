@@ -4,7 +4,7 @@
 #include "ops/case.h"
 
 enum {
-    BLOCK = 1 << 15 /* elements converted for one write */
+    BLOCK = 1 << 18 /* elements converted for one write */
 };
 
 /* A tensor of the file, and where its values come from. Without data it holds zeros. */
@@ -110,6 +110,12 @@ bool vb_case_declare(struct vb_gguf_writer *writer, size_t number, const struct 
         if (strlen(name) > VB_GGUF_MAX_TENSOR_NAME)
             return VB_FAIL(error, "%.200s: a tensor's name may have %d bytes", name,
                            VB_GGUF_MAX_TENSOR_NAME);
+        /* Left to work out an empty answer's strides, InfiniCore's runner gets a 0 and aborts. */
+        if (test->op && !tensor.size && !vb_call_tensor(&test->call, payload->name)) {
+            struct vb_tensor answer = payload->source;
+            answer.name = payload->name;
+            declare_layout(writer, number, &answer);
+        }
         memcpy(tensor.shape, payload->source.shape, sizeof tensor.shape);
         vb_gguf_add_tensor(writer, &tensor);
     }
@@ -175,7 +181,7 @@ static bool adopt_operand(struct vb_case *test, int place, const struct vb_tenso
 {
     if (vb_call_tensor(&test->call, tensor->name) || test->call.tensors[place].name)
         return VB_FAIL(error, "is given twice");
-    if (!check_given(tensor, !answer->name || !test->op || tensor->data, error) ||
+    if (!check_given(tensor, !answer->name || tensor->data, error) ||
         (answer->name && !check_given(answer, true, error)))
         return false;
     test->call.tensors[place] = *tensor;
@@ -227,6 +233,10 @@ static bool adopt(struct vb_case *test, const struct vb_operator_case *given,
             return false;
         }
     }
+    enum vb_element usual = vb_case_type(test);
+    for (int i = 0; !test->op && i < VB_MAX_OPERANDS; i++)
+        if (vb_is_output(test, i) && !test->call.tensors[i].type)
+            test->call.tensors[i].type = usual ? usual : test->answers[i].type;
     for (int i = 0; i < VB_MAX_ATTRIBUTES; i++)
         if (given->call.attributes[i].name &&
             !adopt_attribute(test, i, &given->call.attributes[i], error))
@@ -237,6 +247,8 @@ static bool adopt(struct vb_case *test, const struct vb_operator_case *given,
 bool vb_operator_cases_save(const char *path, const struct vb_operator_case *cases, size_t count,
                             struct vb_error *error)
 {
+    if (!count)
+        return VB_FAIL(error, "%s: there are no cases to write", path);
     VB_AUTO_GGUF_WRITER writer = {0};
     g_autofree struct vb_case *tests = vb_alloc(count, sizeof *tests, error);
     if (!tests || !vb_case_file_begin(&writer, path, count, error))

@@ -208,6 +208,16 @@ static bool verify(struct trial *trial)
            values_ok;
 }
 
+/* Sharing the job keeps OpenMP's threads awake, so that the call is not charged for waking them.
+ * A plug-in may have threads of another kind, which ours would hinder. */
+static void empty_caches(const struct trial *trial)
+{
+    unsigned threads = trial->backend->type == &vb_backend_plugin ? 1 : trial->backend->threads;
+    for (int i = 0; i < VB_MAX_OPERANDS; i++)
+        if (trial->buffers[i].bytes)
+            vb_buffer_evict(&trial->buffers[i], threads);
+}
+
 /* Each call is timed alone, so that restoring an output and emptying caches stay outside. */
 static bool call_and_verify(struct trial *trial, uint64_t warmup, uint64_t runs, uint64_t *ns)
 {
@@ -216,8 +226,8 @@ static bool call_and_verify(struct trial *trial, uint64_t warmup, uint64_t runs,
     for (uint64_t call = 0; call < warmup + runs; call++) {
         if (call && !load_outputs(trial, true))
             return false;
-        for (int i = 0; trial->settings->cold && runs && i < VB_MAX_OPERANDS; i++)
-            vb_buffer_evict(&trial->buffers[i]);
+        if (trial->settings->cold && runs)
+            empty_caches(trial);
         trial->watcher->tick(trial->watcher->context, true);
         uint64_t start = vb_now_ns();
         bool ok = trial->backend->type->run(&trial->kernel, &trial->error);

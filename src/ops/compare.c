@@ -12,6 +12,19 @@ static struct vb_tolerance looser(struct vb_tolerance a, struct vb_tolerance b)
     return (struct vb_tolerance){fmax(a.absolute, b.absolute), fmax(a.relative, b.relative)};
 }
 
+static double largest_value(const struct vb_tensor *tensor)
+{
+    double largest = 0, values[VB_TENSOR_CHUNK];
+    for (int64_t first = 0, total = vb_tensor_count(tensor); first < total;
+         first += VB_TENSOR_CHUNK) {
+        int64_t count = MIN(VB_TENSOR_CHUNK, total - first);
+        vb_tensor_read(tensor, first, count, values);
+        for (int64_t i = 0; i < count; i++)
+            largest = values[i] > largest ? values[i] : largest;
+    }
+    return largest;
+}
+
 struct vb_tolerance vb_case_tolerance(const struct vb_case *test,
                                       const struct vb_tolerance_rule *rule)
 {
@@ -30,6 +43,12 @@ struct vb_tolerance vb_case_tolerance(const struct vb_case *test,
         double each = fmin(tolerance.absolute, vb_elements[VB_ELEMENT_F32].tolerance.absolute);
         tolerance.absolute = fmax(tolerance.absolute, each * sqrt(terms));
     }
+    /* A long row's probabilities are all so small that zeros would pass for them. The floor is two
+     * of F16's smallest steps. */
+    if (test->op && test->op->id == VB_OP_CAUSAL_SOFTMAX)
+        tolerance.absolute =
+            fmin(tolerance.absolute,
+                 fmax(tolerance.absolute * 4 * largest_value(&test->answers[0]), 0x1p-23));
     tolerance = looser(tolerance, rule->least);
     return (struct vb_tolerance){
         rule->fixed.absolute < 0 ? tolerance.absolute : rule->fixed.absolute,
