@@ -8,6 +8,13 @@ foreach(name mock stale)
 endforeach()
 target_compile_definitions(stale PRIVATE MOCK_ABI=999)
 
+# Operator kernels with planted bugs, and a stand-in for libinfiniop.
+foreach(name planted infiniop)
+  add_library(${name} MODULE ops/${name}.c)
+  target_link_libraries(${name} PRIVATE vecbench_internal)
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/ops)
+endforeach()
+
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
 if(NOT CMOCKA_FOUND)
   message(STATUS "cmocka is not installed: the unit tests are left out")

@@ -1,0 +1,13 @@
+# Small cases for scripts/fuzz to start from: one for each rule of shapes.
+- {op: add, shape: 2x3, type: F16, strides: {a: broadcast, b: reversed, c: padded}}
+- {op: mul, shape: 3, type: BF16}
+- {op: rearrange, shape: 2x2x3, type: BOOL, strides: {dst: [3, 12, 2]}}
+- {op: gemm, shape: {a: 2x2x3, b: 3x2}, type: F32, set: {beta: 1}}
+- {op: cdist, shape: {x1: 2x3, x2: 1x3}, type: F32}
+- {op: rms_norm, shape: 2x3, type: F64}
+- {op: causal_softmax, shape: 2x3, type: F16}
+- {op: rope, shape: 2x1x4, type: F16}
+- {op: binary_cross_entropy_with_logits, shape: {logits: 2x3, pos_weight: auto}, type: F16}
+- {op: random_sample, shape: 5, type: F32}
+- {op: topksoftmax, shape: 2x5, type: F32, set: {topk: 2}}
+- {op: topkrouter, shape: 1x256, type: F16}
