@@ -67,7 +67,7 @@ static void print_facts(const char *title, json_t *facts)
         else if (json_is_boolean(value))
             text = g_strdup(json_is_true(value) ? "yes" : "no");
         if (!json_is_null(value))
-            printf("  %-17s%s\n", name, text ? text : json_string_value(value));
+            printf("  %-21s%s\n", name, text ? text : json_string_value(value));
     }
 }
 
@@ -78,7 +78,7 @@ static void print_abilities(const char *title, const json_t *list)
         const json_t *item = json_array_get(list, i);
         const char *reason = json_string_value(json_object_get(item, "reason"));
         const char *text = reason ? reason : json_string_value(json_object_get(item, "summary"));
-        printf("  %-16s %s%s\n", json_string_value(json_object_get(item, "name")),
+        printf("  %-20s %s%s\n", json_string_value(json_object_get(item, "name")),
                reason ? "missing: " : "", text ? text : "");
     }
 }
