@@ -102,6 +102,19 @@ def test_an_index_is_used_and_tuned(data, server, index, metric, effort):
     assert f"Index Scan using items_{index}" in record["engine_info"]["plan"]
 
 
+def test_a_plan_without_the_index_fails_the_case(data, server):
+    server.ask("""
+        CREATE FUNCTION spoil() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
+            UPDATE pg_index SET indisvalid = false WHERE indexrelid::regclass::text LIKE '%ivfflat';
+        END $$;
+        CREATE EVENT TRIGGER spoil ON ddl_command_end EXECUTE FUNCTION spoil()""")
+    try:
+        told = data.refusal("pgvector", [server.setting, "index=ivfflat"], *SERVICE)
+    finally:
+        server.ask("DROP FUNCTION spoil CASCADE")
+    assert "the query plan does not use the index" in told and "Seq Scan" in told
+
+
 def test_probing_every_list_finds_everything(data, server):
     settings = [server.setting, "index=ivfflat", "lists=20"]
     few, every = (
