@@ -1,6 +1,7 @@
 #include "collection/finder.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -11,6 +12,7 @@
 struct vb_finder {
     struct vb_snapshot *snapshot;
     void *client; /* of its index */
+    pid_t thread; /* on which that was opened */
     MDB_txn *txn;
 
     /* The last filter is kept, and only slots that are new to it are tested. */
@@ -33,12 +35,29 @@ struct vb_finder *vb_finder_new(void)
     return finder;
 }
 
-void vb_finder_leave(struct vb_finder *finder)
+static pid_t this_thread(void)
+{
+    static _Thread_local pid_t id;
+    return id ? id : (id = gettid());
+}
+
+bool vb_finder_is_of_this_thread(const struct vb_finder *finder)
+{
+    return finder->thread == this_thread();
+}
+
+static void close_client(struct vb_finder *finder)
 {
     if (finder->client && finder->snapshot->index.engine->open_client)
         finder->snapshot->index.engine->close_client(finder->client);
-    vb_snapshot_release(g_steal_pointer(&finder->snapshot));
     finder->client = NULL;
+    finder->thread = 0;
+}
+
+void vb_finder_leave(struct vb_finder *finder)
+{
+    close_client(finder);
+    vb_snapshot_release(g_steal_pointer(&finder->snapshot));
     finder->tested = 0;
 }
 
@@ -59,9 +78,14 @@ void vb_finder_free(struct vb_finder *finder)
 static bool enter(struct vb_finder *finder, struct vb_snapshot *snapshot, struct vb_error *error)
 {
     const struct vb_index *index = &snapshot->index;
-    if (finder->snapshot == snapshot)
+    if (finder->snapshot != snapshot) {
+        vb_finder_leave(finder);
+        finder->snapshot = vb_snapshot_hold(snapshot);
+        g_array_set_size(finder->doubles, 2 * snapshot->schema->dim);
+    }
+    if (vb_finder_is_of_this_thread(finder))
         return true;
-    vb_finder_leave(finder);
+    close_client(finder);
     if (index->state) {
         const struct vb_engine *engine = index->engine;
         finder->client =
@@ -69,8 +93,7 @@ static bool enter(struct vb_finder *finder, struct vb_snapshot *snapshot, struct
         if (!finder->client)
             return vb_engine_failed(engine, "open_client", error);
     }
-    finder->snapshot = vb_snapshot_hold(snapshot);
-    g_array_set_size(finder->doubles, 2 * snapshot->schema->dim);
+    finder->thread = this_thread();
     return true;
 }
 

@@ -98,6 +98,7 @@ bool vb_lifecycle_restart(struct vb_session *session, double reload_seconds, str
 {
     struct vb_load load = vb_session_load(session, &session->workload->reported, 1, 0);
     load.threads = 1;
+    load.cpus = NULL; /* a rebuild's threads would inherit the client's one CPU */
     VB_AUTO_ROUND round = {0};
     vb_session_announce(session, "asking the first query after the restart", 0);
     if (!vb_loop_run(session->index, &load, &round, error) ||

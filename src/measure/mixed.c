@@ -71,6 +71,7 @@ static bool run(struct writer *writer, json_t *figures, struct vb_error *error)
                         (double)spec->batch);
     struct vb_load load = vb_session_load(session, &session->workload->reported,
                                           ((uint64_t)calls + spec->threads) * spec->batch, 0);
+    load.cpus = NULL; /* a rebuild's threads would inherit the client's one CPU */
     load.seconds = writer->seconds;
     load.alongside = write_on_schedule;
     load.context = writer;
@@ -85,9 +86,10 @@ static bool run(struct writer *writer, json_t *figures, struct vb_error *error)
         *error = writer->error;
         return false;
     }
-    json_object_update_new(
-        figures, json_pack("{so so}", "mixed", describe(writer, &load, &round), "peak_rss_bytes",
-                           has_peak ? json_integer(vb_session_peak(session)) : json_null()));
+    int64_t peak = vb_session_peak(session, load.count / load.batch * sizeof *round.latency_ns);
+    json_object_update_new(figures, json_pack("{so so}", "mixed", describe(writer, &load, &round),
+                                              "peak_rss_bytes",
+                                              has_peak && peak ? json_integer(peak) : json_null()));
     if (vb_json_number(figures, "mixed.achieved_write_rate") < kept_share * spec->write_rate)
         vb_case_flag(session->record, "writes_behind");
     return true;

@@ -93,10 +93,10 @@ bool vb_session_reset_peak(const struct vb_session *session)
     return session->load.server && vb_tree_reset_peak(session->load.server);
 }
 
-int64_t vb_session_peak(const struct vb_session *session)
+int64_t vb_session_peak(const struct vb_session *session, uint64_t own_bytes)
 {
     if (session->spec->layer != VB_LAYER_SERVICE)
-        return vb_memory_in_use().peak - session->harness_bytes;
+        return MAX(vb_memory_in_use().peak - session->harness_bytes - (int64_t)own_bytes, 0);
     return session->load.server ? vb_tree_memory(session->load.server).peak : 0;
 }
 

@@ -55,7 +55,9 @@ bool vb_session_judge(const struct vb_session *session, const struct vb_recall *
 
 /* Of what holds the index: this process or the server. False, and 0, for someone else's server. */
 bool vb_session_reset_peak(const struct vb_session *session);
-int64_t vb_session_peak(const struct vb_session *session);
+
+/* `own_bytes` is what the caller holds in this process, and does not count. */
+int64_t vb_session_peak(const struct vb_session *session, uint64_t own_bytes);
 
 /* The steps, in order. Each adds to the record. */
 bool vb_session_tune(struct vb_session *session, struct vb_error *error);

@@ -91,7 +91,7 @@ static bool try_write(const struct prober *prober, struct vb_ledger *ledger, uin
         !await_change(prober, &change, query, trial, error))
         return false;
     trial->seconds[WRITE] = trial->seconds[INSERT] + trial->seconds[REMOVE];
-    trial->peak = has_peak ? vb_session_peak(session) : 0;
+    trial->peak = has_peak ? vb_session_peak(session, change.rows.rows * change.rows.stride) : 0;
     return true;
 }
 

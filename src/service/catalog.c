@@ -5,14 +5,30 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 
 static const char suffix[] = ".collection";
 
+/* A finder that has waited this long is taken to be of a connection that has ended. */
+static const double abandoned_seconds = 1;
+static const unsigned most_finders = 512;
+
+struct idle_finder {
+    struct vb_finder *finder;
+    uint64_t since_ns;
+};
+
+static void free_idle(void *idle)
+{
+    vb_finder_free(((struct idle_finder *)idle)->finder);
+    g_free(idle);
+}
+
 static void clear_entry(void *data)
 {
     struct vb_entry *entry = data;
-    g_queue_clear_full(&entry->idle, (GDestroyNotify)vb_finder_free);
+    g_queue_clear_full(&entry->idle, free_idle);
     vb_collection_close(entry->collection);
 }
 
@@ -143,28 +159,50 @@ bool vb_entry_add_index(struct vb_entry *entry, const char *name, enum vb_metric
     return !known && vb_collection_add_index(entry->collection, name, metric, error);
 }
 
+static bool has_abandoned_finder(struct vb_entry *entry)
+{
+    const struct idle_finder *oldest = g_queue_peek_tail(&entry->idle);
+    return oldest && (entry->idle.length >= most_finders ||
+                      vb_seconds_since(oldest->since_ns) > abandoned_seconds);
+}
+
+/* With the lock. */
+static struct idle_finder *take_finder(struct vb_entry *entry)
+{
+    for (GList *link = entry->idle.head; link; link = link->next) {
+        struct idle_finder *idle = link->data;
+        if (vb_finder_is_of_this_thread(idle->finder)) {
+            g_queue_delete_link(&entry->idle, link);
+            return idle;
+        }
+    }
+    if (has_abandoned_finder(entry))
+        return g_queue_pop_tail(&entry->idle);
+    return g_memdup2(&(struct idle_finder){vb_finder_new(), 0}, sizeof(struct idle_finder));
+}
+
 bool vb_entry_search(struct vb_entry *entry, const char *index, struct vb_lookup *lookup,
                      enum vb_metric *metric, struct vb_error *error)
 {
     g_mutex_lock(&entry->lock);
     bool exists = g_strcmp0(vb_collection_index(entry->collection, metric), index) == 0;
-    struct vb_finder *finder = exists ? g_queue_pop_head(&entry->idle) : NULL;
+    struct idle_finder *idle = exists ? take_finder(entry) : NULL;
     g_mutex_unlock(&entry->lock);
     if (!exists) {
         vb_error_set(error, VB_ERROR_REJECTED, "there is no index '%.200s'", index);
         return false;
     }
-    finder = finder ? finder : vb_finder_new();
-    bool ok = vb_collection_search(entry->collection, finder, lookup, error);
+    bool ok = vb_collection_search(entry->collection, idle->finder, lookup, error);
+    idle->since_ns = vb_now_ns();
     g_mutex_lock(&entry->lock);
-    g_queue_push_head(&entry->idle, finder);
+    g_queue_push_head(&entry->idle, idle);
     g_mutex_unlock(&entry->lock);
     return ok;
 }
 
-void vb_entry_drop_spare_finders(struct vb_entry *entry)
+void vb_entry_drop_abandoned_finders(struct vb_entry *entry)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&entry->lock);
-    while (entry->idle.length > 1)
-        vb_finder_free(g_queue_pop_tail(&entry->idle));
+    while (has_abandoned_finder(entry))
+        free_idle(g_queue_pop_tail(&entry->idle));
 }

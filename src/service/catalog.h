@@ -47,7 +47,7 @@ bool vb_entry_add_index(struct vb_entry *entry, const char *name, enum vb_metric
 bool vb_entry_search(struct vb_entry *entry, const char *index, struct vb_lookup *lookup,
                      enum vb_metric *metric, struct vb_error *error);
 
-/* After a write. A finder holds the index that it last searched, which may now be replaced. */
-void vb_entry_drop_spare_finders(struct vb_entry *entry);
+/* Before a write. A finder holds the index that it last searched, which may soon be replaced. */
+void vb_entry_drop_abandoned_finders(struct vb_entry *entry);
 
 #endif

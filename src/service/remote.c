@@ -84,10 +84,10 @@ json_t *vb_remote_call(const struct vb_remote *remote, const char *path, json_t 
     return check_reply(remote, path, vb_http_call(remote->control, path, body, 0, error), error);
 }
 
-static json_t *post(const struct vb_remote *remote, struct vb_http *http, const char *path,
-                    const GString *body, double timeout, struct vb_error *error)
+/* `text` is what vb_http_send returned. */
+static json_t *check_text(const struct vb_remote *remote, const char *path, const GString *text,
+                          struct vb_error *error)
 {
-    const GString *text = vb_http_send(http, path, body, timeout, error);
     return check_reply(remote, path, text ? vb_http_parse(path, text, error) : NULL, error);
 }
 
@@ -110,7 +110,9 @@ static bool upsert(struct vb_remote *remote, const struct vb_matrix *rows, GStri
         g_string_append_c(body, '}');
     }
     g_string_append(body, "]}");
-    return succeeded(post(remote, remote->control, "/api/vikingdb/data/upsert", body, 0, error));
+    const char *path = "/api/vikingdb/data/upsert";
+    return succeeded(
+        check_text(remote, path, vb_http_send(remote->control, path, body, 0, error), error));
 }
 
 bool vb_remote_insert(void *index, const struct vb_matrix *rows, struct vb_error *error)
@@ -217,43 +219,25 @@ static void write_search(struct client *client, const struct vb_search *search, 
     g_string_append_c(client->request, '}');
 }
 
-static bool read_hits(const json_t *reply, size_t k, int64_t *ids, struct vb_error *error)
-{
-    const json_t *hits = json_object_get(json_object_get(reply, "data"), "data");
-    bool ok = json_is_array(hits);
-    for (size_t i = 0; ok && i < k; i++) {
-        const json_t *id = json_object_get(json_array_get(hits, i), "id");
-        ok = json_integer_value(id) > 0 || i >= json_array_size(hits);
-        ids[i] = ok ? json_integer_value(id) - 1 : -1;
-    }
-    if (!ok)
-        vb_error_set(error, VB_ERROR_REJECTED, "the reply has no list of hits with their ids");
-    return ok;
-}
-
-static uint64_t nanoseconds(const json_t *reply, const char *name)
-{
-    return (uint64_t)(CLAMP(json_number_value(json_object_get(reply, name)), 0, 1e9) * 1e9);
-}
-
 bool vb_remote_search(void *handle, const struct vb_search *search, struct vb_error *error)
 {
+    const char *path = "/api/vikingdb/data/search/vector";
     struct client *client = handle;
     struct vb_remote *remote = client->remote;
     for (uint64_t query = 0; query < search->queries->rows; query++) {
         bool may_rebuild = remote->changed;
         write_search(client, search, query);
-        json_auto_t *reply =
-            post(remote, client->http, "/api/vikingdb/data/search/vector", client->request,
-                 may_rebuild ? 0 : remote->request_timeout, error);
+        const GString *reply = vb_http_send(client->http, path, client->request,
+                                            may_rebuild ? 0 : remote->request_timeout, error);
         if (may_rebuild)
             remote->changed = false;
-        if (!reply || !read_hits(reply, search->k, search->ids + query * search->k, error))
-            return false;
-        if (search->parts) {
-            search->parts->server_ns += nanoseconds(reply, "time_cost(second)");
-            search->parts->index_ns += nanoseconds(reply, "index_cost(second)");
-        }
+        if (reply &&
+            vb_wire_read_hits(reply, search->k, search->ids + query * search->k, search->parts))
+            continue;
+        if (succeeded(check_text(remote, path, reply, error)))
+            vb_error_set(error, VB_ERROR_REJECTED,
+                         "%s: the reply has no list of hits with their ids", path);
+        return false;
     }
     return true;
 }

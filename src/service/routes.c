@@ -142,7 +142,7 @@ static bool upsert(struct call *call, struct vb_error *error)
         }
         json_array_append(ids, json_object_get(record, schema->names[schema->key]));
     }
-    vb_entry_drop_spare_finders(call->entry);
+    vb_entry_drop_abandoned_finders(call->entry);
     return vb_collection_upsert(call->entry->collection, &vectors, cells, error) &&
            answer(call, json_incref(ids));
 }
@@ -158,7 +158,7 @@ static bool delete_records(struct call *call, struct vb_error *error)
         if (!vb_cell_from_json(call->schema, call->schema->key, json_array_get(ids, i), keys + i,
                                error))
             return false;
-    vb_entry_drop_spare_finders(call->entry);
+    vb_entry_drop_abandoned_finders(call->entry);
     return vb_collection_delete(call->entry->collection, keys, count, error) &&
            answer(call, json_pack("{sI}", "deleted", (json_int_t)count));
 }

@@ -34,6 +34,15 @@ static void add_rows(GArray *table, const struct vb_option *rows, size_t offset)
     }
 }
 
+/* The collection keeps a copy of the rows, and a label and cells for each. */
+static uint64_t estimate(const struct vb_engine_setup *setup, const struct vb_engine_params *params,
+                         uint64_t rows)
+{
+    const uint64_t record_bytes = 100;
+    return vb_stacked(params->source)->inner->estimate(setup, params, rows) +
+           rows * (setup->dim * sizeof(float) + record_bytes);
+}
+
 static struct vb_stacked_engine *stack_up(const struct vb_engine *inner,
                                           const struct vb_engine *callbacks)
 {
@@ -55,7 +64,7 @@ static struct vb_stacked_engine *stack_up(const struct vb_engine *inner,
     engine->dtypes = 1 << VB_FLOAT32;
     engine->options = (const struct vb_option *)g_array_free(table, FALSE);
     engine->params_size = own_offset + callbacks->params_size;
-    engine->estimate = inner->estimate;
+    engine->estimate = inner->estimate ? estimate : NULL;
     engine->host = inner->host;
     return stacked;
 }

@@ -228,3 +228,77 @@ const float *vb_wire_vector(const json_t *value, const GArray *floats, size_t di
         return &g_array_index(floats, float, json_integer_value(position));
     return NULL;
 }
+
+/* {"code": 0, "data": {"data": [{"id": 7, ...}, ...]}, ...} */
+enum {
+    REPLY_DEPTH = 1,
+    DATA_DEPTH,
+    LIST_DEPTH,
+    HIT_DEPTH
+};
+
+struct hit_reader {
+    size_t k, hits, named;
+    int64_t *ids;
+    int depth;
+    bool succeeded, in_data, in_list, has_list;
+    struct vb_time_parts parts;
+};
+
+static uint64_t read_nanoseconds(const char *at)
+{
+    float seconds = 0;
+    read_float(at, &seconds);
+    return (uint64_t)(CLAMP(seconds, 0, 1e9) * 1e9);
+}
+
+static bool is_key(const char *at, const char *quoted)
+{
+    return strncmp(at, quoted, strlen(quoted)) == 0;
+}
+
+static void read_member(struct hit_reader *reader, const char *key, const char *value)
+{
+    uint64_t number = 0;
+    const char *after = read_digits(value, &number);
+    bool is_whole = after > value && after - value < EXACT_DIGITS && !strchr(".eE", *after);
+    if (reader->depth == REPLY_DEPTH) {
+        reader->succeeded |= is_key(key, "\"code\"") && is_whole && !number;
+        reader->in_data = is_key(key, "\"data\"");
+        reader->in_list = false;
+        if (is_key(key, "\"time_cost(second)\""))
+            reader->parts.server_ns = read_nanoseconds(value);
+        if (is_key(key, "\"index_cost(second)\""))
+            reader->parts.index_ns = read_nanoseconds(value);
+    } else if (reader->depth == DATA_DEPTH) {
+        reader->in_list = reader->in_data && is_key(key, "\"data\"") && *value == '[';
+        reader->has_list |= reader->in_list;
+    } else if (reader->depth == HIT_DEPTH && reader->in_list && is_whole && number &&
+               is_key(key, "\"id\"") && reader->named++ < reader->k) {
+        reader->ids[reader->named - 1] = (int64_t)number - 1;
+    }
+}
+
+bool vb_wire_read_hits(const GString *reply, size_t k, int64_t *ids, struct vb_time_parts *parts)
+{
+    struct hit_reader reader = {.k = k, .ids = ids};
+    memset(ids, 0xff, k * sizeof *ids);
+    for (const char *at = reply->str, *end = at + reply->len; at < end;) {
+        if (*at == '"') {
+            const char *key = at;
+            at = skip_space(skip_string(at, end));
+            if (*at == ':')
+                read_member(&reader, key, skip_space(at + 1));
+            continue;
+        }
+        reader.hits += *at == '{' && reader.depth == LIST_DEPTH && reader.in_list;
+        reader.depth += (*at == '{' || *at == '[') - (*at == '}' || *at == ']');
+        at++;
+    }
+    bool ok = reader.succeeded && reader.has_list && !reader.depth && reader.hits == reader.named;
+    if (ok && parts) {
+        parts->server_ns += reader.parts.server_ns;
+        parts->index_ns += reader.parts.index_ns;
+    }
+    return ok;
+}

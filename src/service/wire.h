@@ -6,7 +6,7 @@
 #include <glib.h>
 #include <jansson.h>
 
-#include "vecbench/error.h"
+#include "vecbench/engine.h"
 
 enum {
     VB_MAX_JSON_DEPTH = 32,
@@ -28,5 +28,9 @@ json_t *vb_wire_parse(const char *text, size_t size, int depth, GArray *floats,
 /* `value` must lie at the depth given to vb_wire_parse. NULL unless it had `dim` numbers. */
 const float *vb_wire_vector(const json_t *value, const GArray *floats, size_t dim,
                             struct vb_error *error);
+
+/* Reads the reply to a search in one pass: the first k hits' ids less one, padded with -1, and the
+ * server's times, which it adds to `parts` unless that is NULL. False for any other reply. */
+bool vb_wire_read_hits(const GString *reply, size_t k, int64_t *ids, struct vb_time_parts *parts);
 
 #endif

@@ -26,7 +26,8 @@ static void check_parsed(const GString *text, const float *values)
     struct vb_error error;
     g_autoptr(GArray) floats = g_array_new(FALSE, FALSE, sizeof(float));
     json_auto_t *parsed = vb_wire_parse(text->str, text->len, 1, floats, &error);
-    assert_memory_equal(vb_wire_vector(parsed, floats, COUNT, &error), values, COUNT * sizeof(float));
+    assert_memory_equal(vb_wire_vector(parsed, floats, COUNT, &error), values,
+                        COUNT * sizeof(float));
 }
 
 TEST(what_is_written_reads_back_the_same_here_and_in_jansson)
@@ -51,7 +52,8 @@ TEST(what_printf_writes_is_read_exactly)
 
 TEST(random_text_is_accepted_exactly_when_jansson_accepts_it)
 {
-    static const char *const pieces[] = {"[", "]", ",", ",", "0", "1", "7", "-", ".", "e-", " ", "\"", "\\"};
+    static const char *const pieces[] = {"[", "]", ",",  ",", "0",  "1", "7",
+                                         "-", ".", "e-", " ", "\"", "\\"};
     struct vb_random random = vb_random_stream(2, 0);
     g_autoptr(GArray) floats = g_array_new(FALSE, FALSE, sizeof(float));
     for (int trial = 0; trial < 30000; trial++) {
@@ -66,10 +68,39 @@ TEST(random_text_is_accepted_exactly_when_jansson_accepts_it)
     }
 }
 
+static bool read_hits(const char *text, int64_t ids[3], struct vb_time_parts *parts)
+{
+    g_autoptr(GString) reply = g_string_new(text);
+    g_strdelimit(reply->str, "'", '"');
+    return vb_wire_read_hits(reply, 3, ids, parts);
+}
+
+TEST(only_the_ids_of_hits_are_read)
+{
+    int64_t ids[3];
+    struct vb_time_parts parts = {0};
+    assert_true(read_hits("{'message': '\\'id\\': [', 'data': {'x': [{'id': 1}], 'data': [\n"
+                          "{'fields': {'id': 2}, 'id' : 8}, {'id':5,'ids':3}]}, "
+                          "'time_cost(second)': 0.25, 'code': 0}",
+                          ids, &parts));
+    assert_memory_equal(ids, ((int64_t[]){7, 4, -1}), sizeof ids);
+    assert_int_equal(parts.server_ns, 250000000);
+    const char *others[] = {"{'code': 5, 'data': {'data': []}}",
+                            "{'code': 0, 'data': {}}",
+                            "{'data': {'code': 0, 'data': []}}",
+                            "{'code': 0, 'data': {'data': [{'id': 1}",
+                            "{'code': 0, 'data': {'data': [{'id': '1'}]}}",
+                            "{'code': 0, 'data': {'data': [{'id': 1.5}]}}",
+                            ""};
+    for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
+        assert_false(read_hits(others[i], ids, NULL));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(what_is_written_reads_back_the_same_here_and_in_jansson),
+        cmocka_unit_test(only_the_ids_of_hits_are_read),
         cmocka_unit_test(what_printf_writes_is_read_exactly),
         cmocka_unit_test(random_text_is_accepted_exactly_when_jansson_accepts_it),
     };
