@@ -11,6 +11,7 @@ include(cmake/dependencies.cmake)
 include(cmake/library.cmake)
 include(cmake/page.cmake)
 include(cmake/plugins.cmake)
+include(cmake/gpu.cmake)
 include(cmake/python.cmake)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)

@@ -50,6 +50,8 @@ static const struct {
                 "; queries that no row passes: {queries.empty:n}"}},
     {"memory", {"peak {memory.peak_rss_bytes:b}",
                 "; anonymous {memory.anon_bytes:b}, file-backed {memory.file_bytes:b}"}},
+    {"GPU", {"{engine_info.gpu}", ": peak {memory.peak_gpu_bytes:b}",
+             ", transfer {build.transfer_seconds:s}", ", host shadow {memory.host_shadow_bytes:b}"}},
     {"CPU", {"{summary.cpu_util} cores busy",
              "; memory read {summary.mem_read_mb_s} MB/s, written {summary.mem_write_mb_s} MB/s"}},
     {"server", {"{summary.server_cpu_util} cores busy"}},

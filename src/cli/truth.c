@@ -5,6 +5,7 @@
 #include "base/threads.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
+#include "device/truth.h"
 #include "exact/distance.h"
 #include "exact/filtered.h"
 #include "formats/names.h"
@@ -14,8 +15,11 @@ struct values {
     const char *output;
     uint64_t k, threads, rows, queries;
     enum vb_metric metric;
+    int on_gpu;
     struct vb_filter_spec filter;
 };
+
+static const char *const devices[] = {"cpu", "cuda", NULL};
 
 static const struct vb_option options[] = {
     {.name = "output",
@@ -43,6 +47,12 @@ static const struct vb_option options[] = {
      .min = 1,
      .max = VB_MAX_THREADS,
      .help = "threads (default: every CPU allowed)"},
+    {.name = "device",
+     .type = VB_OPTION_CHOICE,
+     .offset = offsetof(struct values, on_gpu),
+     .choices = devices,
+     .fallback = "cpu",
+     .help = "where to search; the file is the same"},
     {.name = "rows",
      .type = VB_OPTION_COUNT,
      .offset = offsetof(struct values, rows),
@@ -89,7 +99,8 @@ static bool run(char **arguments, void *parsed, struct vb_error *error)
         !vb_matrix_load(&queries, arguments[1], VB_ROLE_QUERIES, values->queries, error) ||
         !vb_matrix_map(&base, arguments[0], VB_ROLE_BASE, values->rows, error) ||
         !vb_filter_make(&filter, &values->filter, &base, queries.rows, spec.metric, error) ||
-        !vb_filtered_truth(&base, &queries, &spec, &filter, &truth, error))
+        !(values->on_gpu ? vb_device_truth : vb_filtered_truth)(&base, &queries, &spec, &filter,
+                                                                &truth, error))
         return false;
     if (spec.metric == VB_COSINE) {
         note_zero_rows(&base);

@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 #include "base/suggest.h"
+#include "device/library.h"
+#include "engines/graph/foreign.h"
 #include "kernels/kernels.h"
 #include "results/record.h"
 
@@ -22,8 +24,18 @@ static const struct vb_engine *const built_in[] = {
 /* clang-format on */
 
 /* The plug-ins that this project ships, and builds only where their library is installed. */
-static const char *const shipped[] = {"faiss", "hnswlib", "pgvector"};
 static const char advice[] = "run scripts/plugins in the source tree (see docs/engines.md)";
+static const struct shipped {
+    const char *engine, *plugin, *advice;
+} shipped[] = {
+    {"faiss", "faiss", advice},
+    {"hnswlib", "hnswlib", advice},
+    {"pgvector", "pgvector", advice},
+    {"cuda-flat", "cuda", VB_GPU_ADVICE},
+    {"cuda-graph", "cuda", VB_GPU_ADVICE},
+    {"cuvs-flat", "cuvs", VB_GPU_ADVICE},
+    {"cuvs-cagra", "cuvs", VB_GPU_ADVICE},
+};
 
 char *vb_engine_file(const struct vb_engine *engine)
 {
@@ -82,6 +94,9 @@ static const struct vb_engine *const *load_plugin(const char *path, struct vb_er
     for (size_t i = 0; engines[i]; i++)
         if (!check_engine(engines[i], path, error))
             return NULL;
+    void (*use_graphs)(const struct vb_graph_services *) = dlsym(plugin, "vb_plugin_use_graphs");
+    if (use_graphs)
+        use_graphs(&vb_foreign_graphs);
     return engines;
 }
 
@@ -136,6 +151,14 @@ static void keep_namesake(GPtrArray *paths, const char *name, bool *found)
     }
 }
 
+static const struct shipped *find_shipped(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(shipped); i++)
+        if (g_ascii_strcasecmp(shipped[i].engine, name) == 0)
+            return &shipped[i];
+    return NULL;
+}
+
 const struct vb_engine *vb_engine_find(const char *name, struct vb_error *error)
 {
     guide_openblas();
@@ -144,7 +167,8 @@ const struct vb_engine *vb_engine_find(const char *name, struct vb_error *error)
     g_autoptr(GPtrArray) seen = g_ptr_array_new(), paths = vb_plugin_paths();
     const struct vb_engine *engine = pick(built_in, name, seen);
     bool has_namesake = false;
-    keep_namesake(paths, name, &has_namesake);
+    const struct shipped *own = find_shipped(name);
+    keep_namesake(paths, own ? own->plugin : name, &has_namesake);
     for (unsigned i = 0; !engine && i < paths->len; i++) {
         struct vb_error unrelated;
         const struct vb_engine *const *engines =
@@ -155,14 +179,14 @@ const struct vb_engine *vb_engine_find(const char *name, struct vb_error *error)
     }
     if (engine)
         return engine;
-    for (size_t i = 0; i < G_N_ELEMENTS(shipped); i++) {
-        if (g_ascii_strcasecmp(shipped[i], name) == 0) {
-            (void)VB_UNSUPPORTED(error, "the %s plug-in is not installed: %s", shipped[i], advice);
-            return NULL;
-        }
-        if (!g_ptr_array_find_with_equal_func(seen, shipped[i], g_str_equal, NULL))
-            g_ptr_array_add(seen, (char *)shipped[i]);
+    if (own) {
+        (void)VB_UNSUPPORTED(error, "the %s plug-in is not installed: %s", own->plugin,
+                             own->advice);
+        return NULL;
     }
+    for (size_t i = 0; i < G_N_ELEMENTS(shipped); i++)
+        if (!g_ptr_array_find_with_equal_func(seen, shipped[i].engine, g_str_equal, NULL))
+            g_ptr_array_add(seen, (char *)shipped[i].engine);
     return refuse_name(name, seen, error);
 }
 
@@ -195,7 +219,7 @@ json_t *vb_engines_describe(void)
             note_engine(by_name, (*engines)->name, (*engines)->summary, path, NULL);
     }
     for (size_t i = 0; i < G_N_ELEMENTS(shipped); i++)
-        note_engine(by_name, shipped[i], NULL, NULL, advice);
+        note_engine(by_name, shipped[i].engine, NULL, NULL, shipped[i].advice);
     json_t *list = json_array();
     for (void *at = json_object_iter(by_name); at; at = json_object_iter_next(by_name, at))
         json_array_append(list, json_object_iter_value(at));
