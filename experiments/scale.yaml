@@ -40,3 +40,31 @@ engines:
   - engine: hnswlib
     set: {M: [16, 32], ef_construction: [128, 192]}
     recall: [0.95, 0.99]
+  - engine: openviking
+    label: native
+    set: {quant: float}
+
+  # Without a GPU, or without their plug-ins, these are recorded as unsupported.
+  - engine: cuvs-flat
+    set: {scan: [float32, float16]}
+  - engine: cuda-flat
+    set: {scan: [int8, float32, float16]}
+  - engine: [cuvs-cagra, cuda-graph]
+    set: *graphs
+    recall: [0.95, 0.99]
+  - engine: [cuvs-cagra, cuda-graph]
+    set: *graphs
+    search: {itopk_size: [32, 64, 128, 512, 2048]}
+    filter: none
+  - engine: cuvs-cagra
+    set: {scan: [float16, int8]}
+    recall: [0.95, 0.99]
+    filter: none
+
+  # One update of 100 records: the write, and the next query, which pays for a lazy rebuild.
+  - engine: [openviking, flat, graph, cuvs-flat, cuvs-cagra, cuda-flat, cuda-graph]
+    layer: collection
+    change: 100
+    batch: 1
+    filter: none
+    k: 10

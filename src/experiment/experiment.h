@@ -6,7 +6,7 @@
 #include "base/yaml.h"
 
 enum {
-    VB_EXPERIMENT_MAX_CASES = 100000
+    VB_EXPERIMENT_MAX_CASES = 250000
 };
 
 struct vb_experiment {

@@ -90,8 +90,8 @@ def test_a_dry_run_counts_a_shared_index_once(tmp_path):
         ("rounds: 2", "k: []", "x.yaml:3: k has no value"),
         ("500", "1,000", "x.yaml:6: rows: '1,000' is not a whole number"),
         ("metric: l2", "k: 1", "x.yaml:5: the dataset needs a metric"),
-        ("rounds: 2", "k: 1..400\nbatch: 1..400", "160000 cases; the limit is 100000"),
-        ("rounds: 2", "k: 1..1e15", "ranges hold more than 100000 values"),
+        ("rounds: 2", "k: 1..600\nbatch: 1..600", "360000 cases; the limit is 250000"),
+        ("rounds: 2", "k: 1..1e15", "ranges hold more than 250000 values"),
         ("engines:\n  - flat", "", "an experiment needs a list of engines"),
     ],
 )
@@ -117,8 +117,9 @@ def test_mistakes_on_the_command_line_are_refused(tmp_path, option, value, messa
     "name, cases",
     [
         ("smoke", 54),
-        ("phase1", 3 * 4 * (4 + 4 * 5 + 2 * 2)),
-        ("scale", 15 * 30 * (8 * (4 + 4 * 2 + 4 * 2) + 4 * 3)),
+        ("phase1", 3 * (4 * (10 + 4 * 5 + 2 * 2 + 8 * 2) + 2 * (8 * 5 + 4) + 7)),
+        ("scale", 3 * (30 * (8 * (10 + 4 * 2 * 4) + 4 * 3 + 8 * 5 + 4) + 3 * 7)),
+        ("gpu", 22),
         ("layers", 4 * 2 + (3 * 2 + 2) * 2 * 4 + 5 * 4 + 5 * 4),
         ("ivfflat", 8 * 16 * 4),
         ("ivfpq", 8 * 2 * 16 * 4),
@@ -127,6 +128,9 @@ def test_mistakes_on_the_command_line_are_refused(tmp_path, option, value, messa
 )
 def test_shipped_experiments_expand(tmp_path, name, cases):
     words = ["run", ROOT / "experiments" / f"{name}.yaml", "--dry-run"]
+    if name == "scale":  # one of its five sizes
+        words += ["--with", "rows=10K"]
+        assert 5 * cases <= 250000
     if name in ("ivfflat", "ivfpq", "hnsw"):
         assert "--with base=VALUE" in vecbench(*words, status=2).stderr
         np.save(tmp_path / "a.npy", np.ones((200, 64), "f4"))
