@@ -15,6 +15,10 @@ foreach(name planted infiniop)
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/ops)
 endforeach()
 
+# scripts/fuzz links it. Here it is only compiled, so that the compiler and the linter see it.
+add_library(fuzz_gguf OBJECT fuzz/gguf.c)
+target_link_libraries(fuzz_gguf PRIVATE vecbench_internal)
+
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
 if(NOT CMOCKA_FOUND)
   message(STATUS "cmocka is not installed: the unit tests are left out")

@@ -35,7 +35,7 @@ char *vb_outcome_rerun(const struct vb_session *session, const struct vb_outcome
     append_word(command, "vecbench ops test", outcome->path);
     if (outcome->number >= 0)
         g_string_append_printf(command, " --case %" PRId64, outcome->number);
-    if (!backend->type->is_ours)
+    if (backend->path && !backend->type->is_ours)
         append_word(command, backend->type == &vb_backend_plugin ? " --plugin" : " --library",
                     backend->path);
     else

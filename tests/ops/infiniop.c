@@ -93,14 +93,12 @@ VB_API int infiniopDestroyTensorDescriptor(Tensor tensor)
     return 0;
 }
 
-/* The place in a call of the tensor that `names` lists at `position`; -1 after the last. */
+/* The place in a call of the tensor that `names` lists at `position`. */
 static int place_of(Descriptor d, const char *names, int position)
 {
     struct vb_error error;
     g_auto(GStrv) words = g_strsplit(names, " ", -1);
-    return position < (int)g_strv_length(words)
-               ? vb_operand_place(vb_operator_find(d->op), words[position], &error)
-               : -1;
+    return vb_operand_place(vb_operator_find(d->op), words[position], &error);
 }
 
 static void set(Descriptor d, const char *name, double value)
@@ -110,13 +108,14 @@ static void set(Descriptor d, const char *name, double value)
     d->attributes[place] = (struct vb_attribute){name, value};
 }
 
-static int create(void *handle, Descriptor *d, const char *op, const char *names,
+static int create(void *handle, Descriptor *d, const char *op, const char *names, int count,
                   const Tensor *tensors, const char *attribute, double value)
 {
     *d = g_new0(struct vb_operator_call, 1);
     (*d)->op = op;
-    for (int i = 0, place = 0; (place = place_of(*d, names, i)) >= 0; i++)
+    for (int i = 0; i < count; i++)
         if (tensors[i]) {
+            int place = place_of(*d, names, i);
             (*d)->tensors[place] = *tensors[i];
             (*d)->tensors[place].name = vb_operator_find(op)->operands[place].name;
         }
@@ -125,21 +124,21 @@ static int create(void *handle, Descriptor *d, const char *op, const char *names
     return handle == &started ? 0 : BAD_PARAMETER;
 }
 
-static int launch(Descriptor d, const char *names, void *const *pointers, void *stream)
+static int launch(Descriptor d, const char *names, int count, void *const *pointers, void *stream)
 {
     queued = *d;
-    for (int i = 0, place = 0; (place = place_of(d, names, i)) >= 0; i++)
-        queued.tensors[place].data = on_device ? across(pointers[i]) : pointers[i];
+    for (int i = 0; i < count; i++)
+        queued.tensors[place_of(d, names, i)].data = on_device ? across(pointers[i]) : pointers[i];
     return stream ? BAD_PARAMETER : on_device ? 0 : infinirtDeviceSynchronize();
 }
 
-static int launch_in(void *workspace, size_t size, Descriptor d, const char *names,
+static int launch_in(void *workspace, size_t size, Descriptor d, const char *names, int count,
                      void *const *pointers, void *stream)
 {
     if (size < WORKSPACE_BYTES)
         return SMALL_WORKSPACE;
     memset(on_device ? across(workspace) : workspace, 0, WORKSPACE_BYTES);
-    return launch(d, names, pointers, stream);
+    return launch(d, names, count, pointers, stream);
 }
 
 static void shape_top_k(Descriptor d, size_t topk)
@@ -172,14 +171,14 @@ static void shape_top_k(Descriptor d, size_t topk)
     VB_API int infiniopDestroy##X##Descriptor(Descriptor op) { g_free(op); return 0; }
 #define CREATE_WITH(X, name, n, names, attribute, value, ...) DESTROY(X) \
     VB_API int infiniopCreate##X##Descriptor(void *h, Descriptor *op, TENSORS_##n, ##__VA_ARGS__) \
-    { return create(h, op, name, names, (Tensor[]){LIST_##n}, attribute, value); }
+    { return create(h, op, name, names, n, (Tensor[]){LIST_##n}, attribute, value); }
 #define CREATE(X, name, n, names) CREATE_WITH(X, name, n, names, NULL, 0)
 #define RUN_WITH(X, n, names, settings, ...) \
     VB_API int infiniopGet##X##WorkspaceSize(Descriptor op, size_t *size) \
     { *size = WORKSPACE_BYTES; return op ? 0 : BAD_PARAMETER; } \
     VB_API int infiniop##X(Descriptor op, void *workspace, size_t size, POINTERS_##n, \
                            ##__VA_ARGS__, void *stream) \
-    { settings; return launch_in(workspace, size, op, names, (void *[]){LIST_##n}, stream); }
+    { settings; return launch_in(workspace, size, op, names, n, (void *[]){LIST_##n}, stream); }
 #define PLAIN(X, name, n, names) CREATE(X, name, n, names) RUN_WITH(X, n, names, )
 #define WITH_ATTRIBUTE(X, name, n, names, type, attribute) \
     CREATE_WITH(X, name, n, names, #attribute, attribute, type attribute) RUN_WITH(X, n, names, )
@@ -225,5 +224,5 @@ CREATE(Rearrange, "rearrange", 2, "dst src")
 
 VB_API int infiniopRearrange(Descriptor op, void *dst, void *src, void *stream)
 {
-    return launch(op, "dst src", (void *[]){dst, src}, stream);
+    return launch(op, "dst src", 2, (void *[]){dst, src}, stream);
 }

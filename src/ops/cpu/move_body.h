@@ -1,11 +1,21 @@
 /* Copying between layouts. Part of table_body.h. */
 
+enum {
+    LONG_COPY = 4096 /* bytes from which the C library copies faster */
+};
+
 /* `from` advances by `step` for each byte: 1 to copy, or 0 to repeat one vector. */
 VB_INLINE void copy_bytes(char *to, const char *from, size_t step, size_t size)
 {
+    if (step && size >= LONG_COPY) {
+        memcpy(to, from, size);
+        return;
+    }
     size_t done = 0;
+    vf repeated = step ? (vf){0} : vf_load(from);
+#pragma GCC unroll 4
     for (; done + VECTOR_BYTES <= size; done += VECTOR_BYTES)
-        vf_store(to + done, vf_load(from + done * step));
+        vf_store(to + done, step ? vf_load(from + done) : repeated);
     if (done < size)
         vf_store_bytes(to + done, vf_load_bytes(from + done * step, size - done), size - done);
 }
