@@ -10,7 +10,7 @@
 enum {
     OPERANDS = VB_OPERATOR_OPERANDS,
     STAGE_BYTES = 16 << 10,
-    STREAM_BYTES = 256 << 10,
+    LARGEST_BLOCK = 256 << 10, /* bytes */
     TRANSPOSED_ROWS = 64
 };
 
@@ -107,10 +107,13 @@ static size_t cut_blocks(struct walk *walk)
 {
     bool transposes = find_transposition(walk);
     walk->stream = walk->stream && !transposes && walk->axes[0].steps[0] == (ptrdiff_t)walk->size;
-    bool stages = false;
+    bool stages = transposes;
     for (int i = 0; i < walk->operands && !walk->copies; i++)
         stages = stages || (walk->bases[i] && walk->axes[0].steps[i] != (ptrdiff_t)walk->size);
-    size_t room = (walk->stream && !stages ? STREAM_BYTES : STAGE_BYTES) / walk->size;
+    /* Without staging, blocks need only be many enough to share out evenly. */
+    size_t share = (size_t)vb_tensor_count(&walk->call->tensors[1]) * walk->size /
+                   walk->call->threads / 16 / STAGE_BYTES * STAGE_BYTES;
+    size_t room = (stages ? STAGE_BYTES : CLAMP(share, STAGE_BYTES, LARGEST_BLOCK)) / walk->size;
     size_t least_rows = transposes ? MIN(TRANSPOSED_ROWS, walk->axes[1].size) : 1, count = 1;
     walk->block[0] = MIN(walk->axes[0].size, room / least_rows);
     walk->block[1] = MIN(walk->axes[1].size, room / walk->block[0]);
