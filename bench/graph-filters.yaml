@@ -2,6 +2,7 @@
 name: graph-filters
 variables:
   data: ../build/bench-data/graph
+  links: 32
   lists: 1024
 filter: [uniform:1%, uniform:0.1%, skewed:1%, skewed:0.1%]
 recall: 0.95
@@ -28,8 +29,8 @@ datasets:
 engines:
   - graph
   - engine: hnswlib
-    set: {M: 16, ef_construction: 200}
+    set: {M: "${links}", ef_construction: 200}
   - engine: faiss
-    set: {key: HNSW32, efConstruction: 128}
+    set: {key: "HNSW${links}", efConstruction: 128}
   - engine: faiss
     set: {key: [Flat, "IVF${lists},Flat"], train_ratio: 0.25}

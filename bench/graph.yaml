@@ -4,6 +4,8 @@ name: graph
 variables:
   data: ../build/bench-data/graph
   python: python3
+  M: [16, 32]
+  links: 32
   lists: 1024
   subvectors: 64
 recall: [0.95, 0.99]
@@ -30,26 +32,26 @@ datasets:
 
 engines:
   - engine: graph
-    set: {graph_degree: [16, 32]}
+    set: {graph_degree: 32}
   - engine: hnswlib
-    set: {M: [8, 16, 32], ef_construction: 200}
+    set: {M: "${M}", ef_construction: 200}
   - engine: hnswlib
     label: hnswlib, quick build
     set: {M: 16, ef_construction: 100}
   - engine: faiss
     label: Faiss HNSW
-    set: {key: [HNSW16, HNSW32], efConstruction: 128}
+    set: {key: "HNSW${links}", efConstruction: 128}
   - engine: faiss
     label: Faiss FastScan
     set: {key: "IVF${lists},PQ${subvectors}x4fs,RFlat", train_ratio: 0.25}
     search: {k_factor_rf: [3, 10]}
   - engine: python
     label: USearch
-    set: {class: usearch, interpreter: "${python}", storage: f16, connectivity: [16, 32]}
+    set: {class: usearch, interpreter: "${python}", storage: f16, connectivity: "${links}"}
   - engine: python
     label: ScaNN
     set: {class: scann, interpreter: "${python}", leaves: "${lists}"}
     search: {reorder: [30, 100]}
   - engine: python
     label: rabitqlib
-    set: {class: rabitqlib, interpreter: "${python}", nbits: [8, 32]}
+    set: {class: rabitqlib, interpreter: "${python}", nbits: 32}
