@@ -51,8 +51,7 @@ engines:
     filter: none
 
   # One update of 100 records: the write, and the next query, which pays for a lazy rebuild.
-  - engine: [openviking, flat, graph, cuvs-flat, cuvs-cagra, cuda-flat, cuda-graph]
-    layer: collection
-    change: 100
-    batch: 1
-    filter: none
+  - &updated {engine: openviking, layer: collection, change: 100, batch: 1, filter: none}
+  - <<: *updated
+    engine: [flat, graph, cuvs-flat, cuvs-cagra, cuda-flat, cuda-graph]
+    set: {write_policy: lazy}

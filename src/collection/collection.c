@@ -29,7 +29,7 @@ struct vb_collection {
     GPtrArray *missed;   /* while a merge runs: the labels written since it began */
     uint64_t next_merge; /* after one has failed: the changes at which to try again */
 
-    /* Searches share it. What follows, and the store, change only with both locks. */
+    /* Searches share it. What follows changes only with both locks. */
     pthread_rwlock_t view;
     struct vb_snapshot *snapshot; /* if not `ready`: NULL, or up to date but for its index */
     bool ready;
@@ -217,16 +217,17 @@ static void merge_if_due(struct vb_collection *collection)
     collection->merger = g_thread_new("merge", merge, collection);
 }
 
-/* With `writing`. Searches wait for the commit, so that each hit's record matches its vector. */
+/* With `writing`. Searches do not wait for the disk. */
 static bool commit(struct vb_collection *collection, MDB_txn *txn, const GPtrArray *labels,
                    struct vb_error *error)
 {
     struct vb_snapshot *stale = NULL;
     struct vb_error unused; /* a snapshot that cannot follow is rebuilt */
+    if (!vb_store_check(&collection->store, mdb_txn_commit(txn), error))
+        return false;
     pthread_rwlock_wrlock(&collection->view);
-    bool ok = vb_store_check(&collection->store, mdb_txn_commit(txn), error);
-    if (ok && !(collection->ready && collection->policy.writes == VB_WRITES_DELTA &&
-                vb_snapshot_refresh(collection->snapshot, labels, &unused))) {
+    if (!(collection->ready && collection->policy.writes == VB_WRITES_DELTA &&
+          vb_snapshot_refresh(collection->snapshot, labels, &unused))) {
         collection->ready = false;
         stale = g_steal_pointer(&collection->snapshot);
     }
@@ -235,7 +236,7 @@ static bool commit(struct vb_collection *collection, MDB_txn *txn, const GPtrArr
     for (unsigned i = 0; collection->missed && i < labels->len; i++)
         g_ptr_array_add(collection->missed, g_strdup(labels->pdata[i]));
     merge_if_due(collection);
-    return ok;
+    return true;
 }
 
 /* Without `vectors`, deletes. */

@@ -21,7 +21,6 @@ struct stored {
 struct client {
     struct vb_collection *collection;
     struct vb_finder *finder;
-    const struct vb_search *search;
 };
 
 static void destroy(void *index)
@@ -103,7 +102,7 @@ static void *open_client(void *index, struct vb_error *error)
 {
     (void)error;
     struct client *client = g_new(struct client, 1);
-    *client = (struct client){((struct stored *)index)->collection, vb_finder_new(), NULL};
+    *client = (struct client){((struct stored *)index)->collection, vb_finder_new()};
     return client;
 }
 
@@ -113,18 +112,12 @@ static void close_client(void *client)
     g_free(client);
 }
 
-/* Ids come from the stored records, so a lookup that goes wrong shows in the recall. */
+/* Ids come from the records, so a lookup that goes wrong shows in the recall. */
 static void keep_ids(void *context, uint64_t query, const struct vb_hit *hits, size_t count)
 {
-    const struct client *client = context;
-    const struct vb_schema *schema = vb_collection_schema(client->collection);
-    int64_t *ids = client->search->ids + query * client->search->k;
-    for (size_t i = 0; i < client->search->k; i++) {
-        struct vb_cell record[FIELD_COUNT] = {0};
-        if (i < count)
-            vb_cells_decode(schema, hits[i].record, record);
-        ids[i] = record[ID].whole - 1;
-    }
+    const struct vb_search *search = context;
+    for (size_t i = 0; i < search->k; i++)
+        search->ids[query * search->k + i] = i < count ? hits[i].cells[ID].whole - 1 : -1;
 }
 
 static bool search(void *handle, const struct vb_search *call, struct vb_error *error)
@@ -134,8 +127,7 @@ static bool search(void *handle, const struct vb_search *call, struct vb_error *
                                .k = call->k,
                                .filter = call->filter ? VB_ROW_FILTER : NULL,
                                .deliver = keep_ids,
-                               .context = client};
-    client->search = call;
+                               .context = (void *)call};
     bool ok = vb_collection_search(client->collection, client->finder, &lookup, error);
     if (call->parts)
         call->parts->index_ns += lookup.index_ns;

@@ -13,7 +13,6 @@ struct vb_finder {
     struct vb_snapshot *snapshot;
     void *client; /* of its index */
     pid_t thread; /* on which that was opened */
-    MDB_txn *txn;
 
     /* The last filter is kept, and only slots that are new to it are tested. */
     char *filter;
@@ -64,7 +63,6 @@ void vb_finder_leave(struct vb_finder *finder)
 void vb_finder_free(struct vb_finder *finder)
 {
     vb_finder_leave(finder);
-    mdb_txn_abort(finder->txn);
     g_free(finder->filter);
     vb_condition_free(finder->condition);
     g_byte_array_unref(finder->passing);
@@ -97,6 +95,11 @@ static bool enter(struct vb_finder *finder, struct vb_snapshot *snapshot, struct
     return true;
 }
 
+static const struct vb_cell *cells_of(const struct vb_snapshot *snapshot, uint64_t slot)
+{
+    return &g_array_index(snapshot->cells, struct vb_cell, slot * snapshot->schema->count);
+}
+
 static bool apply_filter(struct vb_finder *finder, const char *filter, struct vb_error *error)
 {
     const struct vb_snapshot *snapshot = finder->snapshot;
@@ -118,11 +121,9 @@ static bool apply_filter(struct vb_finder *finder, const char *filter, struct vb
     size_t bytes = snapshot->alive->len, kept = (finder->tested + 7) / 8;
     uint8_t *passing = g_byte_array_set_size(finder->passing, bytes + 1)->data;
     memset(passing + kept, 0, bytes - kept);
-    const struct vb_cell *cells = (const struct vb_cell *)snapshot->cells->data;
     for (uint64_t slot = finder->tested; slot < slots; slot++)
-        passing[slot / 8] |=
-            vb_condition_holds(finder->condition, cells + slot * snapshot->schema->count)
-            << slot % 8;
+        passing[slot / 8] |= vb_condition_holds(finder->condition, cells_of(snapshot, slot))
+                             << slot % 8;
     for (size_t i = 0; i < bytes; i++)
         passing[i] &= snapshot->alive->data[i];
     finder->tested = slots;
@@ -183,8 +184,10 @@ static void rank(struct vb_finder *finder, const struct vb_lookup *lookup, uint6
     g_array_set_size(finder->nearest, 0);
     for (size_t i = 0; i < asked; i++) {
         uint64_t slot = finder->answers.ids[query * asked + i];
-        if (slot < indexed && vb_filter_passes(snapshot->alive->data, slot))
-            keep_if_near(finder->nearest, lookup->k, vb_probe_score(&probe, slot));
+        if (slot >= indexed || !vb_filter_passes(snapshot->alive->data, slot))
+            continue;
+        __builtin_prefetch(cells_of(snapshot, slot));
+        keep_if_near(finder->nearest, lookup->k, vb_probe_score(&probe, slot));
     }
     probe.base = &snapshot->fresh;
     for (uint64_t slot = indexed; slot < snapshot->labels->len; slot++) {
@@ -196,7 +199,9 @@ static void rank(struct vb_finder *finder, const struct vb_lookup *lookup, uint6
     }
 }
 
-static bool fetch_records(struct vb_finder *finder, struct vb_error *error)
+/* From the cells that filters need in memory anyway: ten lookups in LMDB would add to every query,
+ * and make searches wait for every commit. */
+static void fetch_records(struct vb_finder *finder)
 {
     const struct vb_snapshot *snapshot = finder->snapshot;
     uint64_t indexed = snapshot->indexed.rows;
@@ -204,17 +209,12 @@ static bool fetch_records(struct vb_finder *finder, struct vb_error *error)
     for (unsigned i = 0; i < finder->nearest->len; i++) {
         const struct vb_scored *scored = &g_array_index(finder->nearest, struct vb_scored, i);
         uint64_t slot = scored->id;
-        struct vb_hit hit = {.distance = scored->distance,
-                             .record = vb_store_get(finder->txn, snapshot->store->cells,
-                                                    snapshot->labels->pdata[slot]),
-                             .vector = slot < indexed
-                                           ? vb_matrix_row(&snapshot->indexed, slot)
-                                           : vb_matrix_row(&snapshot->fresh, slot - indexed)};
-        if (!hit.record)
-            return vb_store_check(snapshot->store, MDB_NOTFOUND, error);
-        g_array_index(finder->hits, struct vb_hit, i) = hit;
+        g_array_index(finder->hits, struct vb_hit, i) = (struct vb_hit){
+            .distance = scored->distance,
+            .cells = cells_of(snapshot, slot),
+            .vector = slot < indexed ? vb_matrix_row(&snapshot->indexed, slot)
+                                     : vb_matrix_row(&snapshot->fresh, slot - indexed)};
     }
-    return true;
 }
 
 bool vb_finder_run(struct vb_finder *finder, struct vb_snapshot *snapshot, struct vb_lookup *lookup,
@@ -227,14 +227,11 @@ bool vb_finder_run(struct vb_finder *finder, struct vb_snapshot *snapshot, struc
     size_t asked = 0;
     if (!ask_index(finder, lookup, passing, &asked, error))
         return false;
-    bool ok = finder->txn ? vb_store_check(snapshot->store, mdb_txn_renew(finder->txn), error)
-                          : (finder->txn = vb_store_begin(snapshot->store, false, error)) != NULL;
-    for (uint64_t query = 0; ok && query < lookup->vectors.rows; query++) {
+    for (uint64_t query = 0; query < lookup->vectors.rows; query++) {
         rank(finder, lookup, query, asked, passing);
-        if ((ok = fetch_records(finder, error)))
-            lookup->deliver(lookup->context, query, (const struct vb_hit *)finder->hits->data,
-                            finder->hits->len);
+        fetch_records(finder);
+        lookup->deliver(lookup->context, query, (const struct vb_hit *)finder->hits->data,
+                        finder->hits->len);
     }
-    mdb_txn_reset(finder->txn);
-    return ok;
+    return true;
 }

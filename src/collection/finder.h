@@ -7,8 +7,8 @@
 
 /* Valid during `deliver`. */
 struct vb_hit {
-    double distance;    /* smaller is nearer, so an inner product is negated */
-    const char *record; /* for vb_cells_decode */
+    double distance; /* smaller is nearer, so an inner product is negated */
+    const struct vb_cell *cells;
     const float *vector;
 };
 
@@ -35,7 +35,7 @@ bool vb_finder_is_of_this_thread(const struct vb_finder *finder);
 /* Lets go of the snapshot that it last searched. */
 void vb_finder_leave(struct vb_finder *finder);
 
-/* The snapshot and its store must not change meanwhile. It is held until another is searched. */
+/* The snapshot must not change meanwhile. It is held until another is searched. */
 bool vb_finder_run(struct vb_finder *finder, struct vb_snapshot *snapshot, struct vb_lookup *lookup,
                    struct vb_error *error);
 

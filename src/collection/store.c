@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/threads.h"
 
 /* Only addresses are set aside: the file grows as it fills. */
 static const size_t map_bytes = (size_t)256 << 30;
@@ -45,7 +44,6 @@ bool vb_store_open(struct vb_store *store, const char *folder, struct vb_error *
         return false;
     mdb_env_set_mapsize(store->env, map_bytes);
     mdb_env_set_maxdbs(store->env, 3);
-    mdb_env_set_maxreaders(store->env, 2 * VB_MAX_THREADS);
     return vb_store_check(store, mdb_env_open(store->env, folder, MDB_NOTLS, 0666), error) &&
            open_parts(store, error);
 }

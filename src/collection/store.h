@@ -10,7 +10,7 @@
 
 struct vb_store {
     MDB_env *env;
-    MDB_dbi cells, vectors; /* by label; apart, so that looking up a hit touches little memory */
+    MDB_dbi cells, vectors; /* by label */
     MDB_dbi about;
     char *folder;
 };

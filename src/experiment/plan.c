@@ -238,6 +238,12 @@ char *vb_case_describe_load(const struct vb_planned_case *planned)
         g_string_append_printf(text, " %s", vb_dtype_name(spec->dtype - 1));
     if (spec->batch > 1)
         g_string_append_printf(text, " batch=%" PRIu64, spec->batch);
+    if (spec->layer != VB_LAYER_INDEX)
+        g_string_append_printf(text, " %s", vb_layer_names[spec->layer]);
+    if (spec->change)
+        g_string_append_printf(text, " change=%s", spec->change);
+    if (spec->write_rate > 0)
+        g_string_append_printf(text, " write-rate=%g", spec->write_rate);
     if (spec->threads > 1)
         g_string_append_printf(text, " threads=%" PRIu64, spec->threads);
     if (spec->rate > 0)

@@ -202,8 +202,7 @@ static void put_hits(void *context, uint64_t query, const struct vb_hit *hits, s
     const struct vb_schema *schema = listing->schema;
     GString *reply = listing->reply;
     for (size_t i = listing->offset; i < count; i++) {
-        struct vb_cell cells[VB_MAX_FIELDS];
-        vb_cells_decode(schema, hits[i].record, cells);
+        const struct vb_cell *cells = hits[i].cells;
         g_string_append(reply, i > listing->offset ? ",{\"id\":" : "{\"id\":");
         put_cell(listing, schema->key, cells + schema->key);
         g_string_append(reply, ",\"score\":");

@@ -85,6 +85,12 @@ def test_a_mixed_load_with_merges_leaves_exact_answers(bench, layer):
     assert figures["recall_after_writes"] == figures["recall_after_restart"] == 1
 
 
+def test_a_lazy_rebuild_has_every_cpu(bench):
+    flags = "--layer collection --set write_policy=lazy --write-rate 20 --time 0.1s --restart"
+    bench(f"{flags} --set log=log.txt")
+    assert set(bench.logged("build")[:, 1]) == {len(os.sched_getaffinity(0))}
+
+
 def test_a_graph_takes_writes_as_a_bare_index(bench):
     assert bench("--engine graph --change 10%")["lifecycle"]["recall_after_writes"] > 0.9
 
