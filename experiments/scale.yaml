@@ -62,9 +62,7 @@ engines:
     filter: none
 
   # One update of 100 records: the write, and the next query, which pays for a lazy rebuild.
-  - engine: [openviking, flat, graph, cuvs-flat, cuvs-cagra, cuda-flat, cuda-graph]
-    layer: collection
-    change: 100
-    batch: 1
-    filter: none
-    k: 10
+  - &updated {engine: openviking, layer: collection, change: 100, batch: 1, filter: none, k: 10}
+  - <<: *updated
+    engine: [flat, graph, cuvs-flat, cuvs-cagra, cuda-flat, cuda-graph]
+    set: {write_policy: lazy}

@@ -249,7 +249,7 @@ static bool write_records(struct vb_collection *collection, const GPtrArray *lab
     if (!labels->len)
         return true;
     g_autoptr(GString) record = g_string_new(NULL);
-    g_autoptr(GMutexLocker) writing = g_mutex_locker_new(&collection->writing);
+    VB_HOLD(&collection->writing);
     MDB_txn *txn = vb_store_begin(store, true, error);
     if (!txn)
         return false;
@@ -343,23 +343,21 @@ bool vb_collection_prepare(struct vb_collection *collection, struct vb_error *er
 bool vb_collection_tune(struct vb_collection *collection, const struct vb_settings *settings,
                         struct vb_error *error)
 {
-    g_autoptr(GMutexLocker) writing = g_mutex_locker_new(&collection->writing);
-    VB_AUTO_SETTINGS before = collection->settings;
+    VB_HOLD(&collection->writing);
+    struct vb_settings before = collection->settings;
     bool ok = vb_settings_copy(&collection->settings, settings, error);
     pthread_rwlock_wrlock(&collection->view);
     ok = ok && (!collection->ready || tune(collection, collection->snapshot, error));
     pthread_rwlock_unlock(&collection->view);
-    if (!ok) {
-        struct vb_settings refused = collection->settings;
+    vb_settings_free(ok ? &before : &collection->settings);
+    if (!ok)
         collection->settings = before;
-        before = refused;
-    }
     return ok;
 }
 
 struct vb_index_facts vb_collection_describe(struct vb_collection *collection)
 {
-    g_autoptr(GMutexLocker) writing = g_mutex_locker_new(&collection->writing);
+    VB_HOLD(&collection->writing);
     if (collection->ready)
         note_facts(collection, collection->snapshot);
     return collection->facts;
@@ -391,6 +389,6 @@ bool vb_collection_search(struct vb_collection *collection, struct vb_finder *fi
         return vb_batcher_submit(&collection->batcher, lookup, run_lookup, &searcher, error);
     if (collection->policy.concurrency == VB_CONCURRENCY_PARALLEL)
         return run_lookup(&searcher, lookup, error);
-    g_autoptr(GMutexLocker) turn = g_mutex_locker_new(&collection->one_search);
+    VB_HOLD(&collection->one_search);
     return run_lookup(&searcher, lookup, error);
 }

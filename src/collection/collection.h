@@ -6,6 +6,9 @@
 #include "collection/finder.h"
 #include "collection/policy.h"
 
+/* Locks the mutex until the scope ends. */
+#define VB_HOLD(mutex) G_GNUC_UNUSED g_autoptr(GMutexLocker) held = g_mutex_locker_new(mutex)
+
 struct vb_collection;
 
 /* Opens the collection in `folder` and reads its records; the first search builds its index. A new

@@ -95,7 +95,7 @@ static bool check_name(const char *name, struct vb_error *error)
 bool vb_catalog_create(struct vb_catalog *catalog, const char *name, json_t *fields,
                        struct vb_error *error)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&catalog->lock);
+    VB_HOLD(&catalog->lock);
     if (!check_name(name, error))
         return false;
     if (g_hash_table_contains(catalog->entries, name)) {
@@ -122,24 +122,24 @@ static struct vb_entry *find(const struct vb_catalog *catalog, const char *name,
 struct vb_entry *vb_catalog_find(struct vb_catalog *catalog, const char *name,
                                  struct vb_error *error)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&catalog->lock);
+    VB_HOLD(&catalog->lock);
     return find(catalog, name, error);
 }
 
 bool vb_catalog_drop(struct vb_catalog *catalog, const char *name, struct vb_error *error)
 {
-    g_autoptr(vb_entry) entry =
-        NULL; /* closed after the lock is given up: a merge may be running */
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&catalog->lock);
-    if (!(entry = find(catalog, name, error)))
-        return false;
-    g_autofree char *folder = folder_of(catalog, name);
-    return vb_store_delete(folder, error) && g_hash_table_remove(catalog->entries, name);
+    g_mutex_lock(&catalog->lock);
+    g_autoptr(vb_entry) entry = find(catalog, name, error); /* closing it may wait for a merge */
+    g_autofree char *folder = entry ? folder_of(catalog, name) : NULL;
+    bool ok =
+        entry && vb_store_delete(folder, error) && g_hash_table_remove(catalog->entries, name);
+    g_mutex_unlock(&catalog->lock);
+    return ok;
 }
 
 json_t *vb_catalog_names(struct vb_catalog *catalog)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&catalog->lock);
+    VB_HOLD(&catalog->lock);
     g_autoptr(GList) sorted =
         g_list_sort(g_hash_table_get_keys(catalog->entries), (GCompareFunc)strcmp);
     json_t *names = json_array();
@@ -151,7 +151,7 @@ json_t *vb_catalog_names(struct vb_catalog *catalog)
 bool vb_entry_add_index(struct vb_entry *entry, const char *name, enum vb_metric metric,
                         struct vb_error *error)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&entry->lock);
+    VB_HOLD(&entry->lock);
     enum vb_metric unused = VB_L2;
     const char *known = vb_collection_index(entry->collection, &unused);
     if (known)
@@ -202,7 +202,7 @@ bool vb_entry_search(struct vb_entry *entry, const char *index, struct vb_lookup
 
 void vb_entry_drop_abandoned_finders(struct vb_entry *entry)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&entry->lock);
+    VB_HOLD(&entry->lock);
     while (has_abandoned_finder(entry))
         free_idle(g_queue_pop_tail(&entry->idle));
 }

@@ -57,8 +57,8 @@ json_t *vb_remote_call(const struct vb_remote *remote, const char *path, json_t 
 bool vb_remote_build(void *index, const struct vb_matrix *base, struct vb_error *error);
 bool vb_remote_reopen(void *index, struct vb_error *error);
 void *vb_remote_open_client(void *index, struct vb_error *error);
-void vb_remote_close_client(void *client);
-bool vb_remote_search(void *client, const struct vb_search *search, struct vb_error *error);
+void vb_remote_close_client(void *handle);
+bool vb_remote_search(void *handle, const struct vb_search *search, struct vb_error *error);
 bool vb_remote_insert(void *index, const struct vb_matrix *rows, struct vb_error *error);
 bool vb_remote_remove(void *index, const int64_t *ids, size_t count, struct vb_error *error);
 void vb_remote_describe(void *index, struct vb_index_facts *facts); /* sets `server` alone */

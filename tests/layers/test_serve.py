@@ -1,5 +1,7 @@
 """`vecbench serve` as any HTTP client sees it. Expected answers come from NumPy."""
 
+# ruff: noqa: E501
+
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
