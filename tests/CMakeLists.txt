@@ -33,3 +33,5 @@ foreach(source ${unit_tests})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+target_compile_definitions(test_graph_changes PRIVATE
+  FORMAT_1_INDEX="${CMAKE_CURRENT_SOURCE_DIR}/unit/graph-format-1.index")

@@ -67,6 +67,77 @@ TEST(new_rows_far_from_the_old_are_found)
     }
 }
 
+/* As when a document is edited. Too few rows change for any upkeep to run. */
+TEST(new_rows_among_removed_ones_are_found)
+{
+    enum {
+        OLD = 200,
+        NEW = 30
+    };
+    VB_AUTO_MATRIX all = generated(VB_DATA_GAUSSIAN, VB_ROLE_BASE, ROWS + NEW, 8);
+    for (uint64_t row = ROWS - OLD; row < all.rows; row++)
+        for (size_t i = 0; i < all.dim; i++)
+            row_of(&all, row)[i] = 1 + row_of(&all, row)[i] / 8;
+    const struct vb_matrix base = vb_matrix_slice(&all, 0, ROWS);
+    const struct vb_matrix added = vb_matrix_slice(&all, ROWS, NEW);
+    AUTO_GRAPH graph = built(settings_for(VB_L2), &base);
+    g_autofree uint8_t *live = first_rows_of(&all, ROWS);
+    drop(&graph, ROWS - OLD, OLD, live);
+    insert(&graph, &all, NEW, live);
+    check_sound(&graph);
+    assert_true(recall_among(&graph, &all, &added, NULL, live) >= 0.97);
+}
+
+TEST(recall_holds_after_nearly_all_rows_are_removed)
+{
+    VB_AUTO_MATRIX base = embeddings(VB_ROLE_BASE, 8000, 24);
+    VB_AUTO_MATRIX queries = embeddings(VB_ROLE_QUERIES, QUERIES, 24);
+    struct vb_graph_settings settings = settings_for(VB_L2);
+    settings.degree = 12;
+    AUTO_GRAPH graph = built(settings, &base);
+    g_autofree uint8_t *live = first_rows_of(&base, base.rows);
+    drop(&graph, 400, base.rows - 400, live);
+    check_sound(&graph);
+    double recall = recall_among(&graph, &base, &queries, NULL, live);
+    check(recall >= 0.97, "recall %.3f", recall);
+
+    /* Upkeep reads the removed rows too, so it must not come round more often as they mount up. */
+    drop(&graph, 10, 390, live);
+    drop(&graph, 9, 1, live);
+    assert_int_equal(graph.unmended, 1);
+}
+
+TEST(removed_rows_leave_their_chains_and_an_emptied_graph_fills_again)
+{
+    VB_AUTO_MATRIX all = embeddings(VB_ROLE_BASE, 3600, 24);
+    VB_AUTO_MATRIX queries = embeddings(VB_ROLE_QUERIES, QUERIES, 24);
+    memset(all.data, 0, 2600 * all.stride);
+    for (uint64_t row = 2601; row < 3000; row++)
+        memcpy(row_of(&all, row), row_of(&all, 2600), all.stride);
+    const struct vb_matrix base = vb_matrix_slice(&all, 0, 3000);
+    AUTO_GRAPH graph = built(settings_for(VB_COSINE), &base);
+    g_autofree uint8_t *live = first_rows_of(&all, base.rows);
+    drop(&graph, 2500, 500, live);
+    assert_int_equal(graph.first_zero, 2499);
+    insert(&graph, &all, 600, live);
+    check_sound(&graph);
+    assert_true(recall_among(&graph, &all, &queries, NULL, live) >= 0.97);
+}
+
+TEST(a_tiny_new_row_is_on_the_grid)
+{
+    VB_AUTO_MATRIX all = embeddings(VB_ROLE_BASE, 301, 24);
+    for (size_t i = 0; i < all.dim; i++)
+        row_of(&all, 300)[i] *= 1e-20F;
+    const struct vb_matrix base = vb_matrix_slice(&all, 0, 300);
+    struct vb_graph_settings settings = settings_for(VB_IP);
+    settings.precision = VB_PRECISION_INT8;
+    AUTO_GRAPH graph = built(settings, &base);
+    g_autofree uint8_t *live = first_rows_of(&all, base.rows);
+    insert(&graph, &all, 1, live);
+    assert_false(graph.state[300] & VB_ROW_CLIPPED); /* or each would have the codes fitted again */
+}
+
 /* Among rows that are often equal or zero, from an empty graph to a full one and back. */
 TEST(random_writes_keep_the_graph_sound)
 {
@@ -152,6 +223,33 @@ TEST(a_loaded_graph_gives_the_same_answers)
     assert_true(recall_among(&changed, &all, &queries, NULL, live) >= 0.97);
 }
 
+/* Users keep their indexes, so never write this file again: a new format gets a file of its own.
+ * It was built on the first 280 of these rows. The others were inserted, and then rows 0 to 29 and
+ * 290 were removed. */
+TEST(an_index_of_format_1_opens)
+{
+    VB_AUTO_MATRIX all = {0};
+    check_ok(vb_matrix_alloc(&all, 300, 4, VB_FLOAT32, &error), error);
+    for (uint64_t row = 0; row < all.rows; row++) /* the last 50 are copies, and 6 are zero */
+        for (uint64_t i = 0, n = row % 250 + 1; i < all.dim; i++)
+            row_of(&all, row)[i] = n % 50 ? (float)(n * n * n * (2 * i + 3) % (1009 + 4 * i)) : 0;
+    const struct vb_matrix base = vb_matrix_slice(&all, 0, 280);
+    const struct vb_graph_settings settings = {
+        .metric = VB_L2, .degree = 8, .build_width = 16, .threads = 1};
+    g_autofree uint8_t *live = first_rows_of(&all, all.rows);
+    for (uint64_t row = 0; row < all.rows; row++)
+        set_bit(live, row, row >= 30 && row != 290);
+    AUTO_GRAPH graph = {0};
+    check_ok(vb_graph_load(&graph, &settings, FORMAT_1_INDEX, &base, &error), error);
+    check_sound(&graph);
+    assert_int_equal(graph.removed, 31);
+    search_width = 20; /* a walk */
+    double recall = recall_among(&graph, &all, &all, NULL, live);
+    search_width = WIDTH;
+    check(recall >= 0.97, "recall %.3f", recall);
+    check_near(recall_among(&graph, &all, &all, NULL, live), 1, 0);
+}
+
 TEST(a_damaged_or_foreign_file_is_refused)
 {
     VB_AUTO_MATRIX base = embeddings(VB_ROLE_BASE, 40, 8);
@@ -216,9 +314,14 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(recall_holds_after_half_the_rows_are_replaced),
         cmocka_unit_test(new_rows_far_from_the_old_are_found),
+        cmocka_unit_test(new_rows_among_removed_ones_are_found),
+        cmocka_unit_test(recall_holds_after_nearly_all_rows_are_removed),
+        cmocka_unit_test(removed_rows_leave_their_chains_and_an_emptied_graph_fills_again),
+        cmocka_unit_test(a_tiny_new_row_is_on_the_grid),
         cmocka_unit_test(random_writes_keep_the_graph_sound),
         cmocka_unit_test(a_refused_write_changes_nothing),
         cmocka_unit_test(a_loaded_graph_gives_the_same_answers),
+        cmocka_unit_test(an_index_of_format_1_opens),
         cmocka_unit_test(a_damaged_or_foreign_file_is_refused),
         cmocka_unit_test(the_validator_finds_planted_faults),
     };

@@ -183,6 +183,92 @@ TEST(one_huge_row_does_not_blur_the_others)
         check_recall(settings_for(metrics[m]), &base, &queries, 0.95);
 }
 
+static void scale_row(const struct vb_matrix *rows, uint64_t row, int exponent)
+{
+    for (size_t i = 0; i < rows->dim; i++)
+        row_of(rows, row)[i] = ldexpf(row_of(rows, row)[i], exponent);
+}
+
+TEST(the_unit_of_length_does_not_matter)
+{
+    static const int exponents[] = {-100, -36, 44, 100};
+    for (size_t e = 0; e < G_N_ELEMENTS(exponents); e++) {
+        VB_AUTO_MATRIX base = embeddings(VB_ROLE_BASE, 1600, 24);
+        VB_AUTO_MATRIX queries = embeddings(VB_ROLE_QUERIES, 40, 24);
+        vary_lengths(&base);
+        for (uint64_t row = 0; row < base.rows; row++)
+            scale_row(&base, row, exponents[e]);
+        for (uint64_t row = 0; row < queries.rows; row++)
+            scale_row(&queries, row, exponents[e]);
+        for (size_t m = 0; m < G_N_ELEMENTS(metrics); m++)
+            check_recall(settings_for(metrics[m]), &base, &queries, 0.97);
+    }
+}
+
+TEST(a_few_rows_of_extreme_length_are_found)
+{
+    VB_AUTO_MATRIX base = embeddings(VB_ROLE_BASE, 1600, 24);
+    VB_AUTO_MATRIX queries = embeddings(VB_ROLE_QUERIES, QUERIES, 24);
+    for (uint64_t row = 1; row < base.rows; row += 10)
+        scale_row(&base, row, row % 20 == 1 ? -80 : 80);
+    for (size_t m = 0; m < G_N_ELEMENTS(metrics); m++) {
+        struct vb_graph_settings settings = settings_for(metrics[m]);
+        settings.precision = VB_PRECISION_INT8;
+        search_width = metrics[m] == VB_IP ? WIDE : WIDTH; /* such rows link poorly: scan them */
+        check_recall(settings, &base, &queries, 0.97);
+    }
+    search_width = WIDTH;
+}
+
+/* So few rows are scanned, and a scan of the stored rows must give the truth. */
+static void check_scan_is_exact(const struct vb_matrix *base, const struct vb_matrix *queries,
+                                size_t k)
+{
+    struct vb_graph_settings settings = settings_for(VB_L2);
+    settings.precision = VB_PRECISION_STORED;
+    AUTO_GRAPH graph = built(settings, base);
+    struct vb_neighbors truth, answers = answers_of(&graph, queries, k, NULL);
+    check_ok(vb_truth(base, queries, &(struct vb_truth_spec){VB_L2, k, 1, NULL}, &truth, &error),
+             error);
+    assert_memory_equal(answers.ids, truth.ids, queries->rows * k * sizeof *truth.ids);
+    vb_neighbors_free(&truth);
+    vb_neighbors_free(&answers);
+}
+
+TEST(distances_that_float32_cannot_tell_apart)
+{
+    VB_AUTO_MATRIX base = embeddings(VB_ROLE_BASE, 500, 24);
+    VB_AUTO_MATRIX queries = embeddings(VB_ROLE_QUERIES, 10, 24);
+    for (uint64_t row = 0; row < queries.rows; row++)
+        scale_row(&queries, row, 18 + (int)row);
+    check_scan_is_exact(&base, &queries, K);
+}
+
+TEST(a_large_k)
+{
+    VB_AUTO_MATRIX base = generated(VB_DATA_GAUSSIAN, VB_ROLE_BASE, 10000, 2);
+    VB_AUTO_MATRIX queries = generated(VB_DATA_GAUSSIAN, VB_ROLE_QUERIES, 5, 2);
+    check_scan_is_exact(&base, &queries, 1200);
+    check_scan_is_exact(&base, &queries, base.rows);
+}
+
+/* The codes put some rows in the wrong order, and re-scoring must get past the first one's copies.
+ */
+TEST(copies_do_not_crowd_a_scan)
+{
+    VB_AUTO_MATRIX base = embeddings(VB_ROLE_BASE, 6000, 96);
+    VB_AUTO_MATRIX queries = embeddings(VB_ROLE_QUERIES, 300, 96);
+    g_autofree uint8_t *filter = g_malloc0(base.rows / 8);
+    for (uint64_t row = 60; row < base.rows; row++) {
+        memcpy(row_of(&base, row), row_of(&base, row % 60), base.stride);
+        set_bit(filter, row, row % 7 == 0);
+    }
+    struct vb_graph_settings settings = settings_for(VB_L2);
+    settings.precision = VB_PRECISION_INT4;
+    AUTO_GRAPH graph = built(settings, &base);
+    check_near(recall_among(&graph, &base, &queries, filter, filter), 1, 0);
+}
+
 /* A skewed filter passes the rows nearest to one of them, which most queries are far from. */
 TEST(filters_hold_their_recall)
 {
@@ -232,6 +318,11 @@ int main(void)
         cmocka_unit_test(fewer_rows_than_the_degree),
         cmocka_unit_test(queries_from_another_distribution),
         cmocka_unit_test(one_huge_row_does_not_blur_the_others),
+        cmocka_unit_test(the_unit_of_length_does_not_matter),
+        cmocka_unit_test(a_few_rows_of_extreme_length_are_found),
+        cmocka_unit_test(distances_that_float32_cannot_tell_apart),
+        cmocka_unit_test(a_large_k),
+        cmocka_unit_test(copies_do_not_crowd_a_scan),
         cmocka_unit_test(filters_hold_their_recall),
         cmocka_unit_test(values_that_are_not_finite_are_refused),
     };

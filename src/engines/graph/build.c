@@ -111,13 +111,20 @@ static bool link_upper(struct vb_graph *graph, uint32_t *rows, size_t count, siz
     } while (sizes[top] > VB_GRAPH_MAX_TOP);
     *used = sizes[1];
 
-    vb_graph_clear_upper(graph);
-    bool ok = (graph->upper = vb_alloc(sizes[1], sizeof *rows, error));
+    uint32_t *upper = vb_alloc(sizes[1], sizeof *rows, error), *edges[VB_GRAPH_MAX_LAYERS] = {0};
+    bool ok = upper;
     for (unsigned layer = 1; ok && layer <= top; layer++)
-        ok = (graph->layers[layer].edges =
-                  vb_alloc(sizes[layer] * graph->settings.degree, sizeof *rows, error));
-    if (!ok)
+        ok = (edges[layer] = vb_alloc(sizes[layer] * graph->settings.degree, sizeof *rows, error));
+    if (!ok) {
+        for (unsigned layer = 1; layer <= top; layer++)
+            free(edges[layer]);
+        free(upper);
         return false;
+    }
+    vb_graph_clear_upper(graph);
+    graph->upper = upper;
+    for (unsigned layer = 1; layer <= top; layer++)
+        graph->layers[layer].edges = edges[layer];
     graph->layer_count = top + 1;
     graph->layers[top].slots = (uint32_t)sizes[top];
     give_slots(graph, 0, rows, sizes[top]);
@@ -127,8 +134,7 @@ static bool link_upper(struct vb_graph *graph, uint32_t *rows, size_t count, siz
         size_t offered = sizes[layer] - sizes[layer + 1], nodes = offered;
         copy_down(graph, layer);
         give_slots(graph, first, added, offered);
-        if (!vb_link_rows(graph, layer, added, &nodes, first, error))
-            return false;
+        vb_link_rows(graph, layer, added, &nodes, first);
         keep_nodes(graph, layer, first, offered, added, nodes);
     }
     return true;
@@ -153,8 +159,8 @@ bool vb_graph_link_first(struct vb_graph *graph, uint32_t *rows, size_t count,
         return false;
     copy_down(graph, 0);
     count -= used;
-    return vb_link_rows(graph, 0, rows + used, &count, graph->layers[1].slots, error) &&
-           vb_graph_connect(graph, error);
+    vb_link_rows(graph, 0, rows + used, &count, graph->layers[1].slots);
+    return true;
 }
 
 bool vb_graph_build(struct vb_graph *graph, const struct vb_graph_settings *settings,
@@ -165,7 +171,7 @@ bool vb_graph_build(struct vb_graph *graph, const struct vb_graph_settings *sett
     if (vb_graph_init(graph, settings, base, error) && vb_graph_check_rows(base, error) &&
         vb_graph_fit_codes(graph, error) &&
         (rows = vb_graph_list_new_rows(graph, 0, &count, error)) &&
-        vb_graph_link_first(graph, rows, count, error))
+        vb_graph_link_first(graph, rows, count, error) && vb_graph_connect(graph, error))
         return true;
     vb_graph_free(graph);
     return false;

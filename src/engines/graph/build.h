@@ -9,10 +9,10 @@
 uint32_t *vb_graph_list_new_rows(struct vb_graph *graph, uint64_t first, size_t *count,
                                  struct vb_error *error);
 
-/* Makes the layers above 0 anew, from a sample of the nodes. */
+/* Makes the layers above 0 anew, from a sample of the nodes. A failure keeps the old ones. */
 bool vb_graph_relayer(struct vb_graph *graph, struct vb_error *error);
 
-/* Links rows into a graph that has no node yet. */
+/* Links rows into a graph that has no node yet. A failure links none. */
 bool vb_graph_link_first(struct vb_graph *graph, uint32_t *rows, size_t count,
                          struct vb_error *error);
 

@@ -32,6 +32,22 @@ void vb_point_free(struct vb_point *point)
     g_free(point->doubles);
 }
 
+/* Under cosine, a row that is too long or too short for float32 sums is given unit length. */
+static bool read_floats(struct vb_point *point, const struct vb_matrix *from, uint64_t row,
+                        struct vb_floats *floats, struct vb_error *error)
+{
+    if (!vb_floats_read(floats, from, row, 0, point->floats, error))
+        return false;
+    if (point->graph->settings.metric == VB_COSINE && isnan(floats->length)) {
+        double length = sqrt(vb_kernels()->float64_sum(VB_SUM_PRODUCT, floats->values,
+                                                       floats->values, VB_FLOAT32, from->dim));
+        for (size_t i = 0; i < from->dim; i++)
+            point->floats[i] = length > 0 ? (float)(floats->values[i] / length) : 0;
+        *floats = (struct vb_floats){point->floats, 1};
+    }
+    return true;
+}
+
 /* Returns whether so much was clipped that the values no longer stand for the vector. */
 static bool put_on_grid(const struct vb_graph *graph, struct vb_floats floats, uint8_t *values)
 {
@@ -44,7 +60,7 @@ static bool put_on_grid(const struct vb_graph *graph, struct vb_floats floats, u
     struct vb_quantized quantized = vb_kernels()->quantize(&quantizer, floats.values, dim, values);
     float rounding = (float)dim * codes->step * codes->step;
     return !(quantized.squared_residual <= rounding + 0.02F * quantized.squared_norm) ||
-           isnan(floats.length);
+           isinf(quantized.squared_norm);
 }
 
 /* Rows are padded with zero bytes, and a query with what those stand for. */
@@ -70,9 +86,10 @@ static void use_stored(struct vb_point *point, const struct vb_matrix *from, uin
 {
     const struct vb_matrix *rows = &point->graph->rows;
     point->coded = false;
-    point->unit = 1;
     point->probe =
         vb_probe_make(rows, metric, from, row, point->doubles, point->doubles + rows->dim);
+    double scale = point->graph->codes.scale;
+    point->unit = metric == VB_COSINE ? 1 : 1 / (scale * scale);
 }
 
 bool vb_point_at_query(struct vb_point *point, const struct vb_matrix *queries, uint64_t query,
@@ -81,7 +98,7 @@ bool vb_point_at_query(struct vb_point *point, const struct vb_matrix *queries, 
     const struct vb_graph *graph = point->graph;
     bool product = graph->settings.metric == VB_IP;
     struct vb_floats floats;
-    if (!vb_floats_read(&floats, queries, query, 0, point->floats, error))
+    if (!read_floats(point, queries, query, &floats, error))
         return false;
     point->weight = 0;
     use_stored(point, queries, query, graph->settings.metric);
@@ -106,7 +123,8 @@ void vb_point_at_row(struct vb_point *point, uint32_t row)
     if (!codes->rows || (graph->state[row] & VB_ROW_CLIPPED)) {
         bool cosine = graph->settings.metric == VB_COSINE;
         use_stored(point, &graph->rows, row, cosine ? VB_COSINE : VB_L2);
-        point->unit = codes->rows ? (cosine ? 2 : 1) / ((double)codes->step * codes->step) : 1;
+        if (codes->rows)
+            point->unit = (cosine ? 2 : 1) / ((double)codes->step * codes->step);
         return;
     }
     use_codes(point, false);
@@ -183,8 +201,7 @@ static float widest_span(const struct vb_graph *graph)
     float widest = 0;
     for (uint64_t row = 0; row < graph->rows.rows; row++)
         if (!(graph->state[row] & VB_ROW_REMOVED) &&
-            vb_floats_read(&floats, &graph->rows, row, 0, buffer, &checked_before) &&
-            !isnan(floats.length))
+            vb_floats_read(&floats, &graph->rows, row, 0, buffer, &checked_before))
             widest = fmaxf(widest, span_of(graph, floats.values));
     return widest;
 }
@@ -203,7 +220,9 @@ bool vb_codes_fit_grid(struct vb_graph *graph, struct vb_error *error)
     vb_sample_mean(sample, count, dim, codes->centre);
     float span =
         graph->settings.metric == VB_IP ? widest_span(graph) : usual_span(graph, sample, count);
-    codes->step = span > 1e-15F ? span / GRID_LIMIT : 1;
+    codes->step = count && span > 1e-15F && span < 1e15F ? span / GRID_LIMIT : 0;
+    if (codes->step == 0)
+        return true;
 
     uint64_t tally[128] = {0};
     g_autofree uint8_t *values = g_malloc(dim);
@@ -231,7 +250,7 @@ bool vb_codes_write(struct vb_point *point, uint32_t row, uint8_t *to)
     size_t dim = graph->rows.dim;
     struct vb_floats floats;
     struct vb_error checked_before;
-    vb_floats_read(&floats, &graph->rows, row, 0, point->floats, &checked_before);
+    read_floats(point, &graph->rows, row, &floats, &checked_before);
     memset(to, 0, codes->stride);
     if (codes->precision == VB_PRECISION_INT8)
         return put_on_grid(graph, floats, to);
@@ -245,10 +264,34 @@ bool vb_codes_write(struct vb_point *point, uint32_t row, uint8_t *to)
     return clipped;
 }
 
-static float weight_of(struct vb_point *point, uint32_t row)
+static double length_of(struct vb_point *point, uint64_t row)
 {
     use_stored(point, &point->graph->rows, row, VB_L2);
-    return (float)CLAMP(1 / (point->probe.length * point->probe.length), 1e-30, 1e30);
+    return point->probe.length;
+}
+
+void vb_codes_fit_scale(struct vb_graph *graph)
+{
+    uint64_t rows = graph->rows.rows, step = rows / VB_SAMPLE_ROWS + 1;
+    int exponents = 0, count = 0;
+    struct vb_point point;
+    vb_point_init(&point, graph);
+    for (uint64_t row = 0; row < rows;) {
+        double length = graph->state[row] & VB_ROW_REMOVED ? 0 : length_of(&point, row);
+        if (length > 0) {
+            exponents += ilogb(length);
+            count++;
+        }
+        row += length > 0 ? step : 1;
+    }
+    vb_point_free(&point);
+    graph->codes.scale = ldexp(1, count ? exponents / count : 0);
+}
+
+static float weight_of(struct vb_point *point, uint32_t row)
+{
+    double length = length_of(point, row) / point->graph->codes.scale;
+    return (float)CLAMP(1 / (length * length), 1e-30, 1e30);
 }
 
 uint64_t vb_codes_write_from(const struct vb_graph *graph, uint64_t first)

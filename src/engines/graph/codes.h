@@ -32,7 +32,10 @@ void vb_point_at_row(struct vb_point *point, uint32_t row);
 
 void vb_point_keys(const struct vb_point *point, const uint32_t *rows, size_t count, float *keys);
 
-/* Sets the grid from a sample of the rows. */
+/* Sets the scale from a sample of the rows. The weights must then be written again. */
+void vb_codes_fit_scale(struct vb_graph *graph);
+
+/* Sets the grid likewise. Its step is 0 if the rows are all alike, or too long or short for one. */
 bool vb_codes_fit_grid(struct vb_graph *graph, struct vb_error *error);
 
 /* Sets the precision, and with it the size of a row of codes. */

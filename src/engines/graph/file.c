@@ -94,7 +94,8 @@ static bool check_header(const struct header *header, size_t file_size,
         return VB_FAIL(error,
                        "built for another metric, or with another graph_degree (%" PRIu32 ")",
                        header->degree);
-    if (header->base_rows != base->rows || header->base_hash != vb_matrix_hash(base))
+    if (header->base_rows != base->rows || header->dim != base->dim ||
+        header->dtype != base->dtype || header->base_hash != vb_matrix_hash(base))
         return VB_FAIL(error, "built on other vectors (%" PRIu64 " x %" PRIu32 ") than those of %s",
                        header->base_rows, header->dim, base->name ? base->name : "this base");
     if (header->layer_count < 2 || header->layer_count > VB_GRAPH_MAX_LAYERS ||
@@ -156,6 +157,15 @@ static bool read_parts(struct vb_graph *graph, const struct header *header, cons
     return true;
 }
 
+/* Only once the chains are known to be sound. */
+static void trace_copies(struct vb_graph *graph)
+{
+    for (uint32_t node = 0; node < graph->rows.rows; node++)
+        if (graph->state[node] & VB_ROW_NODE)
+            for (uint32_t row = node; row != VB_NO_ROW; row = graph->next_copy[row])
+                graph->node_of[row] = node;
+}
+
 bool vb_graph_load(struct vb_graph *graph, const struct vb_graph_settings *settings,
                    const char *path, const struct vb_matrix *base, struct vb_error *error)
 {
@@ -174,8 +184,10 @@ bool vb_graph_load(struct vb_graph *graph, const struct vb_graph_settings *setti
     if (check_header(&header, size, settings, base, error) &&
         vb_graph_init(graph, settings, base, error) && make_room(graph, &header, error) &&
         read_parts(graph, &header, bytes, error) && vb_graph_validate(graph, NULL, error) &&
-        vb_graph_fit_codes(graph, error))
+        vb_graph_fit_codes(graph, error)) {
+        trace_copies(graph);
         return true;
+    }
     vb_graph_free(graph);
     vb_error_prefix(error, "%s", path);
     return false;

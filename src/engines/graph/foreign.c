@@ -37,13 +37,10 @@ static bool choose_nodes(struct vb_graph *graph, const struct vb_graph_settings 
         hashes[row] = XXH3_64bits(vb_matrix_row(base, row), base->dim * vb_dtype_size(base->dtype));
     for (size_t i = 0; i < count; i++) {
         uint32_t row = rows[i], original = find_original(base, hashes, table, slots, row);
-        if (original == row) {
+        if (original == row)
             graph->state[row] = VB_ROW_NODE;
-        } else {
-            graph->next_copy[row] = graph->next_copy[original];
-            graph->next_copy[original] = row;
-            graph->copies++;
-        }
+        else
+            vb_graph_add_copy(graph, original, row);
     }
     return true;
 }

@@ -30,6 +30,7 @@ static bool reserve(struct vb_graph *graph, uint64_t kept, uint64_t capacity,
         !resize(&graph->vetted, sizeof *graph->vetted, kept, capacity, error) ||
         !resize(&graph->state, sizeof *graph->state, kept, capacity, error) ||
         !resize(&graph->next_copy, sizeof *graph->next_copy, kept, capacity, error) ||
+        !resize(&graph->node_of, sizeof *graph->node_of, kept, capacity, error) ||
         (graph->settings.metric == VB_IP &&
          !resize(&graph->weights, sizeof *graph->weights, kept, capacity, error)) ||
         (graph->codes.rows &&
@@ -46,6 +47,7 @@ static void clear_rows(struct vb_graph *graph, uint64_t first)
         for (size_t i = 0; i < graph->settings.degree; i++)
             edges[i] = row;
         graph->slot_of[row] = graph->next_copy[row] = VB_NO_ROW;
+        graph->node_of[row] = row;
         graph->state[row] = graph->vetted[row] = 0;
     }
 }
@@ -62,6 +64,7 @@ bool vb_graph_init(struct vb_graph *graph, const struct vb_graph_settings *setti
     *graph = (struct vb_graph){.settings = *settings,
                                .rows = vb_matrix_slice(base, 0, base->rows),
                                .base_rows = base->rows,
+                               .codes.scale = 1,
                                .layer_count = 1,
                                .first_zero = VB_NO_ROW};
     if (!vb_check_searchable(base, settings->metric, error) || !check_size(base->rows, error) ||
@@ -101,6 +104,14 @@ bool vb_graph_append(struct vb_graph *graph, const struct vb_matrix *rows, struc
     return true;
 }
 
+void vb_graph_add_copy(struct vb_graph *graph, uint32_t node, uint32_t row)
+{
+    graph->next_copy[row] = graph->next_copy[node];
+    graph->next_copy[node] = row;
+    graph->node_of[row] = node;
+    graph->copies++;
+}
+
 void vb_graph_clear_upper(struct vb_graph *graph)
 {
     for (uint32_t slot = 0; graph->upper && slot < graph->layers[1].slots; slot++)
@@ -121,7 +132,7 @@ uint64_t vb_graph_bytes(const struct vb_graph *graph)
         slots += graph->layers[layer].slots;
     return slots * graph->settings.degree * sizeof(uint32_t) +
            rows * (graph->rows.stride + graph->codes.stride + sizeof *graph->slot_of +
-                   sizeof *graph->state + sizeof *graph->next_copy);
+                   sizeof *graph->state + sizeof *graph->next_copy + sizeof *graph->node_of);
 }
 
 void vb_graph_free(struct vb_graph *graph)
@@ -134,6 +145,7 @@ void vb_graph_free(struct vb_graph *graph)
     free(graph->vetted);
     free(graph->state);
     free(graph->next_copy);
+    free(graph->node_of);
     free(graph->codes.rows);
     g_free(graph->codes.centre);
     g_free(graph->codes.origin);

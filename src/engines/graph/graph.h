@@ -40,6 +40,7 @@ struct vb_graph_codes {
     size_t stride, values; /* bytes in a row, and the values that they have room for */
     float *centre, *origin;
     float step;
+    double scale; /* a power of two near the usual length of a row; it keeps keys within float32 */
     uint8_t levels[16], nibble_of[128];
 };
 
@@ -69,10 +70,11 @@ struct vb_graph {
     uint32_t *upper;   /* the nodes of layer 1, those of higher layers first */
     uint32_t *slot_of; /* each one's position there */
 
-    float *weights;      /* under the inner product: each row's inverse squared length */
+    float *weights;      /* under the inner product: each row's (scale / length)^2 */
     uint8_t *vetted;     /* how many of a node's first edges in layer 0 were chosen together */
     uint8_t *state;      /* vb_row_state flags */
     uint32_t *next_copy; /* VB_NO_ROW ends a chain */
+    uint32_t *node_of;   /* the head of a copy's chain; any other row names itself */
     uint32_t first_zero;
     uint64_t copies, removed;
 
@@ -84,6 +86,8 @@ struct vb_graph {
  */
 bool vb_graph_build(struct vb_graph *graph, const struct vb_graph_settings *settings,
                     const struct vb_matrix *base, struct vb_error *error);
+
+/* A write that fails adds or removes no row. */
 bool vb_graph_insert(struct vb_graph *graph, const struct vb_matrix *rows, struct vb_error *error);
 bool vb_graph_remove(struct vb_graph *graph, const int64_t *ids, size_t count,
                      struct vb_error *error);
@@ -101,6 +105,8 @@ bool vb_graph_init(struct vb_graph *graph, const struct vb_graph_settings *setti
 
 /* Adds unlinked rows, copying the earlier ones if they are still the caller's. */
 bool vb_graph_append(struct vb_graph *graph, const struct vb_matrix *rows, struct vb_error *error);
+
+void vb_graph_add_copy(struct vb_graph *graph, uint32_t node, uint32_t row);
 
 /* Drops the layers above 0. */
 void vb_graph_clear_upper(struct vb_graph *graph);

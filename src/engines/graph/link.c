@@ -3,8 +3,6 @@
 #include <glib.h>
 #include <omp.h>
 
-#include "base/memory.h"
-
 enum {
     VETTED = 1,         /* an entry's spare bit */
     BATCH_DIVISOR = 40, /* rows linked together cannot find each other, so they must be few */
@@ -41,7 +39,8 @@ static void offer(struct choice *choice, vb_entry entry, bool vetted)
     choice->vetted[choice->count++] = vetted;
 }
 
-/* Leaves the candidates that no other one left covers. */
+/* Leaves the candidates that no other one left covers.
+ * NOLINTBEGIN(clang-analyzer-core.uninitialized.*): it cannot see that the count only falls. */
 static void drop_covered(struct vb_point *point, struct choice *choice)
 {
     float keys[VB_GRAPH_MAX_WIDTH];
@@ -69,6 +68,7 @@ static void drop_covered(struct vb_point *point, struct choice *choice)
         at += !covered;
     }
 }
+/* NOLINTEND(clang-analyzer-core.uninitialized.*) */
 
 void vb_choose_edges(struct vb_walker *walker, unsigned layer, uint32_t node,
                      const vb_entry *candidates, size_t count)
@@ -136,7 +136,8 @@ static bool same_row(const struct vb_matrix *rows, uint32_t a, uint32_t b)
                   rows->dim * vb_dtype_size(rows->dtype)) == 0;
 }
 
-/* Gives a row its own edges, or else returns the node of which it is a copy. */
+/* Gives a row its own edges, or else returns the node of which it is a copy. Removed nodes count
+ * until they are taken out: where all were removed, only they can lead to the row. */
 static uint32_t link_outwards(struct vb_walker *walker, unsigned layer, uint32_t row)
 {
     const struct vb_graph *graph = walker->graph;
@@ -145,7 +146,7 @@ static uint32_t link_outwards(struct vb_walker *walker, unsigned layer, uint32_t
     size_t count = 0;
     for (size_t i = 0; i < walker->count; i++) {
         uint32_t node = vb_entry_row(walker->beam[i]);
-        if (node == row || !vb_node_is_needed(graph, node))
+        if (node == row || !(graph->state[node] & VB_ROW_NODE))
             continue;
         if (vb_entry_key(walker->beam[i]) < 1e-12F && !(graph->state[row] & VB_ROW_NODE) &&
             same_row(&graph->rows, row, node))
@@ -205,20 +206,16 @@ static size_t sort_out(struct vb_graph *graph, const uint32_t *rows, const uint3
             graph->state[row] |= VB_ROW_NODE;
             nodes[kept++] = row;
         } else {
-            graph->next_copy[row] = graph->next_copy[originals[i]];
-            graph->next_copy[originals[i]] = row;
-            graph->copies++;
+            vb_graph_add_copy(graph, originals[i], row);
         }
     }
     return kept;
 }
 
-bool vb_link_rows(struct vb_graph *graph, unsigned layer, uint32_t *rows, size_t *count,
-                  uint64_t linked, struct vb_error *error)
+void vb_link_rows(struct vb_graph *graph, unsigned layer, uint32_t *rows, size_t *count,
+                  uint64_t linked)
 {
-    g_autofree uint32_t *originals = vb_alloc(MIN(*count, MAX_BATCH), sizeof *originals, error);
-    if (!originals)
-        return false;
+    g_autofree uint32_t *originals = g_new(uint32_t, MIN(*count, MAX_BATCH));
     size_t total = *count, nodes = 0, added = 0;
 #pragma omp parallel num_threads(graph->settings.threads) if (total >= MIN_THREADED_BATCH)
     {
@@ -243,5 +240,19 @@ bool vb_link_rows(struct vb_graph *graph, unsigned layer, uint32_t *rows, size_t
         vb_walker_free(&walker);
     }
     *count = nodes;
-    return true;
+}
+
+void vb_link_again(struct vb_walker *walker, uint32_t node)
+{
+    const struct vb_graph *graph = walker->graph;
+    link_outwards(walker, 0, node);
+    const uint32_t *edges = vb_graph_edges(graph, 0, node);
+    for (size_t i = 0; i < graph->settings.degree && edges[i] != node; i++) {
+        const uint32_t *back = vb_graph_edges(graph, 0, edges[i]);
+        bool linked = false;
+        for (size_t j = 0; j < graph->settings.degree; j++)
+            linked |= back[j] == node;
+        if (!linked)
+            add_edge(walker, 0, edges[i], node);
+    }
 }

@@ -7,7 +7,7 @@
 /* Whether a node or one of its copies has not been removed. */
 bool vb_node_is_needed(const struct vb_graph *graph, uint32_t node);
 
-/* Sets a node's edges from `count` candidates, which are in order and are used up. */
+/* Sets a node's edges from `count` candidates, which are in order. */
 void vb_choose_edges(struct vb_walker *walker, unsigned layer, uint32_t node,
                      const vb_entry *candidates, size_t count);
 
@@ -17,7 +17,10 @@ void vb_choose_edges_among(struct vb_walker *walker, unsigned layer, uint32_t no
 
 /* Links `rows` into a layer that has `linked` nodes, and leaves in `rows` those that became nodes:
  * a row that is no node yet, and equals one, becomes its copy. The rows come in random order. */
-bool vb_link_rows(struct vb_graph *graph, unsigned layer, uint32_t *rows, size_t *count,
-                  uint64_t linked, struct vb_error *error);
+void vb_link_rows(struct vb_graph *graph, unsigned layer, uint32_t *rows, size_t *count,
+                  uint64_t linked);
+
+/* Links a node of layer 0 as if it were new. No other thread may be using the graph. */
+void vb_link_again(struct vb_walker *walker, uint32_t node);
 
 #endif

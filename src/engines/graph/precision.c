@@ -90,6 +90,8 @@ static bool choose(struct vb_graph *graph, enum vb_precision *chosen, struct vb_
     struct trial trial = {0};
     if (!vb_codes_fit_grid(graph, error))
         return false;
+    if (graph->codes.step == 0)
+        return true;
     if (asked != VB_PRECISION_AUTO) {
         *chosen = asked;
         return true;
@@ -114,11 +116,12 @@ bool vb_graph_fit_codes(struct vb_graph *graph, struct vb_error *error)
     struct vb_graph_codes *codes = &graph->codes;
     enum vb_precision precision = VB_PRECISION_STORED;
     g_clear_pointer(&codes->rows, free);
+    vb_codes_fit_scale(graph);
     bool ok = choose(graph, &precision, error);
     vb_codes_set_precision(codes, precision, graph->rows.dim);
     if (codes->stride && !(codes->rows = vb_alloc(graph->capacity, codes->stride, error))) {
         vb_codes_set_precision(codes, VB_PRECISION_STORED, graph->rows.dim);
-        return false;
+        ok = false;
     }
     vb_codes_write_from(graph, 0);
     graph->clipped = 0;

@@ -9,6 +9,7 @@ enum {
     SAMPLED_WORDS = 512,
     SCAN_WORDS = 256,
     SCAN_ROWS = 1024,
+    MAX_ORDERED_SCAN = 4096,
     ROWS_AHEAD_BYTES = 8192
 };
 
@@ -113,17 +114,56 @@ static bool walk(struct vb_walker *walker, const struct vb_graph_request *reques
     }
 }
 
-static void scan_rows(struct vb_walker *walker, const uint32_t *rows, size_t count)
+static int nearer_first(const void *a, const void *b)
 {
+    return (*(const vb_entry *)a > *(const vb_entry *)b) -
+           (*(const vb_entry *)a < *(const vb_entry *)b);
+}
+
+/* The nearest `width` nodes so far. A wide beam would cost too much to keep in order, so it has
+ * twice the room, and is sorted and cut whenever it fills. */
+struct nearest {
+    struct vb_walker *walker;
+    size_t width;
+    vb_entry limit; /* only what is below it gets in */
+};
+
+static void sort_and_cut(struct nearest *nearest)
+{
+    struct vb_walker *walker = nearest->walker;
+    qsort(walker->beam, walker->count, sizeof *walker->beam, nearer_first);
+    walker->count = MIN(walker->count, nearest->width);
+    if (walker->count == nearest->width)
+        nearest->limit = walker->beam[walker->count - 1];
+}
+
+/* A copy stands for its node, as in a walk, or one row's copies could fill the beam. */
+static void admit(struct nearest *nearest, float key, uint32_t row)
+{
+    struct vb_walker *walker = nearest->walker;
     const struct vb_graph *graph = walker->graph;
-    float keys[SCAN_ROWS + SCAN_WORDS];
-    vb_point_keys(&walker->point, rows, count, keys);
-    for (size_t i = 0; i < count; i++) {
-        vb_entry entry = vb_entry_make(keys[i], rows[i]);
-        if ((walker->count < walker->width || entry < walker->beam[walker->count - 1]) &&
-            !(graph->state[rows[i]] & (VB_ROW_ZERO | VB_ROW_REMOVED)))
-            vb_beam_add(walker, entry);
+    if (graph->copies && !vb_walker_meets(walker, row = graph->node_of[row]))
+        return;
+    if (nearest->width > MAX_ORDERED_SCAN) {
+        walker->beam[walker->count++] = vb_entry_make(key, row);
+        if (walker->count == walker->width)
+            sort_and_cut(nearest);
+    } else {
+        vb_beam_add(walker, vb_entry_make(key, row));
+        if (walker->count == walker->width)
+            nearest->limit = walker->beam[walker->count - 1];
     }
+}
+
+static void scan_rows(struct nearest *nearest, const uint32_t *rows, size_t count)
+{
+    const struct vb_graph *graph = nearest->walker->graph;
+    float keys[SCAN_ROWS + SCAN_WORDS];
+    vb_point_keys(&nearest->walker->point, rows, count, keys);
+    for (size_t i = 0; i < count; i++)
+        if (vb_entry_make(keys[i], rows[i]) < nearest->limit &&
+            !(graph->state[rows[i]] & (VB_ROW_ZERO | VB_ROW_REMOVED)))
+            admit(nearest, keys[i], rows[i]);
 }
 
 /* Measures every row that passes. Taking one bit from each word in turn lists them with no branch
@@ -134,7 +174,10 @@ static void scan(struct vb_walker *walker, const struct vb_graph_request *reques
     uint64_t words[SCAN_WORDS];
     uint32_t starts[SCAN_WORDS], rows[SCAN_ROWS + SCAN_WORDS];
     size_t listed = 0;
-    vb_beam_start(walker, width);
+    struct nearest nearest = {walker, width, UINT64_MAX};
+    vb_beam_start(walker, width > MAX_ORDERED_SCAN ? 2 * width : width);
+    if (walker->graph->copies)
+        vb_walker_forget(walker);
     for (uint64_t first = 0; first < word_count; first += SCAN_WORDS) {
         size_t left = 0;
         for (uint64_t word = first; word < MIN(first + SCAN_WORDS, word_count); word++) {
@@ -153,12 +196,14 @@ static void scan(struct vb_walker *walker, const struct vb_graph_request *reques
             }
             left = kept;
             if (listed >= SCAN_ROWS) {
-                scan_rows(walker, rows, listed);
+                scan_rows(&nearest, rows, listed);
                 listed = 0;
             }
         }
     }
-    scan_rows(walker, rows, listed);
+    scan_rows(&nearest, rows, listed);
+    if (width > MAX_ORDERED_SCAN)
+        sort_and_cut(&nearest);
 }
 
 static void score_beam(struct vb_graph_searcher *searcher, size_t first, size_t end)
@@ -188,6 +233,18 @@ static size_t depth_to_score(const struct vb_graph_request *request, size_t reac
     return reach + (size_t)(request->caution * (double)(reach - request->k + 2));
 }
 
+/* Keys from the stored rows are in the true order, but float32 may round distances to one key.
+ * To a zero query most rows really are alike. */
+static size_t depth_past_ties(const struct vb_walker *walker, size_t k)
+{
+    if (walker->point.probe.length == 0)
+        return k;
+    size_t depth = k;
+    while (depth < walker->count && vb_entries_tie(walker->beam[depth], walker->beam[k - 1]))
+        depth++;
+    return depth + (depth == walker->count); /* the tie may go on beyond the beam */
+}
+
 /* Ranks the head of the beam, and the zero rows' chain, by exact distance, and goes on down while
  * good rows turn up near the end. Returns false if the beam ran out first. */
 static bool rescore(struct vb_graph_searcher *searcher, const struct vb_graph_request *request)
@@ -204,7 +261,8 @@ static bool rescore(struct vb_graph_searcher *searcher, const struct vb_graph_re
     if (graph->first_zero != VB_NO_ROW)
         searcher->ranked[searcher->count++] =
             vb_probe_score(&walker->point.probe, graph->first_zero);
-    size_t k = request->k, end = 0, wanted = walker->point.coded ? depth_to_score(request, k) : k;
+    size_t k = request->k, end = 0,
+           wanted = walker->point.coded ? depth_to_score(request, k) : depth_past_ties(walker, k);
     do {
         score_beam(searcher, end, MIN(wanted, walker->count));
         end = MIN(wanted, walker->count);
@@ -235,7 +293,7 @@ bool vb_graph_search(struct vb_graph_searcher *searcher, const struct vb_graph_r
     size_t found = 0;
     for (size_t i = 0; i < searcher->count && found < request->k; i++) {
         uint32_t row = (uint32_t)searcher->ranked[i].id;
-        bool whole_chain = row == graph->first_zero || (walked && graph->copies);
+        bool whole_chain = row == graph->first_zero || graph->copies;
         found += members(graph, request->filter, row, whole_chain, request->k - found, ids + found);
     }
     while (found < request->k)

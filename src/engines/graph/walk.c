@@ -43,7 +43,7 @@ size_t vb_beam_add(struct vb_walker *walker, vb_entry entry)
     return vb_kernels()->insert_sorted(walker->beam, count, entry);
 }
 
-static void forget(struct vb_walker *walker)
+void vb_walker_forget(struct vb_walker *walker)
 {
     size_t words = vb_divide_up(walker->graph->capacity, 64);
     if (words > walker->seen_words) {
@@ -57,7 +57,7 @@ static void forget(struct vb_walker *walker)
 }
 
 /* Adds the rows not seen before to the trail. */
-static void see(struct vb_walker *walker, const uint32_t *rows, size_t count)
+static inline void see(struct vb_walker *walker, const uint32_t *rows, size_t count)
 {
     if (walker->trail_count + count > walker->trail_room) {
         walker->trail_room = 2 * walker->trail_room + 1024 + count;
@@ -74,6 +74,13 @@ static void see(struct vb_walker *walker, const uint32_t *rows, size_t count)
         seen[row / 64] = word | bit;
     }
     walker->trail_count = end;
+}
+
+bool vb_walker_meets(struct vb_walker *walker, uint32_t row)
+{
+    size_t before = walker->trail_count;
+    see(walker, &row, 1);
+    return walker->trail_count > before;
 }
 
 /* Measures part of the trail into the beam. Returns the first position that changed. */
@@ -144,7 +151,7 @@ void vb_walk(struct vb_walker *walker, unsigned layer, size_t width)
 {
     const struct vb_graph *graph = walker->graph;
     vb_beam_start(walker, width);
-    forget(walker);
+    vb_walker_forget(walker);
     if (!vb_graph_top_count(graph))
         return;
     see(walker, graph->upper, vb_graph_top_count(graph));

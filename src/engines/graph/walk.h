@@ -23,6 +23,11 @@ static inline uint32_t vb_entry_row(vb_entry entry)
     return (uint32_t)entry >> 1;
 }
 
+static inline bool vb_entries_tie(vb_entry a, vb_entry b)
+{
+    return a >> 32 == b >> 32;
+}
+
 /* Only for keys that are not negative. */
 static inline float vb_entry_key(vb_entry entry)
 {
@@ -53,6 +58,12 @@ void vb_beam_start(struct vb_walker *walker, size_t width);
 
 /* Returns the entry's position, or the beam's width if it is too far to be kept. */
 size_t vb_beam_add(struct vb_walker *walker, vb_entry entry);
+
+/* Starts afresh on which rows have been seen. */
+void vb_walker_forget(struct vb_walker *walker);
+
+/* Marks a row as seen, and returns whether it is new. */
+bool vb_walker_meets(struct vb_walker *walker, uint32_t row);
 
 /* Fills the beam with the `width` nodes of `layer` that it finds nearest to the walker's point. */
 void vb_walk(struct vb_walker *walker, unsigned layer, size_t width);
