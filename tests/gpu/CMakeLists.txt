@@ -1,5 +1,7 @@
 # The GPU plug-ins' own sources, compiled for the host and linked to an emulator. Never installed.
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+# clang-tidy reads the plug-ins once, and cannot read the emulator, which is for GCC.
+set(CMAKE_EXPORT_COMPILE_COMMANDS OFF)
 string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 add_library(emulator SHARED emulator/blocks.cpp emulator/runtime.cpp emulator/cublas.cpp)
@@ -29,4 +31,5 @@ add_emulated_plugin(nvidia plugins/operators)
 if(cuvs_headers)
   target_sources(emulator PRIVATE emulator/cuvs.cpp)
   add_emulated_plugin(cuvs plugins)
+  set_target_properties(emulated_cuvs PROPERTIES EXPORT_COMPILE_COMMANDS ON)
 endif()

@@ -62,14 +62,17 @@ def hostile(kind, random, rows, dim):
     elif kind == "ties":
         values = random.integers(-1, 2, (rows, dim))
     elif kind == "permutations":  # equal but for the order of the float64 sum
-        values = random.permuted(np.tile(values[0] * 10.0 ** np.linspace(-6, 0, dim), (rows, 1)), axis=1)
+        values = random.permuted(
+            np.tile(values[0] * 10.0 ** np.linspace(-6, 0, dim), (rows, 1)), axis=1
+        )
         values[:3] = 1 / 3
     return values.astype("f4")
 
 
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize(
-    "kind", ["far from the origin", "lengths of every size", "one large column", "ties", "permutations"]
+    "kind",
+    ["far from the origin", "lengths of every size", "one large column", "ties", "permutations"],
 )
 def test_data_that_strains_the_bound(tmp_path, kind, metric):
     values = hostile(kind, np.random.default_rng(3), 700, 70)

@@ -38,7 +38,9 @@ def bench(emulator, data):
         if not (emulator / f"{engine[:4]}.so").exists():
             pytest.skip("cuVS's headers are absent: run scripts/plugins cuvs-headers")
         flags = flags if "--batch" in flags else (*flags, "--batch", 10)
-        return on.bench(f"emulated-{engine}", *flags, settings=[*SETTINGS[engine], *settings], **options)
+        return on.bench(
+            f"emulated-{engine}", *flags, settings=[*SETTINGS[engine], *settings], **options
+        )
 
     return measure
 
@@ -70,13 +72,17 @@ def test_fewer_rows_pass_than_are_asked_for(bench, tmp_path, engine):
     record = bench(engine, *few.filter_flags, on=few)
     assert 0 < record["filter"]["passing_rows"] < 10
     assert (record["status"], record["summary"]["recall"]) == ("ok", 1)
-    assert not any(record["queries"][f"{fault}_ids"] for fault in ("repeated", "invalid", "filtered"))
+    assert not any(
+        record["queries"][f"{fault}_ids"] for fault in ("repeated", "invalid", "filtered")
+    )
 
 
 def test_plain_products_in_stages_and_past_a_full_list(bench, tmp_path):
     rows = np.ones((36000, 1), "f4")
     rows[::9000] = 0
-    record = bench("cuda-flat", "--batch", 1, settings=["scan=float32"], on=write(tmp_path, rows, rows[:1]))
+    record = bench(
+        "cuda-flat", "--batch", 1, settings=["scan=float32"], on=write(tmp_path, rows, rows[:1])
+    )
     assert (record["status"], record["summary"]["recall"]) == ("ok", 1)
 
 
@@ -114,7 +120,9 @@ def test_buffers_and_streams(bench, data, tmp_path, engine):
 def test_the_graph_walks_and_a_wider_beam_finds_more(bench, tmp_path):
     hard = write(tmp_path, vectors(900, 24), vectors(20, 24))
     narrow, wide = (
-        bench("cuda-graph", "--keep-index", settings=[f"itopk_size={size}", "search_width=1"], on=hard)
+        bench(
+            "cuda-graph", "--keep-index", settings=[f"itopk_size={size}", "search_width=1"], on=hard
+        )
         for size in (10, 110)
     )
     assert narrow["summary"]["recall"] < 0.9 < wide["summary"]["recall"]
@@ -152,7 +160,10 @@ def test_cagra_takes_the_widest_beam_and_raises_a_narrow_one(bench):
         assert bench("cuvs-cagra", "-k", 100, settings=[f"itopk_size={size}"])["status"] == "ok"
 
 
-@pytest.mark.parametrize("layer, engine", [("collection", "cuda-graph"), ("collection", "cuvs-flat"), ("service", "cuda-flat")])
+@pytest.mark.parametrize(
+    "layer, engine",
+    [("collection", "cuda-graph"), ("collection", "cuvs-flat"), ("service", "cuda-flat")],
+)
 def test_under_the_collection_and_the_service(bench, tmp_path, layer, engine):
     small = write(tmp_path, vectors(250), vectors(6))
     record = bench(engine, "--layer", layer, "--batch", 1, "--change", 20, on=small)
@@ -171,7 +182,9 @@ def test_running_out_of_gpu_memory_fails_the_case(bench, engine):
 def test_values_that_float16_cannot_hold(bench, tmp_path):
     rows = vectors(50)
     rows[40, 3] = 7e4
-    record = bench("cuda-flat", settings=["scan=float16"], on=write(tmp_path, rows, rows[:10]), status=1)
+    record = bench(
+        "cuda-flat", settings=["scan=float16"], on=write(tmp_path, rows, rows[:10]), status=1
+    )
     assert "row 40, column 3 is beyond 65504" in record["reason"]
 
 
@@ -197,7 +210,9 @@ def test_without_a_gpu_truth_and_operators_say_so(data, tmp_path):
         "ops test add.gguf --nvidia --backend builtin",
     ):
         told = vecbench(*words.split(), **hidden).stderr
-        assert "no GPU can be used" in told or "scripts/plugins cuda" in told or "no kernels" in told
+        assert (
+            "no GPU can be used" in told or "scripts/plugins cuda" in told or "no kernels" in told
+        )
 
 
 @pytest.mark.skipif(SANITIZED, reason="the other tests run the same kernels")

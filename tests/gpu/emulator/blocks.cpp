@@ -10,7 +10,8 @@
 
 #include "emulator.h"
 
-/* These switch stacks, which AddressSanitizer must not take for the end of every frame. */
+/* These switch stacks: callers must expect every register to change, and AddressSanitizer must not
+ * take it for the end of every frame. */
 #define SWITCHES __attribute__((noipa, no_sanitize("address", "undefined")))
 
 namespace emulator

@@ -30,7 +30,7 @@ void check_argument(const void *argument, size_t bytes);
 void launch(const void *kernel, dim3 grid, uint32_t threads, size_t shared, cudaStream_t stream,
             std::function<void()> body);
 
-void run_grid(dim3 grid, uint32_t threads, size_t shared, const std::function<void()> &body);
+void run_grid(dim3 grid, uint32_t count, size_t shared, const std::function<void()> &body);
 
 struct Running {
     dim3 thread, block, block_size, grid;
