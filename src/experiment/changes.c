@@ -26,18 +26,36 @@ static bool has_name(const struct vb_yaml *entry, const char *const *keys, const
     return found;
 }
 
+/* If some of an entry's several names were asked for, the others go. */
+static void narrow(struct vb_yaml *names, GPtrArray *asked)
+{
+    g_autofree bool *kept = g_new0(bool, vb_yaml_length(names));
+    size_t count = 0;
+    for (size_t i = 0; i < vb_yaml_length(names); i++) {
+        const char *text = vb_yaml_at(names, i)->text;
+        for (unsigned word = 0; text && word < asked->len; word++)
+            kept[i] |= g_ascii_strcasecmp(text, asked->pdata[word]) == 0;
+        count += kept[i];
+    }
+    for (size_t i = vb_yaml_length(names); count && i-- > 0;)
+        if (!kept[i])
+            vb_yaml_remove(names, i);
+}
+
 /* Removes the entries that have none of the wanted names under any of the keys. */
 static bool keep_only(struct vb_yaml *list, const char *const *keys,
                       const struct vb_text_list *wanted, const char *what, struct vb_error *error)
 {
     g_autofree bool *kept = g_new0(bool, list->count);
     g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    g_autoptr(GPtrArray) asked = g_ptr_array_new_with_free_func(g_free);
     for (size_t w = 0; w < wanted->count; w++) {
         g_auto(GStrv) words = g_strsplit(*wanted->items[w] ? wanted->items[w] : " ", ",", -1);
         for (char **word = words; *word; word++) {
             bool found = false;
+            g_ptr_array_add(asked, g_strdup(g_strstrip(*word)));
             for (size_t i = 0; i < list->count; i++)
-                if (has_name(list->items[i], keys, g_strstrip(*word), names))
+                if (has_name(list->items[i], keys, *word, names))
                     found = kept[i] = true;
             if (!found) {
                 vb_error_unknown_name(error, what, *word, (const char *const *)names->pdata);
@@ -49,6 +67,8 @@ static bool keep_only(struct vb_yaml *list, const char *const *keys,
     for (size_t i = list->count; wanted->count && i-- > 0;)
         if (!kept[i])
             vb_yaml_remove(list, i);
+        else
+            narrow(vb_yaml_get(list->items[i], keys[0]), asked);
     return true;
 }
 

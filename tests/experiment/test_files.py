@@ -40,6 +40,14 @@ def test_the_command_line_cuts_and_changes_an_experiment(tmp_path):
     assert listed(tmp_path, text, "--with", "screen=on")[1].endswith("flat screen=on")
 
 
+def test_an_engine_is_picked_out_of_an_entry_with_several(tmp_path):
+    text = TINY + "  - {engine: [graph, flat-int8], label: both}\n"
+    assert [line.split()[-1] for line in listed(tmp_path, text, "--engine", "flat-int8")] == [
+        "flat-int8"
+    ]
+    assert len(listed(tmp_path, text, "--engine", "both")) == 2
+
+
 def test_words_that_yaml_reads_otherwise_keep_their_meaning(tmp_path):
     cases = listed(tmp_path, TINY + "  - null\n  - {engine: null, k: 1}\ncolumns: [a, b]\n")
     assert [line.split("l2 ")[1] for line in cases] == ["k=10 flat", "k=10 null", "k=1 null"]
