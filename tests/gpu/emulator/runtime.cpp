@@ -116,9 +116,10 @@ void check_argument(const void *argument, size_t bytes)
         uintptr_t word = 0;
         unsigned char resident = 0;
         memcpy(&word, static_cast<const char *>(argument) + at, sizeof word);
-        /* Lower addresses could be pairs of small numbers. */
+        /* Other words may be pairs of numbers, or a small one and padding that GCC left uncleared.
+         */
         bool is_mapped =
-            word >> 46 == 1 &&
+            word >> 46 == 1 && static_cast<uint32_t>(word) > UINT16_MAX &&
             mincore(reinterpret_cast<void *>(word - word % getpagesize()), 1, &resident) == 0;
         require(!is_mapped || is_device_memory(reinterpret_cast<void *>(word), 0),
                 "a kernel was given a pointer to the host's memory");
