@@ -173,8 +173,12 @@ const struct vb_engine *vb_engine_find(const char *name, struct vb_error *error)
         struct vb_error unrelated;
         const struct vb_engine *const *engines =
             load_plugin(paths->pdata[i], has_namesake ? error : &unrelated);
-        if (!engines && has_namesake)
+        if (!engines && has_namesake) {
+            /* A machine that lacks CUDA's libraries can still run an experiment's other engines. */
+            if (own && g_str_equal(own->advice, VB_GPU_ADVICE))
+                error->kind = VB_ERROR_UNSUPPORTED;
             return NULL;
+        }
         engine = pick(engines, name, seen);
     }
     if (engine)

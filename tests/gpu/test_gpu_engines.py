@@ -202,6 +202,13 @@ def test_without_a_gpu_a_case_is_unsupported(data, engine):
     assert ("no GPU can be used" if built else "scripts/plugins cuda") in record["reason"]
 
 
+def test_a_plug_in_that_cannot_load_is_unsupported(data, tmp_path):
+    (tmp_path / "cuvs.so").write_text("not a library")
+    record = data.bench("cuvs-flat", status=None, env={"VECBENCH_PLUGIN_PATH": str(tmp_path)})
+    assert record["status"] == "unsupported"
+    assert "cannot load" in record["reason"]
+
+
 def test_without_a_gpu_truth_and_operators_say_so(data, tmp_path):
     hidden = {"status": 1, "env": {"CUDA_VISIBLE_DEVICES": ""}, "cwd": tmp_path}
     vecbench("ops", "generate", "add", "-o", tmp_path, "--shape", 3)
