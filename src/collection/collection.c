@@ -28,6 +28,9 @@ struct vb_collection {
     GThread *merger;
     GPtrArray *missed;   /* while a merge runs: the labels written since it began */
     uint64_t next_merge; /* after one has failed: the changes at which to try again */
+    uint64_t merges;     /* that have ended */
+    GCond merged;
+    bool closing;
 
     /* Searches share it. What follows changes only with both locks. */
     pthread_rwlock_t view;
@@ -98,6 +101,9 @@ void vb_collection_close(struct vb_collection *collection)
 {
     if (!collection)
         return;
+    g_mutex_lock(&collection->writing);
+    collection->closing = true;
+    g_mutex_unlock(&collection->writing);
     if (collection->merger)
         g_thread_join(collection->merger);
     vb_snapshot_release(collection->snapshot);
@@ -160,7 +166,7 @@ static bool publish(struct vb_collection *collection, struct vb_snapshot *snapsh
         collection->ready = true;
         pthread_rwlock_unlock(&collection->view);
     }
-    vb_snapshot_release(unwanted);
+    vb_snapshot_retire(unwanted);
     return ok;
 }
 
@@ -177,15 +183,14 @@ static bool rebuild(struct vb_collection *collection, struct vb_error *error)
     return publish(collection, snapshot, ok, error);
 }
 
-/* Leaves half of the threads to the searches. If it fails, the old snapshot still serves. */
-static void *merge(void *argument)
+/* With `writing`, which it gives up for the build. Leaves half of the threads to the searches. If
+ * it fails, the old snapshot still serves. */
+static void merge_once(struct vb_collection *collection)
 {
-    struct vb_collection *collection = argument;
     struct vb_error error;
     VB_AUTO_SETTINGS settings = {0};
     struct vb_engine_setup setup = collection->setup;
     setup.build_threads = MAX(setup.build_threads / 2, 1);
-    g_mutex_lock(&collection->writing);
     bool ok = vb_settings_copy(&settings, &collection->settings, &error);
     g_mutex_unlock(&collection->writing);
 
@@ -198,23 +203,51 @@ static void *merge(void *argument)
     g_autoptr(GPtrArray) missed = g_steal_pointer(&collection->missed);
     if (publish(collection, snapshot, ok && vb_snapshot_refresh(snapshot, missed, &error), &error))
         collection->next_merge = 0;
-    g_mutex_unlock(&collection->writing);
+    collection->merges++;
+    g_cond_broadcast(&collection->merged);
+}
+
+/* With `writing`. If a merge is due, the caller must see to it. */
+static bool claim_merge(struct vb_collection *collection)
+{
+    const struct vb_snapshot *snapshot = collection->snapshot;
+    if (!collection->ready || collection->closing || collection->missed ||
+        snapshot->changes < collection->next_merge ||
+        (double)snapshot->changes <
+            fmax(least_merge_rows, collection->policy.merge_share * (double)snapshot->indexed.rows))
+        return false;
+    collection->next_merge = 2 * snapshot->changes;
+    collection->missed = g_ptr_array_new_with_free_func(g_free);
+    return true;
+}
+
+/* The end of a bulk load arrives during a merge, and no later write would set off its own. */
+static void *merge(void *argument)
+{
+    struct vb_collection *collection = argument;
+    VB_HOLD(&collection->writing);
+    do {
+        merge_once(collection);
+    } while (claim_merge(collection));
     return NULL;
 }
 
 /* With `writing`. */
 static void merge_if_due(struct vb_collection *collection)
 {
-    const struct vb_snapshot *snapshot = collection->snapshot;
-    if (!collection->ready || collection->missed || snapshot->changes < collection->next_merge ||
-        (double)snapshot->changes <
-            fmax(least_merge_rows, collection->policy.merge_share * (double)snapshot->indexed.rows))
+    if (!claim_merge(collection))
         return;
     if (collection->merger)
         g_thread_join(collection->merger);
-    collection->next_merge = 2 * snapshot->changes;
-    collection->missed = g_ptr_array_new_with_free_func(g_free);
     collection->merger = g_thread_new("merge", merge, collection);
+}
+
+/* With `writing`. The running merge and the next cover every write so far. */
+static void await_merges(struct vb_collection *collection)
+{
+    uint64_t enough = collection->merges + 2;
+    while (collection->missed && collection->merges < enough)
+        g_cond_wait(&collection->merged, &collection->writing);
 }
 
 /* With `writing`. Searches do not wait for the disk. */
@@ -232,7 +265,7 @@ static bool commit(struct vb_collection *collection, MDB_txn *txn, const GPtrArr
         stale = g_steal_pointer(&collection->snapshot);
     }
     pthread_rwlock_unlock(&collection->view);
-    vb_snapshot_release(stale);
+    vb_snapshot_retire(stale);
     for (unsigned i = 0; collection->missed && i < labels->len; i++)
         g_ptr_array_add(collection->missed, g_strdup(labels->pdata[i]));
     merge_if_due(collection);
@@ -344,6 +377,7 @@ bool vb_collection_tune(struct vb_collection *collection, const struct vb_settin
                         struct vb_error *error)
 {
     VB_HOLD(&collection->writing);
+    await_merges(collection);
     struct vb_settings before = collection->settings;
     bool ok = vb_settings_copy(&collection->settings, settings, error);
     pthread_rwlock_wrlock(&collection->view);
@@ -385,6 +419,8 @@ bool vb_collection_search(struct vb_collection *collection, struct vb_finder *fi
     struct searcher searcher = {collection, finder};
     if (!check_vectors(&lookup->vectors, error))
         return false;
+    /* In a batch only the leader's finder runs, so each of the others could keep an old index. */
+    vb_finder_leave_if_retired(finder);
     if (collection->policy.concurrency == VB_CONCURRENCY_BATCH)
         return vb_batcher_submit(&collection->batcher, lookup, run_lookup, &searcher, error);
     if (collection->policy.concurrency == VB_CONCURRENCY_PARALLEL)

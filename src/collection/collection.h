@@ -41,7 +41,8 @@ bool vb_collection_delete(struct vb_collection *collection, const struct vb_cell
 /* Builds the index now if the next search would. */
 bool vb_collection_prepare(struct vb_collection *collection, struct vb_error *error);
 
-/* `settings` differ from those that it was opened with in search-time parameters alone. */
+/* `settings` differ from those that it was opened with in search-time parameters alone. First
+ * waits for the merges that earlier writes call for. */
 bool vb_collection_tune(struct vb_collection *collection, const struct vb_settings *settings,
                         struct vb_error *error);
 

@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/suggest.h"
-
 enum operation {
     AND,
     OR,
@@ -31,6 +29,11 @@ static const char *const keys[][7] = {
     [CONTAINS] = {"op", "field", "substring"},
 };
 
+struct folder {
+    const char *text;
+    size_t length; /* without a last slash */
+};
+
 struct vb_condition {
     int operation;
     json_t *json; /* holds the text of the values */
@@ -39,6 +42,7 @@ struct vb_condition {
     size_t count;
     struct vb_condition **operands;
     struct vb_cell *values; /* sorted */
+    struct folder *folders; /* the same, if they are paths */
     struct vb_cell bounds[4];
     gint64 depth; /* levels below a path that match; -1: all */
 };
@@ -55,6 +59,23 @@ static int compare(const void *left, const void *right, void *type)
     default:
         return strcmp(a->text, b->text);
     }
+}
+
+static int compare_folders(const void *left, const void *right)
+{
+    const struct folder *a = left, *b = right;
+    return a->length == b->length ? memcmp(a->text, b->text, a->length)
+                                  : (a->length > b->length) - (a->length < b->length);
+}
+
+static void list_folders(struct vb_condition *node)
+{
+    node->folders = g_new(struct folder, node->count + 1);
+    for (size_t i = 0; i < node->count; i++) {
+        const char *text = node->values[i].text;
+        node->folders[i] = (struct folder){text, strlen(text) - g_str_has_suffix(text, "/")};
+    }
+    qsort(node->folders, node->count, sizeof *node->folders, compare_folders);
 }
 
 static bool parse_values(struct vb_condition *node, const struct vb_schema *schema,
@@ -76,7 +97,10 @@ static bool parse_values(struct vb_condition *node, const struct vb_schema *sche
         if (!node->values[i].is_set)
             return VB_BAD_USAGE(error, "conds may not hold null");
     }
-    qsort_r(node->values, node->count, sizeof *node->values, compare, &node->type);
+    if (node->type == VB_CELL_PATH)
+        list_folders(node);
+    else
+        qsort_r(node->values, node->count, sizeof *node->values, compare, &node->type);
     return true;
 }
 
@@ -105,13 +129,9 @@ static bool parse_node(struct vb_condition *node, const struct vb_schema *schema
     if (++*nodes > VB_MAX_CONDITIONS)
         return VB_BAD_USAGE(error, "the limit is %d operators", VB_MAX_CONDITIONS);
     if (!vb_json_choice(json_object_get(json, "op"), "operator", operation_names, &node->operation,
-                        error))
+                        error) ||
+        !vb_json_check_keys(json, keys[node->operation], error))
         return false;
-    for (void *at = json_object_iter(json); at; at = json_object_iter_next(json, at))
-        if (!g_strv_contains(keys[node->operation], json_object_iter_key(at))) {
-            vb_error_unknown_name(error, "key", json_object_iter_key(at), keys[node->operation]);
-            return false;
-        }
     if (node->operation <= MUST_NOT && !json_is_array(operands))
         return VB_BAD_USAGE(error, "%s needs the list conds", operation_names[node->operation]);
     if (node->operation > OR) {
@@ -152,30 +172,32 @@ void vb_condition_free(struct vb_condition *condition)
         vb_condition_free(condition->operands[i]);
     g_free(condition->operands);
     g_free(condition->values);
+    g_free(condition->folders);
     json_decref(condition->json);
     g_free(condition);
 }
 
-static bool is_within(const char *path, const char *folder, gint64 depth)
+/* Looks up each folder that the path lies in, rather than trying each that is listed. */
+static bool is_within(const struct vb_condition *node, const char *path)
 {
-    size_t length = strlen(folder);
-    length -= length && folder[length - 1] == '/';
-    if (strncmp(path, folder, length) != 0 || (path[length] && path[length] != '/'))
-        return false;
     gint64 levels = 0;
-    for (const char *at = path + length; *at; at++)
-        levels += at[0] == '/' && at[1];
-    return depth < 0 || levels <= depth;
+    for (size_t length = strlen(path);; length--) {
+        levels += path[length] == '/' && path[length + 1];
+        if (node->depth >= 0 && levels > node->depth)
+            return false;
+        if ((!path[length] || path[length] == '/') &&
+            bsearch(&(struct folder){path, length}, node->folders, node->count,
+                    sizeof *node->folders, compare_folders))
+            return true;
+        if (!length)
+            return false;
+    }
 }
 
 static bool is_listed(const struct vb_condition *node, const struct vb_cell *cell)
 {
-    if (node->type == VB_CELL_PATH) {
-        for (size_t i = 0; i < node->count; i++)
-            if (is_within(cell->text, node->values[i].text, node->depth))
-                return true;
-        return false;
-    }
+    if (node->type == VB_CELL_PATH)
+        return is_within(node, cell->text);
     for (size_t low = 0, high = node->count; low < high;) {
         size_t middle = (low + high) / 2;
         int order = compare(cell, node->values + middle, (void *)&node->type);

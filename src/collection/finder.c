@@ -60,6 +60,12 @@ void vb_finder_leave(struct vb_finder *finder)
     finder->tested = 0;
 }
 
+void vb_finder_leave_if_retired(struct vb_finder *finder)
+{
+    if (finder->snapshot && finder->snapshot->retired)
+        vb_finder_leave(finder);
+}
+
 void vb_finder_free(struct vb_finder *finder)
 {
     vb_finder_leave(finder);

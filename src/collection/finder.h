@@ -34,6 +34,7 @@ bool vb_finder_is_of_this_thread(const struct vb_finder *finder);
 
 /* Lets go of the snapshot that it last searched. */
 void vb_finder_leave(struct vb_finder *finder);
+void vb_finder_leave_if_retired(struct vb_finder *finder);
 
 /* The snapshot must not change meanwhile. It is held until another is searched. */
 bool vb_finder_run(struct vb_finder *finder, struct vb_snapshot *snapshot, struct vb_lookup *lookup,

@@ -29,6 +29,16 @@ bool vb_json_choice(const json_t *value, const char *what, const char *const *ch
     return false;
 }
 
+bool vb_json_check_keys(json_t *object, const char *const *known, struct vb_error *error)
+{
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
+        if (!g_strv_contains(known, json_object_iter_key(at))) {
+            vb_error_unknown_name(error, "key", json_object_iter_key(at), known);
+            return false;
+        }
+    return true;
+}
+
 static bool add_vector(struct vb_schema *schema, const char *name, const json_t *field,
                        struct vb_error *error)
 {
@@ -42,10 +52,13 @@ static bool add_vector(struct vb_schema *schema, const char *name, const json_t 
     return true;
 }
 
-static bool add_field(struct vb_schema *schema, const json_t *field, struct vb_error *error)
+static bool add_field(struct vb_schema *schema, json_t *field, struct vb_error *error)
 {
+    static const char *const keys[] = {"FieldName", "FieldType", "IsPrimaryKey", "Dim", NULL};
     const char *name = json_string_value(json_object_get(field, "FieldName"));
     int type = 0;
+    if (!vb_json_check_keys(field, keys, error))
+        return false;
     if (!name || !*name)
         return VB_BAD_USAGE(error, "FieldName is missing, or is not text");
     if (g_strv_contains(schema->names, name) || g_strcmp0(name, schema->vector) == 0)

@@ -51,6 +51,9 @@ bool vb_schema_find(const struct vb_schema *schema, const char *name, size_t *fi
 bool vb_json_choice(const json_t *value, const char *what, const char *const *choices, int *choice,
                     struct vb_error *error);
 
+/* Fails on a key of `object` that is not among `known`, which ends with NULL. */
+bool vb_json_check_keys(json_t *object, const char *const *known, struct vb_error *error);
+
 static inline bool vb_schema_is_text(const struct vb_schema *schema, size_t field)
 {
     return schema->types[field] >= VB_CELL_STRING;

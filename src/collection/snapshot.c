@@ -97,6 +97,13 @@ void vb_snapshot_release(struct vb_snapshot *snapshot)
         g_atomic_rc_box_release_full(snapshot, clear);
 }
 
+void vb_snapshot_retire(struct vb_snapshot *snapshot)
+{
+    if (snapshot)
+        snapshot->retired = true;
+    vb_snapshot_release(snapshot);
+}
+
 bool vb_snapshot_build(struct vb_snapshot *snapshot, const struct vb_settings *settings,
                        const struct vb_engine_setup *setup, struct vb_error *error)
 {

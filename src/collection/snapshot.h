@@ -3,6 +3,8 @@
 #ifndef VB_COLLECTION_SNAPSHOT_H
 #define VB_COLLECTION_SNAPSHOT_H
 
+#include <stdatomic.h>
+
 #include "collection/schema.h"
 #include "collection/store.h"
 #include "engines/index.h"
@@ -20,12 +22,16 @@ struct vb_snapshot {
     GHashTable *slots;        /* from a live label to 1 + its slot */
     GStringChunk *text;
     uint64_t dead, changes;
+    atomic_bool retired; /* no new search will use it */
 };
 
 /* Reads every record. The snapshot is shared by counting references. */
 struct vb_snapshot *vb_snapshot_load(const struct vb_schema *schema, const struct vb_store *store,
                                      struct vb_error *error);
 void vb_snapshot_release(struct vb_snapshot *snapshot);
+
+/* Releases it, and tells its other holders to do the same. */
+void vb_snapshot_retire(struct vb_snapshot *snapshot);
 
 static inline struct vb_snapshot *vb_snapshot_hold(struct vb_snapshot *snapshot)
 {

@@ -83,14 +83,26 @@ static bool drop_collection(struct call *call, struct vb_error *error)
     return vb_catalog_drop(call->catalog, call->name, error);
 }
 
+static bool check_scalar_index(const struct call *call, struct vb_error *error)
+{
+    json_t *names = value_of(call, "ScalarIndex");
+    bool ok = !names || need(call, "ScalarIndex", JSON_ARRAY, &names, error);
+    for (size_t i = 0, field = 0; ok && i < json_array_size(names); i++)
+        ok = vb_schema_find(call->schema, json_string_value(json_array_get(names, i)), &field,
+                            error);
+    return ok;
+}
+
 /* Every field can be filtered, and the server's engine decides the kind of index. */
 static bool create_index(struct call *call, struct vb_error *error)
 {
     static const char *const metrics[] = {
         [VB_L2] = "l2", [VB_IP] = "ip", [VB_COSINE] = "cosine", 0};
+    static const char *const keys[] = {"IndexType", "Distance", "Quant", NULL};
     json_t *name = NULL, *index = NULL;
     if (!need(call, "IndexName", JSON_STRING, &name, error) ||
-        !need(call, "VectorIndex", JSON_OBJECT, &index, error))
+        !need(call, "VectorIndex", JSON_OBJECT, &index, error) ||
+        !vb_json_check_keys(index, keys, error) || !check_scalar_index(call, error))
         return false;
     const json_t *distance = json_object_get(index, "Distance");
     int metric = VB_IP;

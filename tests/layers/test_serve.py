@@ -5,11 +5,12 @@
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import numpy as np
 import pytest
 from layers.servers import DELETE, FIELDS, SEARCH, UPSERT, query
-from support import vecbench
+from support import BUILD, vecbench
 
 SCORES = {
     "l2": lambda a, b: 1 - np.sum((a - b) ** 2),
@@ -93,6 +94,33 @@ def test_each_client_reads_its_own_writes_while_merges_run(serve, concurrency):
         list(pool.map(client, range(6)))
 
 
+def test_rows_written_during_a_merge_are_merged_too(serve, tmp_path):
+    log = tmp_path / "log.txt"
+    mock = BUILD / "tests/plugins/mock.so"
+    server = serve("--engine", mock, "--set", "build-delay=300ms", "--set", f"log={log}").create()
+    for part in range(2):
+        server.upsert([{"name": f"{part} {i}", "v": [part, i, 0, 0]} for i in range(300)])
+    server.call("/vecbench/tune", {"collection_name": "c", "search": {}})
+    assert log.read_text().count("build") == 2
+
+
+def test_a_list_of_folders_matches_by_whole_names_and_depth(serve):
+    paths = ["/".join(parts) for n in range(1, 5) for parts in product(["", "a", "ab"], repeat=n)]
+    server, random = serve().create(), np.random.default_rng(2)
+    server.upsert([{"name": f"={path}", "uri": path, "v": [0] * 4} for path in paths])
+
+    def lies_in(path, folder, depth):
+        folder = folder.removesuffix("/")
+        below = path[len(folder) :].removesuffix("/").count("/")
+        return f"{path}/".startswith(f"{folder}/") and (depth < 0 or below <= depth)
+
+    for depth in [-1, 0, 1, 2] * 10:
+        folders = random.choice(paths[:39], 4).tolist()
+        condition = {"op": "must", "field": "uri", "conds": folders, "para": f"-d={depth}"}
+        found = {hit["id"][1:] for hit in server.search(limit=1000, filter=condition)}
+        assert found == {p for p in paths if any(lies_in(p, f, depth) for f in folders)}
+
+
 def test_a_kill_in_a_stream_of_writes_loses_none_that_was_acknowledged(serve):
     server, acknowledged = serve().create(), 0
     with pytest.raises(Exception, match="(?i)connection|incomplete|broken"):
@@ -127,6 +155,11 @@ def create(name, fields=FIELDS):
     return "/CreateVikingdbCollection", {"CollectionName": name, "Fields": fields}
 
 
+def index(**more):
+    body = {"CollectionName": "c", "IndexName": "j", "VectorIndex": {}}
+    return "/CreateVikingdbIndex", body | more
+
+
 BAD_REQUESTS = [
     (UPSERT, '{"fields": [{"v": [1,\n2.25, 3]}] x', 422, "line 2, column 12"),
     (SEARCH, '{"dense_vector": [1, 02]}', 422, "malformed JSON"),
@@ -159,6 +192,9 @@ BAD_REQUESTS = [
     (*create("../up"), 200, "letters, digits"),
     (*create("c"), 200, "exists already"),
     (*create("d", FIELDS[1:]), 200, "IsPrimaryKey"),
+    (*create("d", [*FIELDS[:2], FIELDS[2] | {"DefaultValue": 1}]), 200, "unknown key 'DefaultValue'"),
+    (*index(VectorIndex={"Distanse": "l2"}), 200, "did you mean 'Distance'"),
+    (*index(ScalarIndex=["aeg"]), 200, "unknown field 'aeg'"),
     ("/nowhere", None, 404, "no such route"),
     (SEARCH, None, 405, "takes POST"),
 ]  # fmt: skip
