@@ -70,9 +70,12 @@ static struct vb_draft draft_restart(const GPtrArray *points)
     return draft;
 }
 
+/* OpenViking rebuilds its cuVS index lazily, and updates its native one in place. */
 static bool is_lazy(const struct vb_point *point)
 {
-    return point->c->params && strstr(point->c->params, "\"write_policy\":\"lazy\"");
+    const struct vb_result *c = point->c;
+    return (c->params && strstr(c->params, "\"write_policy\":\"lazy\"")) ||
+           (vb_text_is(c->engine, "openviking") && vb_text_is(c->device, "cuda"));
 }
 
 static void say_rate(GString *text, const char *before, const struct vb_point *point)

@@ -1,5 +1,6 @@
 #include "report/stacks.h"
 
+#include <jansson.h>
 #include <math.h>
 
 const char *const vb_part_names[] = {"index", "collection", "service", "embedding",
@@ -16,7 +17,7 @@ static int layer_of(const struct vb_point *point)
 static bool is_one_query(const struct vb_point *point)
 {
     return vb_is_closed_loop(point) && point->c->threads == 1 && point->c->batch == 1 &&
-           point->c->p50.value > 0 && vb_stands_for_family(point);
+           point->c->p50.value > 0;
 }
 
 static const char *name_of(const struct vb_result *c)
@@ -24,18 +25,35 @@ static const char *name_of(const struct vb_result *c)
     return c->label ? c->label : c->engine;
 }
 
-/* A system may change its element type or its back end between layers, and so its family. */
+/* Of the parameters that both have. Each layer tunes for itself, so there the target counts. */
+static bool has_same_settings(const struct vb_result *a, const struct vb_result *b)
+{
+    json_auto_t *ours = json_loads(a->params, 0, NULL), *theirs = json_loads(b->params, 0, NULL);
+    if (a->tuned_parameter && a->recall_target == b->recall_target)
+        json_object_del(ours, a->tuned_parameter);
+    for (void *at = json_object_iter(ours); at; at = json_object_iter_next(ours, at)) {
+        const json_t *other = json_object_get(theirs, json_object_iter_key(at));
+        if (other && !json_equal(other, json_object_iter_value(at)))
+            return false;
+    }
+    return true;
+}
+
+/* With other settings, the difference in time would not be the layer's. Only where a system changes
+ * its element type between layers does such a case stand in, and the finding then says so. */
 static const struct vb_point *find_below(const GPtrArray *points, const struct vb_point *top,
                                          int layer)
 {
     const struct vb_point *best = NULL;
-    int best_likeness = -1;
+    int best_likeness = 0;
     for (size_t i = 0; i < points->len; i++) {
         const struct vb_point *point = vb_point_at(points, i);
-        int likeness =
-            2 * (vb_family(point) == vb_family(top)) + (point->c->scanned == top->c->scanned);
-        if (layer_of(point) == layer && name_of(point->c) == name_of(top->c) &&
-            likeness > best_likeness) {
+        if (layer_of(point) != layer || name_of(point->c) != name_of(top->c))
+            continue;
+        int likeness = has_same_settings(point->c, top->c)
+                           ? 2 + (vb_family(point) == vb_family(top))
+                           : point->c->scanned != top->c->scanned;
+        if (likeness > best_likeness) {
             best = point;
             best_likeness = likeness;
         }
@@ -87,7 +105,8 @@ static GArray *stacks_of(const GPtrArray *points)
     for (int layer = VB_PART_SERVICE; layer > VB_PART_INDEX; layer--)
         for (size_t i = 0; i < points->len; i++) {
             struct vb_stack stack = {.top = vb_point_at(points, i)};
-            if (layer_of(stack.top) != layer || is_inside(stacks, stack.top))
+            if (layer_of(stack.top) != layer || !vb_stands_for_family(stack.top) ||
+                is_inside(stacks, stack.top))
                 continue;
             stack.layers[layer] = stack.top;
             for (int lower = 0; lower < layer; lower++)

@@ -41,6 +41,19 @@ def test_one_querys_time_is_split_by_layer(findings):
         assert sentence in text
 
 
+def test_a_layer_is_set_only_against_the_same_settings_below(findings):
+    records = [
+        taking("a", 10, "index", 0.96, params={"ef": 10}),
+        taking("a", 200, "index", 0.999, params={"ef": 200}),
+        taking("a", 205, "collection", 0.999, params={"ef": 200, "write_policy": "delta"}),
+        taking("b", 10, "index", 0.96, params={"ef": 10}),
+        taking("b", 300, "collection", 0.999, {"index": 290}, params={"ef": 200}),
+    ]
+    text = "\n".join(f"{row['headline']} {row['detail']}" for row in findings(records, "One query"))
+    assert "205 µs: 200 µs in the index, 5.00 µs in the collection." in text
+    assert "300 µs: 290 µs in the index, 10.0 µs in the collection." in text
+
+
 def test_the_bar_is_divided_in_proportion(export):
     chart = export(LAYERED[:3], ".html").read_text().split('id="layers"')[1].split("</svg>")[0]
     widths = [float(width) for width in re.findall(r'<rect[^>]* width="([\d.]+)"', chart)]
@@ -75,9 +88,9 @@ def test_writes_and_restarts_stand_apart_from_steady_speed(findings):
 
 
 def test_where_lazy_rebuilding_stops_paying(findings):
-    def mixed(name, policy, quiet, speeds):
+    def mixed(name, policy, quiet, speeds, **fields):
         return [
-            case(name, quiet, params={"write_policy": policy}, lifecycle=figures)
+            case(name, quiet, params={"write_policy": policy}, lifecycle=figures, **fields)
             for rate, qps in zip([0.1, 1, 10], speeds, strict=True)
             for figures in [{"changed_rows": 1, "write_rate": rate, "mixed": {"qps": qps}}]
         ]
@@ -86,3 +99,5 @@ def test_where_lazy_rebuilding_stops_paying(findings):
     assert findings(records, "Writes")[0]["headline"] == (
         "Against flat, graph stops paying between 1 and 10 writes a second."
     )
+    records[:3] = mixed("openviking", None, 9000, [8000, 30, 1], engine_info={"device": "cuda"})
+    assert "openviking stops paying between 0.1 and 1" in findings(records, "Writes")[0]["headline"]
