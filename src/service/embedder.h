@@ -9,8 +9,6 @@ struct vb_embedding_params {
     const char *url, *model, *texts;
 };
 
-#define VB_EMBEDDING_KEY "OPENAI_API_KEY" /* the variable that holds the endpoint's key */
-
 /* The rows of an option table for the vb_embedding_params at offset `at`. */
 /* clang-format off */
 #define VB_EMBEDDING_OPTIONS(at) \

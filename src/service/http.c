@@ -4,6 +4,24 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    LEAST_SECRET_BYTES = 5 /* what is shorter, such as "x", stands in for a key */
+};
+
+char *vb_http_quote(const char *words)
+{
+    const char *secrets[] = {g_getenv(VB_SERVER_TOKEN), g_getenv(VB_EMBEDDING_KEY)};
+    g_autofree char *line = g_strdup(words);
+    for (size_t i = 0; i < G_N_ELEMENTS(secrets); i++) {
+        if (!secrets[i] || strlen(secrets[i]) < LEAST_SECRET_BYTES)
+            continue;
+        g_auto(GStrv) parts = g_strsplit(line, secrets[i], -1);
+        g_free(line);
+        line = g_strjoinv("***", parts);
+    }
+    return g_strdelimit(g_steal_pointer(&line), "\r\n", ' ');
+}
+
 #if VB_HAVE_CURL
 #include <curl/curl.h>
 
@@ -99,14 +117,18 @@ const GString *vb_http_send(struct vb_http *http, const char *path, const GStrin
     CURLcode code = curl_easy_perform(curl);
     long status = 0;
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
-    if (code != CURLE_OK)
+    if (code != CURLE_OK) {
         vb_error_set(error, code == CURLE_OPERATION_TIMEDOUT ? VB_ERROR_TIMED_OUT : VB_ERROR_FAILED,
                      "%s%s: %s", http->url, path,
                      *http->cause ? http->cause : curl_easy_strerror(code));
-    else if (status / 100 != 2)
-        vb_error_set(error, VB_ERROR_REJECTED, "%s%s: HTTP %ld: %.400s", http->url, path, status,
-                     g_strdelimit(http->reply->str, "\r\n", ' '));
-    return code == CURLE_OK && status / 100 == 2 ? http->reply : NULL;
+        return NULL;
+    }
+    if (status / 100 == 2)
+        return http->reply;
+    g_autofree char *words = vb_http_quote(http->reply->str);
+    vb_error_set(error, VB_ERROR_REJECTED, "%s%s: HTTP %ld: %.400s", http->url, path, status,
+                 words);
+    return NULL;
 }
 #else
 struct vb_http *vb_http_open(const char *url, const char *token, struct vb_error *error)
@@ -134,10 +156,11 @@ const GString *vb_http_send(struct vb_http *http, const char *path, const GStrin
 json_t *vb_http_parse(const char *path, const GString *reply, struct vb_error *error)
 {
     json_t *parsed = json_loadb(reply->str, reply->len, 0, NULL);
-    if (!parsed)
-        vb_error_set(error, VB_ERROR_REJECTED, "%s: the reply is not JSON: %.200s", path,
-                     reply->str);
-    return parsed;
+    if (parsed)
+        return parsed;
+    g_autofree char *words = vb_http_quote(reply->str);
+    vb_error_set(error, VB_ERROR_REJECTED, "%s: the reply is not JSON: %.200s", path, words);
+    return NULL;
 }
 
 json_t *vb_http_call(struct vb_http *http, const char *path, json_t *body, double timeout,

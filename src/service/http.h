@@ -7,6 +7,10 @@
 
 #include "vecbench/error.h"
 
+/* The variables that hold a server's token, and an embedding endpoint's key. */
+#define VB_SERVER_TOKEN "VECBENCH_TOKEN"
+#define VB_EMBEDDING_KEY "OPENAI_API_KEY"
+
 typedef struct vb_http vb_http;
 
 /* `url` is what every path follows. `token` is sent as a bearer token, and may be NULL. */
@@ -19,6 +23,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(vb_http, vb_http_close)
  * VB_ERROR_TIMED_OUT, or VB_ERROR_FAILED if the connection is refused or lost. */
 const GString *vb_http_send(struct vb_http *http, const char *path, const GString *body,
                             double timeout, struct vb_error *error);
+
+/* A server's words on one line, for a message: without the keys that it may have quoted back.
+ * Release with g_free. */
+char *vb_http_quote(const char *words);
 
 /* A reply that is no JSON is VB_ERROR_REJECTED. */
 json_t *vb_http_parse(const char *path, const GString *reply, struct vb_error *error);

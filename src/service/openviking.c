@@ -181,6 +181,14 @@ static void *create_embedded(const struct vb_engine_setup *setup,
         setup, &(struct vb_engine_params){.extra = &keyword, .extra_count = 1}, error);
 }
 
+/* It has the same routes, so its figures would be recorded as OpenViking's. */
+static bool is_reference_server(const struct vb_remote *remote)
+{
+    struct vb_error unused;
+    json_auto_t *reply = vb_remote_call(remote, "/vecbench/engine", NULL, &unused);
+    return reply != NULL;
+}
+
 static void *create_service(const struct vb_engine_setup *setup,
                             const struct vb_engine_params *params, struct vb_error *error)
 {
@@ -212,6 +220,11 @@ static void *create_service(const struct vb_engine_setup *setup,
         .server = {.command = command, .environment = environment, .folder = setup->folder},
         .quant = quants[values->quant]};
     struct vb_remote *remote = vb_remote_create(setup, &spec, error);
+    if (remote && !python && is_reference_server(remote)) {
+        (void)VB_BAD_USAGE(error, "%s is vecbench's own server: name the engine that it runs",
+                           remote->url);
+        g_clear_pointer(&remote, vb_remote_destroy);
+    }
     if (remote)
         remote->extension = (void *)python;
     return remote;

@@ -142,8 +142,9 @@ static json_t *post(const struct retrieval *index, struct vb_http *http, const c
     if (g_strcmp0(json_string_value(json_object_get(reply, "status")), "ok") == 0)
         return json_incref(reply);
     const char *message = json_string_value(vb_json_find(reply, "error.message"));
+    g_autofree char *words = vb_http_quote(message ? message : "no status");
     if (reply)
-        vb_error_set(error, VB_ERROR_REJECTED, "%s: %.800s", path, message ? message : "no status");
+        vb_error_set(error, VB_ERROR_REJECTED, "%s: %.800s", path, words);
     else if (error->kind == VB_ERROR_FAILED)
         vb_daemon_has_died(&index->server, error);
     return NULL;

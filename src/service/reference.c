@@ -198,11 +198,14 @@ static bool search(void *handle, const struct vb_search *call, struct vb_error *
     query.data = client->vector;
     embedded.queries = &query;
     uint64_t start = vb_now_ns();
-    bool ok = vb_embed(client->embedder, own->embedding_model, text,
-                       client->remote->request_timeout, client->vector, query.dim, error);
-    if (call->parts)
-        call->parts->embedding_ns += vb_now_ns() - start;
-    return ok && vb_remote_search(client->searcher, &embedded, error);
+    if (!vb_embed(client->embedder, own->embedding_model, text, client->remote->request_timeout,
+                  client->vector, query.dim, error))
+        return false;
+    uint64_t embedding_ns = vb_now_ns() - start;
+    bool ok = vb_remote_search(client->searcher, &embedded, error);
+    if (ok && call->parts) /* the parts are averaged over the requests that were answered */
+        call->parts->embedding_ns += embedding_ns;
+    return ok;
 }
 
 const struct vb_engine vb_reference_callbacks = {

@@ -32,7 +32,7 @@ struct vb_remote *vb_remote_create(const struct vb_engine_setup *setup,
         g_autofree char *unique = g_strdelimit(g_uuid_string_random(), "-", '_');
         remote->url = g_strdup(spec->params.url);
         remote->collection = g_strconcat("vecbench_", unique, NULL);
-        remote->token = g_getenv("VECBENCH_TOKEN");
+        remote->token = g_getenv(VB_SERVER_TOKEN);
     } else if (vb_daemon_start(&remote->daemon, &spec->server, error)) {
         remote->url = g_strdup_printf("http://127.0.0.1:%d", remote->daemon.port);
         remote->collection = g_strdup("vecbench");
@@ -67,9 +67,10 @@ static json_t *check_reply(const struct vb_remote *remote, const char *path, jso
     if (json_is_integer(code) && !json_integer_value(code))
         return reply;
     const char *message = json_string_value(json_object_get(reply, "message"));
+    g_autofree char *words = vb_http_quote(message ? message : "no message");
     if (json_is_integer(code))
         vb_error_set(error, VB_ERROR_REJECTED, "%s: error %" JSON_INTEGER_FORMAT ": %.800s", path,
-                     json_integer_value(code), message ? message : "no message");
+                     json_integer_value(code), words);
     else if (reply)
         vb_error_set(error, VB_ERROR_REJECTED, "%s: the reply has no code", path);
     else if (error->kind == VB_ERROR_FAILED)
