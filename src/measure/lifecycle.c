@@ -45,6 +45,19 @@ bool vb_change_remove(const struct vb_change *change, const struct vb_index *ind
     return ok || vb_engine_failed(index->engine, "remove", error);
 }
 
+bool vb_record_write_peak(const struct vb_session *session, bool was_reset, uint64_t own_bytes,
+                          json_t *figures, struct vb_error *error)
+{
+    bool merges =
+        session->spec->layer != VB_LAYER_INDEX && !vb_engine_has_own_layers(session->index->engine);
+    vb_session_announce(session, "waiting for a merge", 0);
+    if (merges && !vb_index_tune(session->index, session->settings, error)) /* which waits */
+        return false;
+    int64_t peak = was_reset ? vb_session_peak(session, own_bytes) : 0;
+    json_object_set_new(figures, "peak_rss_bytes", peak > 0 ? json_integer(peak) : json_null());
+    return true;
+}
+
 /* Against truth for the data as the ledger has it. The engine is told nothing of the removed. */
 static bool score(const struct vb_session *session, const struct vb_ledger *ledger,
                   const char *when, const char *field, struct vb_error *error)

@@ -19,6 +19,10 @@ bool vb_time_single_writes(const struct vb_session *session, struct vb_ledger *l
 bool vb_time_mixed_load(const struct vb_session *session, struct vb_ledger *ledger, json_t *figures,
                         struct vb_error *error);
 
+/* The peak since vb_session_reset_peak, once any merge that the writes set off has ended. */
+bool vb_record_write_peak(const struct vb_session *session, bool was_reset, uint64_t own_bytes,
+                          json_t *figures, struct vb_error *error);
+
 /* One replacement, made up and ready to be sent. */
 struct vb_change {
     struct vb_matrix rows;

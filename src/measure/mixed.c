@@ -86,10 +86,11 @@ static bool run(struct writer *writer, json_t *figures, struct vb_error *error)
         *error = writer->error;
         return false;
     }
-    int64_t peak = vb_session_peak(session, load.count / load.batch * sizeof *round.latency_ns);
-    json_object_update_new(figures, json_pack("{so so}", "mixed", describe(writer, &load, &round),
-                                              "peak_rss_bytes",
-                                              has_peak && peak ? json_integer(peak) : json_null()));
+    if (!vb_record_write_peak(session, has_peak, load.count / load.batch * sizeof *round.latency_ns,
+                              figures, error))
+        return false;
+    json_object_set_new(figures, "mixed", describe(writer, &load, &round));
+    vb_session_note_failures(session, &round);
     if (vb_json_number(figures, "mixed.achieved_write_rate") < kept_share * spec->write_rate)
         vb_case_flag(session->record, "writes_behind");
     return true;

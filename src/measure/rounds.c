@@ -106,6 +106,14 @@ static json_t *describe_round(const struct vb_load *load, const struct vb_round 
         vb_json_real(round->traffic.written / seconds * 1e-6));
 }
 
+void vb_session_note_failures(const struct vb_session *session, const struct vb_round *round)
+{
+    if (!round->failures)
+        return;
+    vb_case_flag(session->record, "errors");
+    json_object_set_new(session->record, "last_error", vb_json_setting(round->failure.message));
+}
+
 static bool time_round(const struct vb_session *session, const struct vb_load *load,
                        unsigned number, struct score *score, struct vb_error *error)
 {
@@ -126,10 +134,7 @@ static bool time_round(const struct vb_session *session, const struct vb_load *l
     json_object_update(fields, score->fields);
     if (session->spec->layer != VB_LAYER_INDEX)
         json_object_update_new(fields, describe_stack(&round));
-    if (round.failures) {
-        vb_case_flag(session->record, "errors");
-        json_object_set_new(session->record, "last_error", vb_json_setting(round.failure.message));
-    }
+    vb_session_note_failures(session, &round);
     json_array_append_new(json_object_get(session->record, "rounds"), fields);
     return true;
 }

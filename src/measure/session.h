@@ -48,6 +48,9 @@ bool vb_session_score(const struct vb_session *session, const struct vb_query_se
                       struct vb_round *round, size_t k, double *per_query, struct vb_recall *recall,
                       struct vb_error *error);
 
+/* Flags the record if any of the round's requests failed. */
+void vb_session_note_failures(const struct vb_session *session, const struct vb_round *round);
+
 /* Ends the record as "wrong", and is true, if the answers were. `when` begins the reason, and
  * `filtered` says what answers that fail the filter are. */
 bool vb_session_judge(const struct vb_session *session, const struct vb_recall *recall,

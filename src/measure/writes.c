@@ -13,6 +13,9 @@ static const double patience_seconds = 2;
 /* An approximate index may miss a row, so a write that is never seen is made again with another. */
 static const unsigned most_unseen = 5;
 
+/* Ties go to the lowest id, so with a smaller k the row's own duplicates would hide its copy. */
+static const size_t least_k = 10;
+
 enum figure {
     INSERT,
     REMOVE,
@@ -24,12 +27,12 @@ enum figure {
 struct prober {
     const struct vb_session *session;
     void *client;
+    size_t k;
     int64_t *ids;
 };
 
 struct trial {
     double seconds[FIGURE_COUNT];
-    int64_t peak;
     bool seen;
     int64_t stale; /* a removed row that the last answer held, or -1 */
 };
@@ -40,7 +43,7 @@ static bool ask(const struct prober *prober, const struct vb_matrix *rows, uint6
     const struct vb_engine *engine = prober->session->index->engine;
     struct vb_matrix query = vb_matrix_slice(rows, row, 1);
     struct vb_time_parts unused = {0};
-    struct vb_search search = {&query, prober->session->spec->k, NULL, prober->ids, &unused};
+    struct vb_search search = {&query, prober->k, NULL, prober->ids, &unused};
     return engine->search(prober->client, &search, error) ||
            vb_engine_failed(engine, "search", error);
 }
@@ -49,7 +52,7 @@ static void judge(const struct prober *prober, const struct vb_change *change, s
 {
     trial->seen = false;
     trial->stale = -1;
-    for (size_t i = 0; i < prober->session->spec->k; i++) {
+    for (size_t i = 0; i < prober->k; i++) {
         trial->seen |= prober->ids[i] == change->first_id;
         for (uint64_t j = 0; j < change->rows.rows; j++)
             trial->stale = prober->ids[i] == change->removed[j] ? prober->ids[i] : trial->stale;
@@ -78,20 +81,17 @@ static bool await_change(const struct prober *prober, const struct vb_change *ch
 }
 
 static bool try_write(const struct prober *prober, struct vb_ledger *ledger, uint64_t query,
-                      struct trial *trial, struct vb_error *error)
+                      struct vb_change *change, struct trial *trial, struct vb_error *error)
 {
     const struct vb_session *session = prober->session;
-    VB_AUTO_CHANGE change = {0};
+    vb_change_free(change);
     if (!ask(prober, &session->workload->reported.fed, query, error) ||
-        !vb_change_make(&change, session, ledger, prober->ids[0], error))
-        return false;
-    bool has_peak = vb_session_reset_peak(session);
-    if (!vb_change_insert(&change, session->index, &trial->seconds[INSERT], error) ||
-        !vb_change_remove(&change, session->index, &trial->seconds[REMOVE], error) ||
-        !await_change(prober, &change, query, trial, error))
+        !vb_change_make(change, session, ledger, prober->ids[0], error) ||
+        !vb_change_insert(change, session->index, &trial->seconds[INSERT], error) ||
+        !vb_change_remove(change, session->index, &trial->seconds[REMOVE], error) ||
+        !await_change(prober, change, query, trial, error))
         return false;
     trial->seconds[WRITE] = trial->seconds[INSERT] + trial->seconds[REMOVE];
-    trial->peak = has_peak ? vb_session_peak(session, change.rows.rows * change.rows.stride) : 0;
     return true;
 }
 
@@ -100,15 +100,11 @@ static void describe(const struct trial *trials, unsigned count, json_t *figures
     static const char *const names[] = {"insert_seconds", "remove_seconds", "write_seconds",
                                         "next_query_seconds"};
     g_autofree double *values = g_new(double, count);
-    int64_t peak = 0;
     for (int figure = 0; figure < FIGURE_COUNT; figure++) {
-        for (unsigned i = 0; i < count; i++) {
+        for (unsigned i = 0; i < count; i++)
             values[i] = trials[i].seconds[figure];
-            peak = MAX(peak, trials[i].peak);
-        }
         json_object_set_new(figures, names[figure], json_real(vb_median(values, count)));
     }
-    json_object_set_new(figures, "peak_rss_bytes", peak > 0 ? json_integer(peak) : json_null());
 }
 
 static bool run_trials(const struct prober *prober, struct vb_ledger *ledger, json_t *figures,
@@ -116,10 +112,13 @@ static bool run_trials(const struct prober *prober, struct vb_ledger *ledger, js
 {
     const struct vb_session *session = prober->session;
     g_autofree struct trial *trials = g_new0(struct trial, session->rounds);
+    VB_AUTO_CHANGE change = {0};
+    bool has_peak = vb_session_reset_peak(session);
     for (unsigned done = 0, made = 0, unseen = 0; done < session->rounds; made++) {
         struct trial *trial = &trials[done];
         vb_session_announce(session, "writing", (double)done / session->rounds);
-        if (!try_write(prober, ledger, made % session->workload->reported.fed.rows, trial, error))
+        if (!try_write(prober, ledger, made % session->workload->reported.fed.rows, &change, trial,
+                       error))
             return false;
         done += trial->seen;
         unseen = trial->seen ? 0 : unseen + 1;
@@ -135,7 +134,8 @@ static bool run_trials(const struct prober *prober, struct vb_ledger *ledger, js
         return true;
     }
     describe(trials, session->rounds, figures);
-    return true;
+    return vb_record_write_peak(session, has_peak, change.rows.rows * change.rows.stride, figures,
+                                error);
 }
 
 bool vb_time_single_writes(const struct vb_session *session, struct vb_ledger *ledger,
@@ -143,11 +143,12 @@ bool vb_time_single_writes(const struct vb_session *session, struct vb_ledger *l
 {
     const struct vb_index *index = session->index;
     const struct vb_engine *engine = index->engine;
-    g_autofree int64_t *ids = g_new0(int64_t, session->spec->k);
+    size_t k = MAX(session->spec->k, MIN(least_k, ledger->base_rows));
+    g_autofree int64_t *ids = g_new0(int64_t, k);
     void *client = engine->open_client ? engine->open_client(index->state, error) : index->state;
     if (!client)
         return vb_engine_failed(engine, "open_client", error);
-    bool ok = run_trials(&(struct prober){session, client, ids}, ledger, figures, error);
+    bool ok = run_trials(&(struct prober){session, client, k, ids}, ledger, figures, error);
     if (engine->open_client)
         engine->close_client(client);
     return ok;

@@ -85,6 +85,28 @@ def test_a_mixed_load_with_merges_leaves_exact_answers(bench, layer):
     assert figures["recall_after_writes"] == figures["recall_after_restart"] == 1
 
 
+@pytest.mark.parametrize(
+    "flags",
+    ["--layer collection", "--layer service", "--layer service --write-rate 20 --time 0.1s"],
+)
+def test_the_peak_covers_a_merge_in_the_background(bench, flags):
+    record = bench(f"{flags} --change 300 --rounds 1 --set allocate=30M --set build-delay=200ms")
+    assert record["lifecycle"]["peak_rss_bytes"] > 55 << 20
+
+
+@pytest.mark.skipif(SANITIZED, reason="the sanitizer keeps what is freed")
+def test_clients_that_wait_in_a_batch_keep_no_old_index(bench):
+    policies = "--set write_policy=lazy --set concurrency=batch --set allocate=40M --set delay=2ms"
+    record = bench(f"--layer collection --threads 32 --write-rate 100 --time 1s {policies}")
+    assert record["lifecycle"]["peak_rss_bytes"] < 8 * 40 << 20
+
+
+def test_duplicates_in_the_base_do_not_hide_a_write(bench):
+    bench.use(np.tile(bench.base[:300], (3, 1)), bench.queries)
+    record = bench("--engine flat --layer collection --change 1 -k 1")
+    assert record["lifecycle"]["recall_after_writes"] == 1
+
+
 def test_a_lazy_rebuild_has_every_cpu(bench):
     flags = "--layer collection --set write_policy=lazy --write-rate 20 --time 0.1s --restart"
     bench(f"{flags} --set log=log.txt")
@@ -123,6 +145,11 @@ def test_a_users_server_keeps_what_it_had_and_gains_nothing(bench, serve):
     assert server.call("/ListVikingdbCollection") == ["c"] and len(server.search()) == 1
 
 
+def test_our_own_server_is_not_recorded_as_openviking(bench, serve):
+    flags = f"--engine openviking --layer service --set url={serve().url}"
+    assert "is vecbench's own server" in bench.run(flags, status=2).stderr
+
+
 def test_the_token_is_sent_and_not_recorded(bench, serve):
     token = {"VECBENCH_TOKEN": "sesame"}
     flags = f"--engine flat --layer service --set url={serve(env=token).url}"
@@ -154,6 +181,27 @@ def test_failed_requests_are_counted_and_keep_their_latency(bench, serve):
     assert (summary["errors"], summary["timeouts"], summary["recall"]) == (3, 1, 1)
     assert summary["latency_us"]["max"] > 0.99e6
     assert summary["qps"] == pytest.approx(37 / summary["seconds"])
+
+
+def test_requests_that_fail_beside_writes_flag_the_case(bench, serve):
+    upserts, searches = [], itertools.count()
+
+    def meddle(path, _):
+        if path == UPSERT:
+            upserts.append(path)
+        if path == SEARCH and len(upserts) > 1 and next(searches) == 0:
+            return 200, {"code": 5, "message": "busy"}
+
+    record = through(bench, serve, meddle, "--write-rate 2 --time 1s")
+    assert "errors" in record["flags"] and "busy" in record["last_error"]
+
+
+@pytest.mark.parametrize("status", [200, 401])
+def test_a_token_that_the_server_quotes_is_not_recorded(bench, status):
+    with GoBetween(None, lambda *_: (status, {"code": 7, "message": "sesame is wrong"})) as server:
+        flags = f"--engine flat --layer service --set url={server.url}"
+        record = bench(flags, status=1, env={"VECBENCH_TOKEN": "sesame"})
+    assert "*** is wrong" in record["reason"] and "sesame" not in json.dumps(record)
 
 
 @pytest.mark.parametrize("stalls, words", [(False, "error 5: no more"), (True, "timed out")])
@@ -252,3 +300,23 @@ def test_full_retrieval_shows_the_embeddings_share(bench, encoding, newline):
         summary = bench(f"--engine flat --layer service {flags}")["summary"]
     assert summary["recall"] == 1
     assert 5000 < summary["split_us"]["embedding"] < summary["latency_us"]["mean"]
+
+
+def test_a_failed_embedding_leaves_neither_its_time_nor_its_key(bench):
+    bench.use(bench.base, bench.queries[:10])
+    (bench.folder / "q.txt").write_text("\n".join("0123456789"))
+
+    def embed(_, body):
+        number = int(json.loads(body)["input"][0])
+        if number == 4:
+            time.sleep(0.3)
+            return 429, {"error": {"message": "slow down, sk-sesame"}}
+        return 200, {"data": [{"embedding": np.float64(bench.queries[number]).tolist()}]}
+
+    with GoBetween(None, embed) as endpoint:
+        flags = f"--set embedding_url={endpoint.url} --set embedding_model=m --set texts=q.txt"
+        flags += " --engine flat --layer service --rounds 1"
+        record = bench(flags, env={"OPENAI_API_KEY": "sk-sesame"})
+    summary = record["summary"]
+    assert 9 * summary["split_us"]["embedding"] < 10 * summary["latency_us"]["mean"] - 0.3e6
+    assert "slow down, ***" in record["last_error"]
