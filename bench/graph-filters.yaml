@@ -29,7 +29,7 @@ datasets:
 engines:
   - graph
   - engine: hnswlib
-    set: {M: "${links}", ef_construction: 200}
+    set: {M: 32, ef_construction: 200}
   - engine: faiss
     set: {key: "HNSW${links}", efConstruction: 128}
   - engine: faiss
