@@ -1,8 +1,8 @@
 #include "cli/terminal.h"
 
+#include <glib.h>
 #include <stdarg.h>
 #include <stdbool.h>
-#include <glib.h>
 #include <stdio.h>
 #include <unistd.h>
 

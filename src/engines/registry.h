@@ -8,8 +8,10 @@
 #include "base/plugins.h"
 #include "vecbench/engine.h"
 
-extern const struct vb_engine vb_engine_null, vb_engine_flat, vb_engine_flat_int8, vb_engine_graph, vb_engine_python;
-extern const struct vb_engine vb_engine_openviking, vb_engine_openviking_retrieval; /* in service/ */
+extern const struct vb_engine vb_engine_null, vb_engine_flat, vb_engine_flat_int8, vb_engine_graph,
+    vb_engine_python;
+extern const struct vb_engine vb_engine_openviking,
+    vb_engine_openviking_retrieval; /* in service/ */
 
 /* `name` is an engine's, or a plug-in's path: "./mine.so", or "./mine.so:second" to pick one of
  * several. An unknown name is a usage error; a plug-in that was not built is unsupported, and the

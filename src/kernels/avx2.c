@@ -15,13 +15,15 @@ VB_INLINE int32_t code_start(int sum, int32_t code_total)
 
 VB_INLINE vi look_up(const uint8_t *table, vi indexes)
 {
-    return (vi)_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)table)), (__m256i)indexes);
+    return (vi)_mm256_shuffle_epi8(
+        _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)table)), (__m256i)indexes);
 }
 
 VB_INLINE __m256i bits_per_byte(__m256i bytes)
 {
     static const uint8_t counts[16] = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
-    return (__m256i)(look_up(counts, vi_low_nibbles((vi)bytes)) + look_up(counts, vi_low_nibbles((vi)bytes >> 4)));
+    return (__m256i)(look_up(counts, vi_low_nibbles((vi)bytes)) +
+                     look_up(counts, vi_low_nibbles((vi)bytes >> 4)));
 }
 
 VB_INLINE vi code_step(int sum, vi total, vi strip, vi panel)

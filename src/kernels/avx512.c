@@ -17,13 +17,15 @@ VB_INLINE int32_t code_start(int sum, int32_t code_total)
 
 VB_INLINE vi look_up(const uint8_t *table, vi indexes)
 {
-    return (vi)_mm512_shuffle_epi8(_mm512_broadcast_i32x4(_mm_loadu_si128((const void *)table)), (__m512i)indexes);
+    return (vi)_mm512_shuffle_epi8(_mm512_broadcast_i32x4(_mm_loadu_si128((const void *)table)),
+                                   (__m512i)indexes);
 }
 
 VB_INLINE __m512i bits_per_byte(__m512i bytes)
 {
     static const uint8_t counts[16] = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
-    return (__m512i)(look_up(counts, vi_low_nibbles((vi)bytes)) + look_up(counts, vi_low_nibbles((vi)bytes >> 4)));
+    return (__m512i)(look_up(counts, vi_low_nibbles((vi)bytes)) +
+                     look_up(counts, vi_low_nibbles((vi)bytes >> 4)));
 }
 
 /* In assembly because GCC 12 copies the accumulator around each use of the intrinsic. */

@@ -95,9 +95,9 @@ json_t *vb_machine_describe(void)
                     *flags = vb_procfs_field(facts, "flags");
     char *governor =
         vb_procfs_read("/sys/devices/system/cpu/cpu%d/cpufreq/scaling_governor", cpus.cpus[0]);
-    return json_pack("{so si si si so so so ss ss so ss so so so so}", "cpu", take_text(cpu_model()),
-                     "cpus", cpus.count, "cores", vb_placement_cores(&cpus), "numa_nodes",
-                     vb_numa_nodes(), "memory_bytes",
+    return json_pack("{so si si si so so so ss ss so ss so so so so}", "cpu",
+                     take_text(cpu_model()), "cpus", cpus.count, "cores", vb_placement_cores(&cpus),
+                     "numa_nodes", vb_numa_nodes(), "memory_bytes",
                      size_or_null((long long)vb_procfs_bytes(memory, "MemTotal")), "l2_bytes",
                      size_or_null(sysconf(_SC_LEVEL2_CACHE_SIZE)), "l3_bytes",
                      size_or_null(sysconf(_SC_LEVEL3_CACHE_SIZE)), "instructions",
