@@ -4,11 +4,18 @@ enum {
     LONG_COPY = 4096 /* bytes from which the C library copies faster */
 };
 
+/* Apart, because without optimisation GCC warns of an overread on the path that repeats a vector.
+ */
+static void copy_long(char *to, const char *from, size_t size)
+{
+    memcpy(to, from, size);
+}
+
 /* `from` advances by `step` for each byte: 1 to copy, or 0 to repeat one vector. */
 VB_INLINE void copy_bytes(char *to, const char *from, size_t step, size_t size)
 {
     if (step && size >= LONG_COPY) {
-        memcpy(to, from, size);
+        copy_long(to, from, size);
         return;
     }
     size_t done = 0;
