@@ -109,11 +109,16 @@ bool vb_snapshot_build(struct vb_snapshot *snapshot, const struct vb_settings *s
 {
     struct vb_index *index = &snapshot->index;
     snapshot->metric = setup->metric;
-    if (!snapshot->indexed.rows)
+    /* Even for no rows. If the engine cannot run, as without its GPU, the scan of fresh rows would
+     * otherwise answer in its name for ever. */
+    if (!vb_index_create(index, settings, setup, error))
+        return false;
+    if (!snapshot->indexed.rows) {
+        vb_index_destroy(index);
         return true;
-    return vb_index_create(index, settings, setup, error) &&
-           (index->engine->build(index->state, &snapshot->indexed, error) ||
-            vb_engine_failed(index->engine, "build", error));
+    }
+    return index->engine->build(index->state, &snapshot->indexed, error) ||
+           vb_engine_failed(index->engine, "build", error);
 }
 
 static bool add_fresh(struct vb_snapshot *snapshot, const void *vector, struct vb_error *error)

@@ -68,7 +68,9 @@ static json_t *check_reply(const struct vb_remote *remote, const char *path, jso
         return reply;
     const char *message = json_string_value(json_object_get(reply, "message"));
     g_autofree char *words = vb_http_quote(message ? message : "no message");
-    if (json_is_integer(code))
+    if (json_is_true(json_object_get(reply, "unsupported")))
+        vb_error_set(error, VB_ERROR_UNSUPPORTED, "%.800s", words);
+    else if (json_is_integer(code))
         vb_error_set(error, VB_ERROR_REJECTED, "%s: error %" JSON_INTEGER_FORMAT ": %.800s", path,
                      json_integer_value(code), words);
     else if (reply)

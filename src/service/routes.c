@@ -375,18 +375,22 @@ static bool check_keys(const struct route *route, json_t *body, struct vb_error 
     return true;
 }
 
-static unsigned refuse(unsigned status, enum code code, const char *message, GString *reply)
+static unsigned refuse(unsigned status, enum vb_error_kind kind, const char *message,
+                       GString *reply)
 {
+    enum code code = kind == VB_ERROR_REJECTED ? MISSING_OR_EXISTING
+                     : kind == VB_ERROR_FAILED ? INTERNAL
+                                               : BAD_PARAMETER;
     g_autofree char *valid = g_utf8_make_valid(message, -1);
     g_string_printf(reply, "{\"code\":%d,\"data\":{},\"message\":", code);
     vb_wire_put_text(reply, valid);
-    g_string_append_c(reply, '}');
+    g_string_append(reply, kind == VB_ERROR_UNSUPPORTED ? ",\"unsupported\":true}" : "}");
     return status;
 }
 
 unsigned vb_route_refuse(unsigned status, const char *message, GString *reply)
 {
-    return refuse(status, BAD_PARAMETER, message, reply);
+    return refuse(status, VB_ERROR_USAGE, message, reply);
 }
 
 static bool handle(const struct route *route, struct call *call, struct vb_error *error)
@@ -423,11 +427,7 @@ static unsigned serve(const struct route *route, struct vb_catalog *catalog,
         call.name = json_string_value(json_object_get(body, route->keys[0]));
     }
     if (!handle(route, &call, &error))
-        return refuse(200,
-                      error.kind == VB_ERROR_REJECTED ? MISSING_OR_EXISTING
-                      : error.kind == VB_ERROR_FAILED ? INTERNAL
-                                                      : BAD_PARAMETER,
-                      error.message, reply);
+        return refuse(200, error.kind, error.message, reply);
     if (call.index_ns)
         vb_wire_put_float(g_string_append(reply, ",\"index_cost(second)\":"),
                           (float)call.index_ns * 1e-9F);
