@@ -81,9 +81,6 @@ bool Passing::set(const uint8_t *filter, uint64_t rows)
     if (!filter || !sent.changes_to(filter, rows))
         return false;
     is_listed = false;
-    filtered_count = 0;
-    for (uint32_t word : sent.words())
-        filtered_count += std::popcount(word);
     return true;
 }
 
@@ -93,7 +90,7 @@ const uint32_t *Passing::list(const Stream &stream)
         return nullptr;
     if (!is_listed) {
         std::vector<uint32_t> rows;
-        rows.reserve(filtered_count);
+        rows.reserve(count());
         for (uint32_t word = 0; word < words().size(); word++)
             for (uint32_t bits = words()[word]; bits; bits &= bits - 1)
                 rows.push_back(32 * word + std::countr_zero(bits));

@@ -46,7 +46,7 @@ class Passing
 
     uint32_t count() const
     {
-        return is_filtered ? filtered_count : all;
+        return is_filtered ? sent.count() : all;
     }
     const std::vector<uint32_t> &words() const
     {
@@ -59,7 +59,7 @@ class Passing
   private:
     SentFilter sent;
     Array<uint32_t> listed;
-    uint32_t all = 0, filtered_count = 0;
+    uint32_t all = 0;
     bool is_filtered = false, is_listed = false;
 };
 

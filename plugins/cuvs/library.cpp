@@ -80,7 +80,11 @@ class CuvsClient : public Client
         const auto &index = *static_cast<const CuvsIndex *>(owner);
         const Conversion conversion = index.rows.for_queries();
         const uint64_t count = call.queries->rows, k = std::min<uint64_t>(call.k, index.base.rows);
-        if (call.filter && buffers.sent.changes_to(call.filter, index.base.rows))
+        const bool is_new = call.filter && buffers.sent.changes_to(call.filter, index.base.rows);
+        /* Brute force would write no answers, and the last call's would pass for them. */
+        if (call.filter && !buffers.sent.count())
+            return;
+        if (is_new)
             stream.upload(buffers.bits, buffers.sent.words().data(), buffers.sent.words().size());
         Tensor queries(send_queries(*call.queries, conversion, stream), type_of(conversion), count,
                        conversion.pitch());
@@ -114,12 +118,16 @@ void check(cuvsError_t status, const char *doing)
                                              reason.substr(0, reason.find("\nObtained ")));
 }
 
+/* A handle's Thrust calls stay on the stream that they first met, where they would race with the
+ * rest of a search. So another stream takes another handle. */
 cuvsResources_t Resources::on(const Stream &stream)
 {
-    if (last != stream.handle())
-        check(cuvsStreamSet(owned.handle, stream.handle()), "choosing a stream");
-    last = stream.handle();
-    return owned.handle;
+    if (!owned || last != stream.handle()) {
+        owned.emplace(cuvsResourcesCreate);
+        check(cuvsStreamSet(owned->handle, stream.handle()), "choosing a stream");
+        last = stream.handle();
+    }
+    return owned->handle;
 }
 
 Tensor::Tensor(void *data, DLDataType type, uint64_t rows, uint64_t columns)

@@ -5,6 +5,7 @@
 #include <cuvs/core/c_api.h>
 #include <cuvs/distance/distance.h>
 #include <cuvs/neighbors/common.h>
+#include <optional>
 
 #include "gpu/engine.h"
 
@@ -41,7 +42,7 @@ class Resources
     cuvsResources_t on(const Stream &stream);
 
   private:
-    Owned<cuvsResources_t, cuvsResourcesDestroy> owned{cuvsResourcesCreate};
+    std::optional<Owned<cuvsResources_t, cuvsResourcesDestroy>> owned;
     cudaStream_t last = nullptr;
 };
 

@@ -1,5 +1,6 @@
 #include "gpu/engine.h"
 
+#include <bit>
 #include <cstring>
 
 namespace gpu
@@ -28,7 +29,7 @@ bool make(Index &index, const char *path, const vb_matrix *base, vb_error *error
         else
             index.build();
         index.stream.wait();
-        peak_bytes();
+        index.peak_of_build = peak_bytes();
     });
 }
 
@@ -49,10 +50,18 @@ bool save(void *handle, const char *path, vb_error *error)
     return shim::guarded(error, [&] { index_of(handle).save(path); });
 }
 
+/* Every case starts with this, and its peak must not take in the buffers of the one before. */
 bool tune(void *handle, const vb_engine_params *params, vb_error *error)
 {
-    index_of(handle).sharing = *static_cast<const Sharing *>(params->values);
-    return shim::guarded(error, [&] { index_of(handle).tune(params->values); });
+    Index &index = index_of(handle);
+    index.sharing = *static_cast<const Sharing *>(params->values);
+    return shim::guarded(error, [&] {
+        std::lock_guard hold(index.idle_lock);
+        for (const std::unique_ptr<Client> &client : index.idle)
+            client->release_buffers();
+        restart_peak();
+        index.tune(params->values);
+    });
 }
 
 void *open_client(void *handle, vb_error *error)
@@ -99,7 +108,7 @@ void describe(void *handle, vb_index_facts *facts)
                   .driver = device().driver.c_str(),
                   .libraries = index.libraries.c_str(),
                   .transfer_seconds = index.transfer_seconds,
-                  .peak_bytes = peak_bytes(),
+                  .peak_bytes = std::max(index.peak_of_build, peak_bytes()),
                   .host_bytes = index.base.rows * index.base.stride};
     index.describe(*facts);
 }
@@ -139,6 +148,9 @@ bool SentFilter::changes_to(const uint8_t *filter, uint64_t rows)
     memcpy(bits.data(), filter, bytes);
     if (rows % 32)
         bits.back() &= (1U << rows % 32) - 1;
+    passing = 0;
+    for (uint32_t word : bits)
+        passing += std::popcount(word);
     return true;
 }
 

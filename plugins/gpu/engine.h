@@ -55,10 +55,15 @@ class SentFilter
     {
         return bits;
     }
+    uint32_t count() const
+    {
+        return passing;
+    }
 
   private:
     std::vector<uint8_t> given;
     std::vector<uint32_t> bits;
+    uint32_t passing = 0;
 };
 
 class Index;
@@ -106,6 +111,7 @@ class Index
     vb_matrix base = {};
     Stream stream; /* for the build, and for clients that share one */
     double transfer_seconds = 0;
+    uint64_t peak_of_build = 0;
     std::string libraries = device().runtime;
 
     /* Closed clients keep their buffers, so that a round does not start by allocating. */

@@ -93,6 +93,12 @@ uint64_t peak_bytes()
     return meter.peak;
 }
 
+void restart_peak()
+{
+    std::lock_guard hold(meter.lock);
+    meter.peak = meter.held;
+}
+
 void *allocate(Place place, size_t bytes)
 {
     void *memory = nullptr;

@@ -40,6 +40,7 @@ uint64_t free_bytes();
 /* The most that this process has held: of its own arrays at any time, and of the whole device
  * whenever this was called, which takes in what libraries keep. */
 uint64_t peak_bytes();
+void restart_peak();
 
 enum class Place {
     DEVICE,

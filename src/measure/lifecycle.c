@@ -55,6 +55,10 @@ bool vb_record_write_peak(const struct vb_session *session, bool was_reset, uint
         return false;
     int64_t peak = was_reset ? vb_session_peak(session, own_bytes) : 0;
     json_object_set_new(figures, "peak_rss_bytes", peak > 0 ? json_integer(peak) : json_null());
+    /* What is known of a server's index dates from before the writes. */
+    struct vb_gpu_facts gpu = vb_index_describe(session->index).gpu;
+    if (gpu.name && session->spec->layer != VB_LAYER_SERVICE)
+        json_object_set_new(figures, "peak_gpu_bytes", json_integer((json_int_t)gpu.peak_bytes));
     return true;
 }
 

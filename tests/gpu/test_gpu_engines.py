@@ -6,11 +6,17 @@ import jsonschema
 import numpy as np
 import pytest
 from engine_cases import Data
+from layers.servers import SEARCH, Server, query
 from support import BUILD, ROOT, SANITIZED, run, vecbench
 from vectors import save
 
 SMALL_GRAPH = ["graph_degree=8", "itopk_size=24"]
 SETTINGS = {"cuda-flat": [], "cuda-graph": SMALL_GRAPH, "cuvs-flat": [], "cuvs-cagra": []}
+
+
+def skip_if_absent(emulator, engine):
+    if not (emulator / f"{engine[:4]}.so").exists():
+        pytest.skip("cuVS's headers are absent: run scripts/plugins cuvs-headers")
 
 
 def write(folder, rows, queries, share=0.6):
@@ -35,8 +41,7 @@ def data(tmp_path):
 @pytest.fixture
 def bench(emulator, data):
     def measure(engine, *flags, settings=(), on=data, **options):
-        if not (emulator / f"{engine[:4]}.so").exists():
-            pytest.skip("cuVS's headers are absent: run scripts/plugins cuvs-headers")
+        skip_if_absent(emulator, engine)
         flags = flags if "--batch" in flags else (*flags, "--batch", 10)
         return on.bench(
             f"emulated-{engine}", *flags, settings=[*SETTINGS[engine], *settings], **options
@@ -77,6 +82,20 @@ def test_fewer_rows_pass_than_are_asked_for(bench, tmp_path, engine):
     )
 
 
+@pytest.mark.parametrize("engine", SETTINGS)
+def test_no_row_passes(emulator, tmp_path, engine):
+    """Only a server's client can ask this: `bench` refuses such a filter."""
+    skip_if_absent(emulator, engine)
+    server = Server(tmp_path, "--engine", f"emulated-{engine}", "--set", "write_policy=lazy")
+    try:
+        server.create().upsert([{"name": f"n{i}", "v": [i, 0, 0, 0], "age": i} for i in range(9)])
+        for age, wanted in [(3, ["n3"]), (99, []), (5, ["n5"])]:
+            hits = server.search(filter={"op": "must", "field": "age", "conds": [age]})
+            assert [hit["id"] for hit in hits] == wanted
+    finally:
+        server.stop()
+
+
 def test_plain_products_in_stages_and_past_a_full_list(bench, tmp_path):
     rows = np.ones((36000, 1), "f4")
     rows[::9000] = 0
@@ -115,6 +134,29 @@ def test_buffers_and_streams(bench, data, tmp_path, engine):
     allocations, waits = events("buffers=per-call", "streams=shared")
     assert allocations > 4 * (len(waits) - 4)
     assert len(set(waits)) == 1
+
+
+def cases_of_one_build(folder, engine, **keys):
+    experiment = {"metric": "l2", "k": 10, "queries": 16, "rounds": 1, "passes": 1, "time": "1s"}
+    experiment["datasets"] = [{"generate": "gaussian", "rows": 200, "dim": 8, "query-rows": 16}]
+    experiment["engines"] = [{"engine": f"emulated-{engine}", **keys}]
+    (folder / "e.yaml").write_text(json.dumps(experiment))
+    vecbench("run", folder / "e.yaml", "-o", folder / "out")
+    records = map(json.loads, (folder / "out/results.jsonl").read_text().splitlines())
+    return [record for record in records if record["record"] == "case"]
+
+
+def test_cuvs_moves_to_another_stream(emulator, tmp_path):
+    skip_if_absent(emulator, "cuvs-flat")
+    cases = cases_of_one_build(tmp_path, "cuvs-flat", search={"streams": ["per-thread", "shared"]})
+    assert [case["status"] for case in cases] == ["ok", "ok"]
+
+
+def test_a_case_does_not_inherit_the_peak_of_another(emulator, tmp_path):
+    cases = cases_of_one_build(tmp_path, "cuda-flat", batch=[16, 1])
+    assert [case["batch"] for case in cases] == [16, 1]
+    many, one = (case["memory"]["peak_gpu_bytes"] for case in cases)
+    assert many - one > 15 * 200 * 8  # each query has a list with room for every row
 
 
 def test_the_graph_walks_and_a_wider_beam_finds_more(bench, tmp_path):
@@ -170,6 +212,8 @@ def test_under_the_collection_and_the_service(bench, tmp_path, layer, engine):
     assert (record["status"], record["lifecycle"]["changed_rows"]) == ("ok", 20)
     assert record["summary"]["recall"] > 0.9
     assert record["memory"]["peak_gpu_bytes"] > small.rows.nbytes
+    if layer == "collection":
+        assert record["lifecycle"]["peak_gpu_bytes"] > small.rows.nbytes
 
 
 @pytest.mark.parametrize("engine", SETTINGS)
@@ -207,6 +251,26 @@ def test_a_plug_in_that_cannot_load_is_unsupported(data, tmp_path):
     record = data.bench("cuvs-flat", status=None, env={"VECBENCH_PLUGIN_PATH": str(tmp_path)})
     assert record["status"] == "unsupported"
     assert "cannot load" in record["reason"]
+
+
+@pytest.mark.parametrize("layer", ["collection", "service"])
+def test_without_a_gpu_every_layer_is_unsupported(data, layer):
+    record = data.bench("cuda-flat", "--layer", layer, status=1, env={"CUDA_VISIBLE_DEVICES": ""})
+    assert record["status"] == "unsupported"
+
+
+def test_without_a_gpu_a_server_does_not_answer_from_the_cpu(tmp_path):
+    if not (BUILD / "lib/vecbench/cuda.so").exists():
+        pytest.skip("the GPU plug-ins are not built: run scripts/plugins cuda")
+    server = Server(tmp_path, "--engine", "cuda-flat", env={"CUDA_VISIBLE_DEVICES": ""})
+    try:
+        with pytest.raises(AssertionError, match="no GPU can be used"):
+            server.create()
+        server.upsert([{"name": "a", "v": [1, 0, 0, 0]}])
+        _, reply = server.send(SEARCH, query())
+        assert reply["unsupported"] and "no GPU can be used" in reply["message"]
+    finally:
+        server.stop()
 
 
 def test_without_a_gpu_truth_and_operators_say_so(data, tmp_path):

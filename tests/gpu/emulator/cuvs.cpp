@@ -26,6 +26,7 @@ std::atomic<bool> has_pool;
 struct Resources {
     cudaStream_t stream = nullptr;
     std::atomic<bool> is_busy = false;
+    bool was_used = false;
 };
 
 struct Rows {
@@ -82,6 +83,7 @@ template <typename Work> cuvsError_t attempt_on(cuvsResources_t handle, const Wo
     auto *resources = reinterpret_cast<Resources *>(handle);
     require(!resources->is_busy.exchange(true), "threads must not share cuVS's resources");
     cuvsError_t status = attempt([&] { work(resources->stream); });
+    resources->was_used = true;
     resources->is_busy = false;
     return status;
 }
@@ -140,6 +142,7 @@ void answer(const Index &index, const Rows &queries, int64_t query, const uint32
         }
         ranked.emplace_back(key, row);
     }
+    require(!ranked.empty(), "cuVS leaves its outputs as they were if no row passes");
     std::sort(ranked.begin(), ranked.end());
     ranked.resize(ids.dim, index.degree ? std::pair{1.0F, int64_t{UINT32_MAX}}
                                         : std::pair{FLT_MAX, int64_t{0}});
@@ -250,7 +253,9 @@ cuvsError_t cuvsResourcesDestroy(cuvsResources_t res)
 
 cuvsError_t cuvsStreamSet(cuvsResources_t res, cudaStream_t stream)
 {
-    return attempt([&] { reinterpret_cast<Resources *>(res)->stream = stream; });
+    auto *resources = reinterpret_cast<Resources *>(res);
+    require(!resources->was_used, "cuVS's Thrust calls stay on a handle's first stream");
+    return attempt([&] { resources->stream = stream; });
 }
 
 cuvsError_t cuvsBruteForceIndexCreate(cuvsBruteForceIndex_t *index)
