@@ -106,7 +106,8 @@ static bool build(void *index, const struct vb_matrix *base, struct vb_error *er
     (void)error;
     struct mock *mock = index;
     mock->base = *base;
-    dprintf(mock->log, "build %d %d\n", getpid(), CPU_COUNT(&mock->cpus));
+    if (mock->log >= 0)
+        dprintf(mock->log, "build %d %d\n", getpid(), CPU_COUNT(&mock->cpus));
     if (mock->params.fault == CRASH_IN_BUILD)
         abort();
     sleep_for(mock->params.fault == HANG_IN_BUILD ? 1e3 : mock->params.build_delay);
@@ -126,7 +127,8 @@ static bool load(void *index, const char *path, const struct vb_matrix *base,
     (void)path, (void)error;
     struct mock *mock = index;
     mock->base = *base;
-    dprintf(mock->log, "load %d\n", getpid());
+    if (mock->log >= 0)
+        dprintf(mock->log, "load %d\n", getpid());
     return true;
 }
 
