@@ -32,5 +32,6 @@ engines:
     set: {M: 32, ef_construction: 200}
   - engine: faiss
     set: {key: "HNSW${links}", efConstruction: 128}
+    tune: efSearch=10..1024  # a wider search is slower than the Flat scan below
   - engine: faiss
     set: {key: [Flat, "IVF${lists},Flat"], train_ratio: 0.25}

@@ -29,7 +29,6 @@ char *vb_without_secrets(const char *text)
 void vb_erase_secrets(char *text)
 {
     g_autofree char *masked = vb_without_secrets(text);
-    size_t length = strlen(text), kept = MIN(strlen(masked), length);
-    memset(text, ' ', length);
-    memcpy(text, masked, kept);
+    for (const char *from = masked; *text; text++)
+        *text = *from ? *from++ : ' ';
 }

@@ -82,7 +82,7 @@ static struct group lay_out(const struct plan *plan, size_t count, struct arena 
         list.guess = take(arena, plan->capacity, sizeof *list.guess);
         list.row = take(arena, plan->capacity, sizeof *list.row);
         list.distance = take(arena, plan->capacity, sizeof *list.distance);
-        if (group.lists)
+        if (arena->memory)
             group.lists[q] = list;
     }
     return group;

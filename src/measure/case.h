@@ -18,7 +18,6 @@ struct vb_case {
     const char *base, *query; /* files */
     uint64_t rows;            /* of the base, from its start */
     int dtype;                /* 0: as stored; otherwise 1 + enum vb_dtype */
-    bool normalize;
     int metric;
     const char *truth;
     struct vb_filter_spec filter;
@@ -36,13 +35,12 @@ struct vb_case {
 
     const char *change; /* a count, or a share with % */
     double write_rate;
-    bool restart;
 
     uint64_t queries, rounds;
     double time, timeout;
     const char *cpus, *numa;
     const char *cache;
-    bool keep_index;
+    bool normalize, restart, keep_index;
 };
 
 /* Every field but `base` and `query`: the flags of `bench`, and the keys of an experiment. */
