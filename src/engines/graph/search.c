@@ -160,6 +160,10 @@ static void scan_rows(struct nearest *nearest, const uint32_t *rows, size_t coun
     const struct vb_graph *graph = nearest->walker->graph;
     float keys[SCAN_ROWS + SCAN_WORDS];
     vb_point_keys(&nearest->walker->point, rows, count, keys);
+    /* Where every row counts, a limit from the first keys spares most of the insertions. */
+    bool all_count = !graph->copies && !graph->removed && graph->first_zero == VB_NO_ROW;
+    if (all_count && nearest->limit == UINT64_MAX && count > 4 * nearest->width)
+        nearest->limit = vb_entry_make(vb_cut_for(keys, count, nearest->width), VB_GRAPH_MAX_ROWS);
     for (size_t i = 0; i < count; i++)
         if (vb_entry_make(keys[i], rows[i]) < nearest->limit &&
             !(graph->state[rows[i]] & (VB_ROW_ZERO | VB_ROW_REMOVED)))
