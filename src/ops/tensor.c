@@ -25,7 +25,8 @@ enum {
     F16_FRACTION = 10,
     BF16_FRACTION = 7,
     F64_FRACTION = 52,
-    F64_BIAS = 1023
+    F64_BIAS = 1023,
+    MAX_INTERLEAVED_SPAN = 1 << 25 /* or a damaged shape could take minutes to check */
 };
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
@@ -316,6 +317,9 @@ static bool check_overlap(struct vb_tensor tensor, struct vb_error *error)
 {
     int64_t origin = 0, span = vb_tensor_span(&tensor, &origin), count = vb_tensor_count(&tensor);
     bool apart = count <= span;
+    if (apart && span > MAX_INTERLEAVED_SPAN)
+        return VB_FAIL(error, "strides %s interleave the axes over more than %d elements",
+                       vb_list_text(tensor.strides, tensor.rank).text, MAX_INTERLEAVED_SPAN);
     g_autofree char *visited = apart ? calloc((size_t)span + 1, 1) : NULL;
     if (apart && !visited)
         return VB_FAIL(error, "out of memory for %" PRId64 " elements", span);

@@ -96,6 +96,7 @@ def test_the_manuals_yaml(tmp_path, encoding, newline):
         ("add --shape 9999999999x9999999999", "overflows the limit of 16 GiB"),
         ("add --shape 4x4 --strides c=0,1", "an output cannot have a stride of 0"),
         ("add --shape 4x4 --strides a=2,1", "put two elements in one place"),
+        ("add --shape 600000000x3 --strides a=3,2", "interleave the axes over more than"),
         ("add --shape 4x4 --set alpha=1", "unknown attribute 'alpha'"),
         ("rope --shape 2x2x4 --set algo=2", "algo: is 2"),
         ("sigmoid --type I32", "not defined for I32"),
