@@ -238,8 +238,7 @@ struct GraphClient : Client {
             [&](uint64_t i, const Scored *nearest, uint32_t k) { deliver(which[i], nearest, k); });
     }
 
-    /* A filter's k nearest lie further down the unfiltered order, so the beam must reach that far
-     * and keep its usual margin beyond. Where a scan would read fewer rows, it takes over. */
+    /* Where a scan would read fewer rows than a walk, it takes over. */
     void search(const vb_search &call, const Stream &stream) override
     {
         if (searcher.passing().set(call.filter, owner->base.rows))
@@ -247,9 +246,9 @@ struct GraphClient : Client {
         const Parameters &parameters = index().parameters;
         const double passing = searcher.passing().count(), k = static_cast<double>(call.k);
         const double share = passing / static_cast<double>(owner->base.rows);
-        const double depth = share < 1 ? k / std::max(share, 1e-9) * (1 + 1 / std::sqrt(k)) : k;
+        const double depth = vb_filtered_depth(k, share);
         const double margin = std::max(static_cast<double>(parameters.itopk_size) - k, 0.0);
-        const double width = std::ceil(depth + margin * std::sqrt(depth / k));
+        const double width = std::ceil(vb_beam_width(k, depth, margin));
         if (width > MAX_WIDTH || width * index().graph.degree > passing)
             return searcher.search_exactly(index().rows, {*call.queries}, call.k, stream,
                                            ids_into(call));

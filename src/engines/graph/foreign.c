@@ -15,9 +15,7 @@ static uint32_t find_original(const struct vb_matrix *rows, const uint64_t *hash
     for (uint64_t slot = hashes[row] % slots;; slot = (slot + 1) % slots) {
         if (table[slot] == VB_NO_ROW)
             return table[slot] = row;
-        if (hashes[table[slot]] == hashes[row] &&
-            memcmp(vb_matrix_row(rows, row), vb_matrix_row(rows, table[slot]),
-                   rows->dim * vb_dtype_size(rows->dtype)) == 0)
+        if (hashes[table[slot]] == hashes[row] && vb_same_row(rows, row, table[slot]))
             return table[slot];
     }
 }

@@ -7,6 +7,9 @@
 #ifndef VB_ENGINES_GRAPH_GRAPH_H
 #define VB_ENGINES_GRAPH_GRAPH_H
 
+#include <math.h>
+#include <string.h>
+
 #include "kernels/kernels.h"
 
 #define VB_NO_ROW UINT32_MAX
@@ -126,6 +129,24 @@ static inline size_t vb_graph_edge_count(const struct vb_graph *graph, const uin
     for (size_t i = 0; i < graph->settings.degree; i++)
         count += edges[i] != node;
     return count;
+}
+
+static inline bool vb_same_row(const struct vb_matrix *rows, uint32_t a, uint32_t b)
+{
+    return memcmp(vb_matrix_row(rows, a), vb_matrix_row(rows, b),
+                  rows->dim * vb_dtype_size(rows->dtype)) == 0;
+}
+
+/* How far down the unfiltered order a filter's k nearest lie, if this share of the rows passes. */
+static inline double vb_filtered_depth(double k, double share)
+{
+    return share < 1 ? k / fmax(share, 1e-9) * (1 + 1 / sqrt(k)) : k;
+}
+
+/* A beam that reaches that far, and keeps beyond it the `margin` that it would keep beyond k. */
+static inline double vb_beam_width(double k, double depth, double margin)
+{
+    return depth + margin * sqrt(depth / k);
 }
 
 /* The nodes from which every search starts. */

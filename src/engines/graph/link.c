@@ -130,12 +130,6 @@ void vb_choose_edges_among(struct vb_walker *walker, unsigned layer, uint32_t no
     choose_among(walker, layer, node, rows, count, 0);
 }
 
-static bool same_row(const struct vb_matrix *rows, uint32_t a, uint32_t b)
-{
-    return memcmp(vb_matrix_row(rows, a), vb_matrix_row(rows, b),
-                  rows->dim * vb_dtype_size(rows->dtype)) == 0;
-}
-
 /* Gives a row its own edges, or else returns the node of which it is a copy. Removed nodes count
  * until they are taken out: where all were removed, only they can lead to the row. */
 static uint32_t link_outwards(struct vb_walker *walker, unsigned layer, uint32_t row)
@@ -149,7 +143,7 @@ static uint32_t link_outwards(struct vb_walker *walker, unsigned layer, uint32_t
         if (node == row || !(graph->state[node] & VB_ROW_NODE))
             continue;
         if (vb_entry_key(walker->beam[i]) < 1e-12F && !(graph->state[row] & VB_ROW_NODE) &&
-            same_row(&graph->rows, row, node))
+            vb_same_row(&graph->rows, row, node))
             return node;
         walker->beam[count++] = walker->beam[i] & ~(vb_entry)VETTED;
     }

@@ -93,16 +93,16 @@ static size_t keep_passing(struct vb_walker *walker, const struct vb_graph_reque
     return depth;
 }
 
-/* A filter's k nearest lie further down the unfiltered order, so the beam must reach that far and
- * keep its usual margin beyond. Returns false once a scan would cost less. */
+/* Widens the beam until it holds k passing rows with a margin. Returns false once a scan would cost
+ * less. */
 static bool walk(struct vb_walker *walker, const struct vb_graph_request *request)
 {
     const struct vb_graph *graph = walker->graph;
     double k = (double)request->k, margin = (double)request->width - k;
     double scan_cost = request->passing * (double)graph->rows.rows, spent = 0;
-    double depth = request->passing < 1 ? k / fmax(request->passing, 1e-9) * (1 + 1 / sqrt(k)) : k;
+    double depth = vb_filtered_depth(k, request->passing);
     for (;;) {
-        double width = depth + margin * sqrt(depth / k);
+        double width = vb_beam_width(k, depth, margin);
         spent += width * graph->settings.degree;
         if (spent > scan_cost)
             return false;
