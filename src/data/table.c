@@ -124,7 +124,8 @@ static bool read_hdf5(struct array array, const struct vb_file_name *name, char 
                       struct vb_error *error)
 {
     const size_t block_bytes = 1 << 20;
-    vb_hdf5_start();
+    if (!vb_hdf5_start(error))
+        return false;
     VB_AUTO_HDF5 file = H5Fopen(name->path, H5F_ACC_RDONLY, H5P_DEFAULT);
     VB_AUTO_HDF5 data = H5Dopen2(file, name->dataset, H5P_DEFAULT);
     VB_AUTO_HDF5 stored = H5Dget_type(data);

@@ -2,13 +2,16 @@
 #ifndef VB_FORMATS_HDF5_IDS_H
 #define VB_FORMATS_HDF5_IDS_H
 
-#include <hdf5.h>
+#include <lazy/hdf5.h>
 
 /* Call it before any other use of the library. */
-static inline void vb_hdf5_start(void)
+static inline bool vb_hdf5_start(struct vb_error *error)
 {
+    if (!vb_lazy_load(VB_LIBHDF5, error))
+        return false;
     H5dont_atexit(); /* its exit handler crashes on a file that could not be closed */
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+    return true;
 }
 
 static inline void vb_hdf5_release(const hid_t *id)

@@ -35,7 +35,8 @@ static char **list_root(hid_t file)
 
 char **vb_hdf5_list(const char *path)
 {
-    vb_hdf5_start();
+    if (!vb_hdf5_start(&(struct vb_error){0}))
+        return g_new0(char *, 1);
     VB_AUTO_HDF5 file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
     return list_root(file);
 }
@@ -113,7 +114,8 @@ static haddr_t find_offset(hid_t data, const char *path)
 bool vb_hdf5_read_header(struct vb_reader *reader, struct vb_error *error)
 {
     struct vb_layout *layout = &reader->layout;
-    vb_hdf5_start();
+    if (!vb_hdf5_start(error))
+        return false;
     VB_AUTO_HDF5 file = H5Fopen(reader->file.path, H5F_ACC_RDONLY, H5P_DEFAULT);
     if (file < 0)
         return vb_hdf5_fail(error, reader->file.path, "read it as HDF5");
@@ -169,7 +171,8 @@ void vb_hdf5_close(struct vb_dataset *dataset)
 
 char *vb_hdf5_get_attribute(const char *path, const char *attribute)
 {
-    vb_hdf5_start();
+    if (!vb_hdf5_start(&(struct vb_error){0}))
+        return NULL;
     VB_AUTO_HDF5 file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
     VB_AUTO_HDF5 value = H5Aopen(file, attribute, H5P_DEFAULT);
     VB_AUTO_HDF5 type = H5Aget_type(value);

@@ -24,7 +24,8 @@ static bool copy_old_file(const struct vb_output *output, struct vb_error *error
 
 static hid_t open_output(const struct vb_output *output, struct vb_error *error)
 {
-    vb_hdf5_start();
+    if (!vb_hdf5_start(error))
+        return H5I_INVALID_HID;
     hid_t file = lseek(output->fd, 0, SEEK_END) > 0
                      ? H5Fopen(output->temporary, H5F_ACC_RDWR, H5P_DEFAULT)
                      : H5Fcreate(output->temporary, H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT);

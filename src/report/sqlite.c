@@ -4,7 +4,7 @@
 #if VB_HAVE_SQLITE
 
 #include <math.h>
-#include <sqlite3.h>
+#include <lazy/sqlite.h>
 
 #include "report/text.h"
 #include "results/record.h"
@@ -137,6 +137,8 @@ static bool write_tables(sqlite3 *db, const struct vb_report *report, json_t *su
 
 bool vb_write_sqlite(const struct vb_report *report, GString *out, struct vb_error *error)
 {
+    if (!vb_lazy_load(VB_LIBSQLITE, error))
+        return false;
     json_auto_t *suite_tables = NULL;
     if (report->spec->schema == VB_SCHEMA_FAISS_SUITE) {
         suite_tables = vb_faiss_suite_tables(report, error);

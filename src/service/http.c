@@ -23,7 +23,7 @@ char *vb_http_quote(const char *words)
 }
 
 #if VB_HAVE_CURL
-#include <curl/curl.h>
+#include <lazy/curl.h>
 
 enum {
     MAX_REPLY_BYTES = 1 << 30,
@@ -60,7 +60,7 @@ static bool check_url(const char *url, struct vb_error *error)
 
 struct vb_http *vb_http_open(const char *url, const char *token, struct vb_error *error)
 {
-    if (!check_url(url, error))
+    if (!check_url(url, error) || !vb_lazy_load(VB_LIBCURL, error))
         return NULL;
     struct vb_http *http = g_new0(struct vb_http, 1);
     http->url = g_strndup(url, strlen(url) - g_str_has_suffix(url, "/"));

@@ -3,7 +3,7 @@
 #include "base/error.h"
 
 #if VB_HAVE_MICROHTTPD && VB_HAVE_LMDB
-#include <microhttpd.h>
+#include <lazy/microhttpd.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <string.h>
@@ -175,6 +175,8 @@ static bool start_listening(struct vb_server *server, const struct vb_server_spe
 
 struct vb_server *vb_server_start(const struct vb_server_spec *spec, struct vb_error *error)
 {
+    if (!vb_lazy_load(VB_LIBMICROHTTPD, error))
+        return NULL;
     struct addrinfo *address = find_address(spec, error);
     if (!address)
         return NULL;
