@@ -17,6 +17,22 @@ VB_API bool vb_truth(const struct vb_matrix *base, const struct vb_matrix *queri
                      const struct vb_truth_spec *spec, struct vb_neighbors *truth,
                      struct vb_error *error);
 
+struct vb_base_file {
+    const char *name;
+    uint64_t rows;   /* use only the first so many; 0: all */
+    uint64_t memory; /* bytes that the search may take; 0: what the machine can spare */
+
+    /* NULL, or shown each block in order, after it is searched. False stops the search. */
+    bool (*visit)(void *context, const struct vb_matrix *block, uint64_t first_row,
+                  struct vb_error *error);
+    void *context;
+};
+
+/* vb_truth in one pass over a file of any size, with the same answers. */
+VB_API bool vb_truth_of_file(const struct vb_base_file *base, const struct vb_matrix *queries,
+                             const struct vb_truth_spec *spec, struct vb_neighbors *truth,
+                             struct vb_error *error);
+
 struct vb_recall_spec {
     size_t k;        /* true neighbours that count */
     size_t answer_k; /* answers that count; 0 means k */

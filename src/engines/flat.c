@@ -65,7 +65,7 @@ static void keep_ids(void *context, uint64_t query, struct vb_scored *nearest)
 static bool search(void *client, const struct vb_search *call, struct vb_error *error)
 {
     const struct vb_exact_request request = {call->queries, call->k, call->filter, keep_ids,
-                                             (void *)call};
+                                             .context = (void *)call};
     return vb_searcher_run(client, &request, error);
 }
 

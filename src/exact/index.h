@@ -49,4 +49,10 @@ void vb_exact_free(struct vb_exact_index *index);
 /* Memory that the index adds to the base. */
 uint64_t vb_exact_bytes(const struct vb_exact_index *index);
 
+/* The most that any index adds to one row. Streaming sizes its blocks by this. */
+static inline size_t vb_exact_row_bytes(size_t dim)
+{
+    return dim + 32;
+}
+
 #endif

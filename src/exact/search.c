@@ -103,6 +103,7 @@ static bool open_group(struct group *group, const struct plan *plan, uint64_t fi
         if (!vb_floats_read(&list->floats, queries, first + q, 0, group->floats + q * queries->dim,
                             error))
             return false;
+        list->ceiling = plan->request->ceilings ? plan->request->ceilings[first + q] : INFINITY;
         list->probe = vb_probe_make(&index->base, index->metric, queries, first + q,
                                     group->values + q * queries->dim, group->row_buffer);
     }
@@ -186,7 +187,10 @@ static struct plan make_plan(const struct vb_exact_index *index,
     plan.slices = CLAMP(rows / plan.capacity, 1, plan.slices);
 
     size_t query_bytes = 20 * plan.capacity + 13 * index->base.dim;
-    uint64_t largest = CLAMP(GROUP_BYTES / query_bytes, 1, MAX_GROUP);
+    size_t bytes = request->scratch_bytes ? MIN(request->scratch_bytes, GROUP_BYTES) : GROUP_BYTES;
+    uint64_t largest = CLAMP(bytes / query_bytes, 1, MAX_GROUP);
+    if (largest > VB_STRIP)
+        largest -= largest % VB_STRIP;
     uint64_t groups = vb_round_up(vb_divide_up(queries, largest), threads / plan.slices);
     plan.group_size = vb_divide_up(queries, groups);
     if (plan.group_size > VB_STRIP)

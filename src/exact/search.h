@@ -12,6 +12,10 @@ struct vb_exact_request {
     /* Gets each query's k nearest, padded with id -1. Called from several threads at once. */
     void (*deliver)(void *context, uint64_t query, struct vb_scored *nearest);
     void *context;
+
+    /* NULL, or a distance for each query, as in vb_scored. Rows beyond it may be left out. */
+    const double *ceilings;
+    size_t scratch_bytes; /* for each thread's lists, though it has at least one; 0: plenty */
 };
 
 /* Scratch space that one caller reuses from search to search. */

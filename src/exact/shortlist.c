@@ -17,12 +17,19 @@ static void schedule_prune(struct vb_shortlist *list, const struct vb_workbench 
     list->prune_at = MIN(kept + kept / 2 + 8, bench->capacity - VB_PANEL);
 }
 
+/* A limit that keeps every row up to this distance. */
+static float limit_for(const struct vb_shortlist *list, double distance)
+{
+    float key = nextafterf((float)vb_key_of(list, distance), INFINITY);
+    return key < VB_LARGEST_KEY ? key : INFINITY;
+}
+
 void vb_shortlist_start(struct vb_shortlist *list, const struct vb_workbench *bench,
                         struct vb_bound bound, bool may_give_up)
 {
     list->count = list->rescored = 0;
-    list->limit = INFINITY;
     list->bound = bound;
+    list->limit = limit_for(list, list->ceiling);
     list->may_give_up = may_give_up;
     list->gave_up = false;
     schedule_prune(list, bench);
@@ -69,9 +76,7 @@ static void settle(struct vb_shortlist *list, const struct vb_workbench *bench)
     vb_rescore_all(list, bench->index);
     rank(list, bench, INFINITY);
     const struct vb_scored *last = &bench->scored[bench->k - 1];
-    float key = nextafterf((float)vb_key_of(list, last->distance), INFINITY);
-    if (key < VB_LARGEST_KEY)
-        list->limit = fminf(list->limit, key);
+    list->limit = fminf(list->limit, limit_for(list, last->distance));
     size_t kept = 0;
     for (size_t i = 0; i < list->count; i++) {
         struct vb_scored scored = vb_rescored(list, i);
@@ -114,7 +119,7 @@ bool vb_shortlist_answer(struct vb_shortlist *list, const struct vb_workbench *b
     if (list->gave_up)
         return false;
     size_t count = rank(list, bench, list->may_give_up ? list->limit : INFINITY);
-    list->gave_up = count < bench->k && list->limit < INFINITY;
+    list->gave_up = count < bench->k && list->limit < limit_for(list, list->ceiling);
     for (; count < bench->k; count++)
         bench->scored[count] = (struct vb_scored){.distance = INFINITY, .id = -1};
     return !list->gave_up;

@@ -21,6 +21,7 @@ struct vb_shortlist {
 
     float limit; /* only ever falls; every row dropped so far has a key above it */
     struct vb_bound bound;
+    double ceiling; /* the distance beyond which the caller wants no row */
 
     struct vb_probe probe;
     struct vb_floats floats;

@@ -3,10 +3,12 @@
 #include <glib.h>
 #include <inttypes.h>
 
+#include "base/matrix.h"
 #include "base/memory.h"
 #include "base/threads.h"
 #include "exact/rank.h"
 #include "exact/search.h"
+#include "vecbench/files.h"
 
 enum {
     CHUNK_BYTES = 1 << 30, /* of codes: a larger base is searched a chunk at a time */
@@ -71,8 +73,9 @@ static bool search_chunks(const struct vb_matrix *base, const struct vb_matrix *
             return false;
         struct collector collector = {truth, spec->metric, so_far, first == 0,
                                       first + chunk.rows == base->rows};
-        const struct vb_exact_request request = {
-            queries, spec->k, spec->filter ? spec->filter + first / 8 : NULL, collect, &collector};
+        const struct vb_exact_request request = {queries, spec->k,
+                                                 spec->filter ? spec->filter + first / 8 : NULL,
+                                                 collect, .context = &collector};
         struct vb_searcher *searcher = vb_searcher_new(&index, threads);
         ok = vb_searcher_run(searcher, &request, error);
         vb_searcher_free(searcher);
@@ -93,6 +96,20 @@ bool vb_truth(const struct vb_matrix *base, const struct vb_matrix *queries,
         !vb_neighbors_alloc(truth, queries->rows, spec->k, true, error))
         return false;
     if (search_chunks(base, queries, spec, truth, error))
+        return true;
+    vb_neighbors_free(truth);
+    return false;
+}
+
+bool vb_truth_of_file(const struct vb_base_file *base, const struct vb_matrix *queries,
+                      const struct vb_truth_spec *spec, struct vb_neighbors *truth,
+                      struct vb_error *error)
+{
+    VB_AUTO_MATRIX rows = {0};
+    if (!vb_matrix_map(&rows, base->name, VB_ROLE_BASE, base->rows, error) ||
+        !vb_truth(&rows, queries, spec, truth, error))
+        return false;
+    if (!base->visit || base->visit(base->context, &rows, 0, error))
         return true;
     vb_neighbors_free(truth);
     return false;

@@ -160,17 +160,18 @@ static bool read_records(struct vb_reader *reader, void *records, uint64_t *rows
     return reader->position + *rows != reader->layout.rows || check_end(reader, error);
 }
 
-/* Maps the first `rows` rows of a plain file. */
-static bool map_records(const struct vb_reader *reader, uint64_t rows, struct vb_matrix *matrix,
-                        struct vb_error *error)
+/* Maps rows of a plain file. */
+static bool map_records(const struct vb_reader *reader, uint64_t first, uint64_t rows,
+                        struct vb_matrix *matrix, struct vb_error *error)
 {
-    size_t page = sysconf(_SC_PAGESIZE), lead = reader->layout.offset % page;
+    uint64_t offset = reader->layout.offset + first * vb_layout_stride(&reader->layout);
+    size_t page = sysconf(_SC_PAGESIZE), lead = offset % page;
     size_t size = lead + rows * vb_layout_stride(&reader->layout);
     /* One call maps pages far faster than faults do, but a file that does not stay in memory would
      * be read twice. */
     bool stays = size / page < (size_t)sysconf(_SC_PHYS_PAGES) / 4;
     char *mapping = mmap(NULL, size, PROT_READ, MAP_SHARED | (stays ? MAP_POPULATE : 0),
-                         reader->source.fd, (off_t)(reader->layout.offset - lead));
+                         reader->source.fd, (off_t)(offset - lead));
     if (mapping == MAP_FAILED)
         return VB_FAIL_ERRNO(error, reader->name, "map");
     *matrix = view_records(reader, mapping + lead, rows);
@@ -184,7 +185,7 @@ static bool load_columns(struct vb_reader *reader, struct vb_error *error)
 {
     uint64_t rows = reader->layout.rows;
     if (vb_source_is_plain(&reader->source))
-        return map_records(reader, rows, &reader->columns, error);
+        return map_records(reader, 0, rows, &reader->columns, error);
     uint64_t position = reader->position;
     reader->position = 0;
     bool ok = vb_matrix_alloc(&reader->columns, rows, reader->dim, reader->dtype, error) &&
@@ -249,16 +250,23 @@ bool vb_reader_next(struct vb_reader *reader, uint64_t max_rows, struct vb_matri
     return true;
 }
 
-bool vb_reader_skip(struct vb_reader *reader, uint64_t rows, struct vb_error *error)
+/* Passes over rows of a plain file. */
+static bool jump(struct vb_reader *reader, uint64_t rows, struct vb_error *error)
 {
     const struct vb_layout *layout = &reader->layout;
-    bool by_position = reader->dataset || layout->column_major;
-    if (by_position || (vb_source_is_plain(&reader->source) && !layout->prefix)) {
+    reader->position += rows;
+    return vb_source_seek(&reader->source,
+                          layout->offset + reader->position * vb_layout_stride(layout), error);
+}
+
+bool vb_reader_skip(struct vb_reader *reader, uint64_t rows, struct vb_error *error)
+{
+    if (reader->dataset || reader->layout.column_major) {
         reader->position += rows;
-        return by_position ||
-               vb_source_seek(&reader->source,
-                              layout->offset + reader->position * vb_layout_stride(layout), error);
+        return true;
     }
+    if (vb_source_is_plain(&reader->source) && (!reader->layout.prefix || reader->skips_unseen))
+        return jump(reader, rows, error);
     for (struct vb_matrix block = {.rows = 1}; rows && block.rows; rows -= block.rows)
         if (!vb_reader_next(reader, rows, &block, error))
             return false;
@@ -342,18 +350,58 @@ bool vb_reader_load(struct vb_reader *reader, struct vb_matrix *matrix, struct v
     return true;
 }
 
-bool vb_reader_map(struct vb_reader *reader, struct vb_matrix *matrix, struct vb_error *error)
+static bool can_map(const struct vb_reader *reader)
 {
     const struct vb_layout *layout = &reader->layout;
     size_t size = vb_dtype_size(reader->dtype);
-    if (!vb_source_is_plain(&reader->source) || reader->dataset || layout->column_major ||
-        (layout->big_endian && size > 1) || layout->offset % size || !reader->rows)
-        return vb_reader_load(reader, matrix, error);
-    if (!map_records(reader, reader->rows, matrix, error))
+    return vb_source_is_plain(&reader->source) && !reader->dataset && !layout->column_major &&
+           (!layout->big_endian || size == 1) && layout->offset % size == 0 &&
+           reader->position < reader->rows;
+}
+
+static bool map_next(const struct vb_reader *reader, uint64_t rows, struct vb_matrix *matrix,
+                     struct vb_error *error)
+{
+    if (!map_records(reader, reader->position, rows, matrix, error))
         return false;
-    if (check_prefixes(reader, (char *)matrix->data - layout->prefix, matrix->rows * matrix->stride,
-                       0, error))
+    if (check_prefixes(reader, (char *)matrix->data - reader->layout.prefix, rows * matrix->stride,
+                       reader->position, error))
         return true;
     vb_matrix_free(matrix);
     return false;
+}
+
+bool vb_reader_map(struct vb_reader *reader, struct vb_matrix *matrix, struct vb_error *error)
+{
+    return can_map(reader) ? map_next(reader, reader->rows, matrix, error)
+                           : vb_reader_load(reader, matrix, error);
+}
+
+static bool copy_next(struct vb_reader *reader, uint64_t rows, struct vb_matrix *matrix,
+                      struct vb_error *error)
+{
+    if (!vb_matrix_alloc(matrix, rows, reader->dim, reader->dtype, error))
+        return false;
+    matrix->name = reader->name;
+    matrix->rows = 0;
+    for (struct vb_matrix block = {.rows = 1}; block.rows && matrix->rows < rows;) {
+        if (!vb_reader_next(reader, rows - matrix->rows, &block, error))
+            return false;
+        for (uint64_t row = 0; row < block.rows; row++)
+            memcpy(vb_matrix_row(matrix, matrix->rows++), vb_matrix_row(&block, row),
+                   matrix->stride);
+    }
+    return true;
+}
+
+bool vb_reader_take(struct vb_reader *reader, uint64_t max_rows, struct vb_matrix *matrix,
+                    struct vb_error *error)
+{
+    uint64_t rows = MIN(max_rows, MIN(reader->rows, reader->limit) - reader->position);
+    *matrix = (struct vb_matrix){0};
+    bool ok = can_map(reader) ? map_next(reader, rows, matrix, error) && jump(reader, rows, error)
+                              : copy_next(reader, rows, matrix, error);
+    if (!ok)
+        vb_matrix_free(matrix);
+    return ok;
 }

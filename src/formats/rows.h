@@ -14,6 +14,7 @@ struct vb_reader {
     enum vb_dtype dtype;
     uint64_t position; /* rows read or skipped so far */
     bool finite_only;  /* set it, and vb_reader_load refuses NaN and infinity */
+    bool skips_unseen; /* set it, and vb_reader_skip seeks even past rows that have a check */
 
     /* For src/formats only. */
     struct vb_file_name file;
@@ -48,6 +49,11 @@ bool vb_reader_load(struct vb_reader *reader, struct vb_matrix *matrix, struct v
 
 /* The same, but read-only and with no copy where the layout allows. */
 bool vb_reader_map(struct vb_reader *reader, struct vb_matrix *matrix, struct vb_error *error);
+
+/* Up to `max_rows` of the next rows as a matrix of their own, mapped where the layout allows. It
+ * may hold fewer, and holds none only at the end. The values are not checked. */
+bool vb_reader_take(struct vb_reader *reader, uint64_t max_rows, struct vb_matrix *matrix,
+                    struct vb_error *error);
 
 /* Does nothing to a zeroed reader. Call it even if opening failed. */
 void vb_reader_close(struct vb_reader *reader);
