@@ -3,12 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/error.h"
-#include "service/wire.h"
-
-enum {
-    EMBEDDING_DEPTH = 4 /* {"data": [{"embedding": [ */
-};
+#include "service/openai.h"
 
 struct vb_query_texts {
     char **lines;
@@ -87,23 +82,11 @@ const char *vb_query_text(const struct vb_query_texts *texts, const void *query)
 bool vb_embed(struct vb_http *http, const char *model, const char *text, double timeout,
               float *vector, size_t dim, struct vb_error *error)
 {
-    g_autoptr(GString) body = g_string_new("{\"encoding_format\":\"float\",\"model\":");
-    vb_wire_put_text(body, model);
-    vb_wire_put_text(g_string_append(body, ",\"input\":["), text);
-    const GString *reply =
-        vb_http_send(http, "/embeddings", g_string_append(body, "]}"), timeout, error);
-    if (!reply)
+    g_autoptr(GString) body = vb_embeddings_request(model, &text, 1);
+    const GString *reply = vb_http_send(http, VB_EMBEDDINGS_PATH, body, timeout, error);
+    VB_AUTO_EMBEDDINGS embeddings = {.dim = dim};
+    if (!reply || !vb_embeddings_read(reply, 1, &embeddings, error))
         return false;
-    g_autoptr(GArray) floats = g_array_new(FALSE, FALSE, sizeof(float));
-    json_auto_t *parsed = vb_wire_parse(reply->str, reply->len, EMBEDDING_DEPTH, floats, error);
-    const json_t *first = json_array_get(json_object_get(parsed, "data"), 0);
-    const float *values =
-        parsed ? vb_wire_vector(json_object_get(first, "embedding"), floats, dim, error) : NULL;
-    if (!values) {
-        error->kind = VB_ERROR_REJECTED;
-        vb_error_prefix(error, "/embeddings");
-        return false;
-    }
-    memcpy(vector, values, dim * sizeof *vector);
+    memcpy(vector, embeddings.rows[0], dim * sizeof *vector);
     return true;
 }

@@ -4,22 +4,36 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/quantity.h"
+
 enum {
     LEAST_SECRET_BYTES = 5 /* what is shorter, such as "x", stands in for a key */
 };
 
 char *vb_http_quote(const char *words)
 {
-    const char *secrets[] = {g_getenv(VB_SERVER_TOKEN), g_getenv(VB_EMBEDDING_KEY)};
+    const char *variables[] = {VB_SERVER_TOKEN, VB_EMBEDDING_KEY, VB_OWN_EMBEDDER_KEY,
+                               VB_OWN_JUDGE_KEY};
     g_autofree char *line = g_strdup(words);
-    for (size_t i = 0; i < G_N_ELEMENTS(secrets); i++) {
-        if (!secrets[i] || strlen(secrets[i]) < LEAST_SECRET_BYTES)
+    for (size_t i = 0; i < G_N_ELEMENTS(variables); i++) {
+        g_autofree char *secret = g_strdup(g_getenv(variables[i]));
+        if (!secret || strlen(g_strstrip(secret)) < LEAST_SECRET_BYTES)
             continue;
-        g_auto(GStrv) parts = g_strsplit(line, secrets[i], -1);
+        g_auto(GStrv) parts = g_strsplit(line, secret, -1);
         g_free(line);
         line = g_strjoinv("***", parts);
     }
     return g_strdelimit(g_steal_pointer(&line), "\r\n", ' ');
+}
+
+bool vb_http_check_url(const char *url, struct vb_error *error)
+{
+    g_autoptr(GUri) uri = g_uri_parse(url, G_URI_FLAGS_NONE, NULL);
+    if (!uri || !g_uri_get_host(uri) ||
+        !g_strv_contains((const char *[]){"http", "https", NULL}, g_uri_get_scheme(uri)))
+        return VB_BAD_USAGE(error, "the address must begin with http:// or https:// and a host");
+    return !(g_uri_get_userinfo(uri) || g_uri_get_query(uri)) ||
+           VB_BAD_USAGE(error, "the address may hold no user, password or query");
 }
 
 #if VB_HAVE_CURL
@@ -35,6 +49,8 @@ struct vb_http {
     struct curl_slist *headers;
     char *url, *path;
     GString *reply;
+    CURLcode code;
+    double retry_after, retry_after_ms; /* the last reply's headers, or -1 */
     char cause[CURL_ERROR_SIZE];
 };
 
@@ -47,20 +63,27 @@ static size_t receive(char *bytes, size_t size, size_t count, void *context)
     return size * count;
 }
 
-/* A URL is recorded with the results, so it must hold no secret. */
-static bool check_url(const char *url, struct vb_error *error)
+static void read_number(const char *line, size_t size, const char *name, double *number)
 {
-    g_autoptr(GUri) uri = g_uri_parse(url, G_URI_FLAGS_NONE, NULL);
-    if (!uri || !g_uri_get_host(uri) ||
-        !g_strv_contains((const char *[]){"http", "https", NULL}, g_uri_get_scheme(uri)))
-        return VB_BAD_USAGE(error, "the address must begin with http:// or https:// and a host");
-    return !(g_uri_get_userinfo(uri) || g_uri_get_query(uri)) ||
-           VB_BAD_USAGE(error, "the address may hold no user, password or query");
+    size_t skip = strlen(name);
+    if (size <= skip || g_ascii_strncasecmp(line, name, skip) != 0)
+        return;
+    g_autofree char *text = g_strstrip(g_strndup(line + skip, size - skip));
+    if (!vb_parse_real(text, number))
+        *number = -1;
+}
+
+static size_t receive_header(char *line, size_t size, size_t count, void *context)
+{
+    struct vb_http *http = context;
+    read_number(line, size * count, "retry-after:", &http->retry_after);
+    read_number(line, size * count, "retry-after-ms:", &http->retry_after_ms);
+    return size * count;
 }
 
 struct vb_http *vb_http_open(const char *url, const char *token, struct vb_error *error)
 {
-    if (!check_url(url, error) || !vb_lazy_load(VB_LIBCURL, error))
+    if (!vb_http_check_url(url, error) || !vb_lazy_load(VB_LIBCURL, error))
         return NULL;
     struct vb_http *http = g_new0(struct vb_http, 1);
     http->url = g_strndup(url, strlen(url) - g_str_has_suffix(url, "/"));
@@ -71,6 +94,8 @@ struct vb_http *vb_http_open(const char *url, const char *token, struct vb_error
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, http->headers);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, http->reply);
+    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, receive_header);
+    curl_easy_setopt(curl, CURLOPT_HEADERDATA, http);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, http->cause);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
@@ -78,8 +103,9 @@ struct vb_http *vb_http_open(const char *url, const char *token, struct vb_error
     if (strstr(url, "://127.") || strstr(url, "://localhost") || strstr(url, "://[::1]"))
         curl_easy_setopt(curl, CURLOPT_PROXY, "");
     if (token && *token) {
+        g_autofree char *bare = g_strstrip(g_strdup(token)); /* a file from Windows leaves a CR */
         curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
-        curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, token);
+        curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, bare);
     }
     return http;
 }
@@ -114,7 +140,8 @@ const GString *vb_http_send(struct vb_http *http, const char *path, const GStrin
     }
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)ceil(timeout * 1e3));
     g_string_truncate(http->reply, 0);
-    CURLcode code = curl_easy_perform(curl);
+    http->retry_after = http->retry_after_ms = -1;
+    CURLcode code = http->code = curl_easy_perform(curl);
     long status = 0;
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
     if (code != CURLE_OK) {
@@ -129,6 +156,29 @@ const GString *vb_http_send(struct vb_http *http, const char *path, const GStrin
     vb_error_set(error, VB_ERROR_REJECTED, "%s%s: HTTP %ld: %.400s", http->url, path, status,
                  words);
     return NULL;
+}
+
+static double retry_after(struct vb_http *http)
+{
+    if (http->retry_after_ms >= 0)
+        return http->retry_after_ms / 1e3;
+    curl_off_t whole = 0; /* libcurl reads a date too, but drops a fraction */
+    curl_easy_getinfo(http->curl, CURLINFO_RETRY_AFTER, &whole);
+    return whole > 0 ? fmax((double)whole, http->retry_after) : http->retry_after;
+}
+
+struct vb_http_ending vb_http_ending(struct vb_http *http)
+{
+    struct vb_http_ending ending = {.retry_after = -1};
+    curl_off_t connected_us = 0;
+    if (http->code == CURLE_OK) {
+        curl_easy_getinfo(http->curl, CURLINFO_RESPONSE_CODE, &ending.status);
+        ending.retry_after = retry_after(http);
+    } else {
+        curl_easy_getinfo(http->curl, CURLINFO_PRETRANSFER_TIME_T, &connected_us);
+        ending.unreachable = connected_us == 0;
+    }
+    return ending;
 }
 #else
 struct vb_http *vb_http_open(const char *url, const char *token, struct vb_error *error)
@@ -150,6 +200,12 @@ const GString *vb_http_send(struct vb_http *http, const char *path, const GStrin
     (void)http, (void)body, (void)timeout;
     vb_http_open(path, NULL, error);
     return NULL;
+}
+
+struct vb_http_ending vb_http_ending(struct vb_http *http)
+{
+    (void)http;
+    return (struct vb_http_ending){.unreachable = true};
 }
 #endif
 

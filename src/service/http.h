@@ -7,11 +7,17 @@
 
 #include "vecbench/error.h"
 
-/* The variables that hold a server's token, and an embedding endpoint's key. */
+/* The variables that hold a server's token, a model endpoint's key, and the keys of an embedder
+ * and a judge that have endpoints of their own. */
 #define VB_SERVER_TOKEN "VECBENCH_TOKEN"
 #define VB_EMBEDDING_KEY "OPENAI_API_KEY"
+#define VB_OWN_EMBEDDER_KEY "VECBENCH_EMBEDDER_KEY"
+#define VB_OWN_JUDGE_KEY "VECBENCH_JUDGE_KEY"
 
 typedef struct vb_http vb_http;
+
+/* A URL is recorded with the results, so it must hold no secret. */
+bool vb_http_check_url(const char *url, struct vb_error *error);
 
 /* `url` is what every path follows. `token` is sent as a bearer token, and may be NULL. */
 struct vb_http *vb_http_open(const char *url, const char *token, struct vb_error *error);
@@ -23,6 +29,15 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(vb_http, vb_http_close)
  * VB_ERROR_TIMED_OUT, or VB_ERROR_FAILED if the connection is refused or lost. */
 const GString *vb_http_send(struct vb_http *http, const char *path, const GString *body,
                             double timeout, struct vb_error *error);
+
+/* How the last request ended. */
+struct vb_http_ending {
+    long status;        /* 0 unless a whole reply came */
+    bool unreachable;   /* no connection could be made */
+    double retry_after; /* the seconds that the server asks for; negative if it names none */
+};
+
+struct vb_http_ending vb_http_ending(struct vb_http *http);
 
 /* A server's words on one line, for a message: without the keys that it may have quoted back.
  * Release with g_free. */

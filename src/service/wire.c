@@ -215,17 +215,22 @@ json_t *vb_wire_parse(const char *text, size_t size, int depth, GArray *floats,
     return NULL;
 }
 
+size_t vb_wire_vector_dim(const json_t *value)
+{
+    bool is_lifted = json_array_size(value) == 2 && json_is_integer(json_array_get(value, 0));
+    return is_lifted ? (size_t)json_integer_value(json_array_get(value, 1)) : 0;
+}
+
 const float *vb_wire_vector(const json_t *value, const GArray *floats, size_t dim,
                             struct vb_error *error)
 {
-    const json_t *position = json_array_get(value, 0), *count = json_array_get(value, 1);
-    if (json_array_size(value) != 2 || !json_is_integer(position) || !json_is_integer(count))
+    size_t count = vb_wire_vector_dim(value);
+    if (!count)
         (void)VB_BAD_USAGE(error, "the vector is missing, or is not a list of %zu numbers", dim);
-    else if ((size_t)json_integer_value(count) != dim)
-        (void)VB_BAD_USAGE(error, "the vector has %zu dimensions, expected %zu",
-                           (size_t)json_integer_value(count), dim);
+    else if (count != dim)
+        (void)VB_BAD_USAGE(error, "the vector has %zu dimensions, expected %zu", count, dim);
     else
-        return &g_array_index(floats, float, json_integer_value(position));
+        return &g_array_index(floats, float, json_integer_value(json_array_get(value, 0)));
     return NULL;
 }
 

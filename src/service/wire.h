@@ -25,6 +25,9 @@ void vb_wire_put_text(GString *text, const char *value);
 json_t *vb_wire_parse(const char *text, size_t size, int depth, GArray *floats,
                       struct vb_error *error);
 
+/* The numbers in such a list, or 0 if `value` is none. */
+size_t vb_wire_vector_dim(const json_t *value);
+
 /* `value` must lie at the depth given to vb_wire_parse. NULL unless it had `dim` numbers. */
 const float *vb_wire_vector(const json_t *value, const GArray *floats, size_t dim,
                             struct vb_error *error);
