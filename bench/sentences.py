@@ -2,13 +2,13 @@
 
 import os
 import random
+import sys
 from pathlib import Path
 
 import numpy as np
 
-MODEL = "Xenova/all-MiniLM-L6-v2"
 WORDNET = Path("/usr/share/wordnet")
-CHUNK, BATCH = 1000, 50
+CHUNK = 1000
 
 
 def definitions():
@@ -23,25 +23,12 @@ def definitions():
 
 
 def make_embedder():
-    import onnxruntime
-    from huggingface_hub import hf_hub_download
-    from tokenizers import Tokenizer
+    """From texts to unit vectors, by the code that scripts/endpoint serves."""
+    sys.path.append(str(Path(__file__).resolve().parent.parent / "scripts" / "local_models"))
+    import minilm
 
-    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-    tokenizer.enable_padding()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", 0))
-    session = onnxruntime.InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx"), options)
-
-    def embed(texts):
-        encoded = tokenizer.encode_batch(texts)
-        ids = np.array([text.ids for text in encoded])
-        mask = np.array([text.attention_mask for text in encoded])
-        inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}
-        pooled = (session.run(None, inputs)[0] * mask[:, :, None]).sum(1)
-        return pooled / np.linalg.norm(pooled, axis=1, keepdims=True)
-
-    return embed
+    model = minilm.Embedder(int(os.environ.get("OMP_NUM_THREADS", 0)))
+    return lambda texts: model.embed(texts)[0]
 
 
 def embeddings(rows, cache):
@@ -54,12 +41,6 @@ def embeddings(rows, cache):
         if rows > len(texts):
             raise SystemExit(f"WordNet has only {len(texts)} definitions")
     for number in missing:
-        chunk = texts[number * CHUNK :][:CHUNK]
-        order = np.argsort([len(text) for text in chunk])  # like lengths need little padding
-        vectors = np.empty((len(chunk), 384), np.float32)
-        for first in range(0, len(chunk), BATCH):
-            batch = order[first : first + BATCH]
-            vectors[batch] = embed([chunk[row] for row in batch])
-        np.save(cache / "partial.npy", vectors)
+        np.save(cache / "partial.npy", embed(texts[number * CHUNK :][:CHUNK]))
         (cache / "partial.npy").rename(paths[number])
     return np.concatenate([np.load(path) for path in paths])[:rows]

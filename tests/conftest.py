@@ -1,6 +1,8 @@
 import signal
+import subprocess
 
 import pytest
+from support import ROOT
 
 # A shell starts background jobs with Ctrl-C ignored, which the programs under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -12,3 +14,16 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("VECBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session")
+def local_endpoint():
+    """The base URL of scripts/endpoint, with its real models. For tests marked `peers`."""
+    command = [ROOT / "scripts/endpoint", "--port=0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            greeting = server.stdout.readline()
+            assert greeting.startswith("serving ")
+            yield greeting.split()[-1]
+        finally:
+            server.kill()
