@@ -24,6 +24,13 @@ enum {
 /* Adds "pass", writes the line, and releases `message`. */
 void vb_channel_send(int pass, json_t *message);
 
+/* The engine at the case's layer, as a child sees it. `hosted` is vb_child_main's argument. */
+const struct vb_engine *vb_child_engine(const struct vb_case *spec, const struct vb_engine *hosted,
+                                        struct vb_error *error);
+
+/* Makes vb_engine_setup's `folder` inside a scratch folder. Release with g_free. */
+char *vb_engine_folder(const char *scratch, struct vb_error *error);
+
 /* A pass record with all that is known before anything runs, and the status "ok". */
 json_t *vb_pass_record_new(const struct vb_case *spec, unsigned number, unsigned count);
 

@@ -2,17 +2,16 @@
 #include <fcntl.h>
 #include <math.h>
 #include <omp.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/matrix.h"
 #include "base/threads.h"
-#include "engines/registry.h"
 #include "measure/build.h"
 #include "measure/channel.h"
 #include "measure/lifecycle.h"
+#include "measure/retrieve.h"
 #include "probe/placement.h"
 #include "probe/tree.h"
 #include "results/record.h"
@@ -392,26 +391,13 @@ static bool read_task(struct task *task, const json_t *json, GStringChunk *text,
     return true;
 }
 
-/* A host's callbacks stand for the layer in hand if the engine has layers of its own. */
-static bool find_engine(struct child *child, const struct vb_case *spec, struct vb_error *error)
-{
-    const struct vb_engine *named = vb_engine_find(spec->engine, error);
-    if (named && !(child->engine && vb_engine_has_own_layers(named)))
-        child->engine =
-            vb_engine_at_layer(child->engine ? child->engine : named, spec->layer, error);
-    return child->engine != NULL;
-}
-
 static bool make_folder(struct child *child, const char *escaped, struct vb_error *error)
 {
     if (!escaped)
         return true;
     child->scratch = g_strcompress(escaped);
-    child->folder = g_build_filename(child->scratch, "data", NULL);
-    /* Root's engine may hand its folder to a server of another user, who must get through to it. */
-    return (g_mkdir_with_parents(child->folder, 0700) == 0 &&
-            (geteuid() != 0 || chmod(child->scratch, 0711) == 0)) ||
-           VB_FAIL_ERRNO(error, child->folder, "make the folder");
+    child->folder = vb_engine_folder(child->scratch, error);
+    return child->folder != NULL;
 }
 
 static bool begin(struct child *child, const json_t *job, GStringChunk *text,
@@ -425,7 +411,8 @@ static bool begin(struct child *child, const json_t *job, GStringChunk *text,
         if (!read_task(&child->tasks[i], json_array_get(passes, i), text, error))
             return false;
     const struct vb_case *spec = &child->tasks[0].spec;
-    return find_engine(child, spec, error) &&
+    child->engine = vb_child_engine(spec, child->engine, error);
+    return child->engine &&
            make_folder(child, json_string_value(json_object_get(job, "scratch")), error) &&
            vb_placement_plan(&child->placement, spec->cpus, spec->numa, error) &&
            load_vectors(child, error);
@@ -435,9 +422,12 @@ int vb_child_main(const struct vb_engine *engine)
 {
     json_auto_t *job = json_loadfd(VB_JOB_FD, 0, NULL);
     const json_t *passes = json_object_get(job, "passes");
-    if (!json_array_size(passes) || fcntl(VB_ANSWER_FD, F_SETFD, FD_CLOEXEC) != 0)
+    bool retrieves = json_object_get(job, "retrieve") != NULL;
+    if (!(retrieves || json_array_size(passes)) || fcntl(VB_ANSWER_FD, F_SETFD, FD_CLOEXEC) != 0)
         return 2;
     close(VB_JOB_FD);
+    if (retrieves)
+        return vb_retrieve_child(job, engine);
     g_autoptr(GStringChunk) text = g_string_chunk_new(1024);
     g_autofree struct task *tasks = g_new0(struct task, json_array_size(passes));
     struct child child = {.engine = engine, .tasks = tasks, .count = json_array_size(passes)};

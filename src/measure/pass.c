@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <string.h>
-#include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/daemon.h"
@@ -98,18 +97,6 @@ static void handle(struct watch *watch, json_t *message)
     }
 }
 
-static char *explain_death(int status, const char *stage)
-{
-    if (!WIFSIGNALED(status))
-        return g_strdup_printf("the process exited with status %d while %s", WEXITSTATUS(status),
-                               stage);
-    if (WTERMSIG(status) == SIGKILL)
-        return g_strdup_printf("the process was killed while %s, perhaps for lack of memory",
-                               stage);
-    return g_strdup_printf("the process crashed while %s: %s (signal %d)", stage,
-                           g_strsignal(WTERMSIG(status)), WTERMSIG(status));
-}
-
 /* A death costs the case that was running, or all of them if it came in work that they share. */
 static void blame(struct watch *watch, bool timed_out, int status)
 {
@@ -117,7 +104,7 @@ static void blame(struct watch *watch, bool timed_out, int status)
         watch->past_deadline ? g_strdup_printf("still %s when its time ran out", watch->stage)
         : timed_out
             ? g_strdup_printf("still %s after the limit of %g s", watch->stage, watch->limit)
-            : explain_death(status, watch->stage);
+            : vb_process_explain_death(status, watch->stage);
     for (unsigned i = 0; i < watch->passes->len; i++) {
         struct vb_pass *pass = watch->passes->pdata[i];
         if (pass && (watch->current == VB_ALL_PASSES || watch->current == (int)i)) {

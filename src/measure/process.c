@@ -170,3 +170,15 @@ int vb_process_stop(struct vb_process *process)
     *process = (struct vb_process){0};
     return status;
 }
+
+char *vb_process_explain_death(int status, const char *stage)
+{
+    if (!WIFSIGNALED(status))
+        return g_strdup_printf("the process exited with status %d while %s", WEXITSTATUS(status),
+                               stage);
+    if (WTERMSIG(status) == SIGKILL)
+        return g_strdup_printf("the process was killed while %s, perhaps for lack of memory",
+                               stage);
+    return g_strdup_printf("the process crashed while %s: %s (signal %d)", stage,
+                           g_strsignal(WTERMSIG(status)), WTERMSIG(status));
+}

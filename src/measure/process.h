@@ -27,4 +27,7 @@ json_t *vb_process_receive(struct vb_process *process);
 /* Kills the child and all that it started, and returns its wait status. */
 int vb_process_stop(struct vb_process *process);
 
+/* What a wait status says of a child that ended during `stage`. Release with g_free. */
+char *vb_process_explain_death(int status, const char *stage);
+
 #endif
