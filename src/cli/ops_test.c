@@ -120,6 +120,8 @@ static bool choose_cases(struct vb_session *session, const struct values *values
     if (values->number && (!vb_parse_count(values->number, &number) || number > INT64_MAX))
         return VB_BAD_USAGE(error, "--case: '%.200s' is not a case's number", values->number);
     session->only = values->number ? (int64_t)number : -1;
+    if (values->filter && !g_utf8_validate(values->filter, -1, NULL))
+        return VB_BAD_USAGE(error, "--filter: is not UTF-8 text");
     g_autoptr(GError) failure = NULL;
     if (values->filter)
         session->filter = g_regex_new(values->filter, G_REGEX_CASELESS, 0, &failure);

@@ -133,8 +133,7 @@ static bool judge(struct vb_predicate *predicate, const char *const *cells, enum
                   struct vb_error *error)
 {
     const char *cell = cells[predicate->position];
-    g_autofree char *composed =
-        predicate->is_accented ? g_utf8_normalize(cell, -1, G_NORMALIZE_NFC) : NULL;
+    g_autofree char *composed = predicate->is_accented ? vb_text_compose(cell) : NULL;
     cell = composed ? composed : cell;
     switch (predicate->kind) {
     case VB_PREDICATE_COMPARE:

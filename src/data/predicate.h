@@ -54,6 +54,12 @@ void vb_predicate_free(struct vb_predicate *predicate);
 typedef struct vb_predicate vb_predicate;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(vb_predicate, vb_predicate_free)
 
+/* The text in Unicode's composed form, or NULL if it is not UTF-8. Release with g_free. */
+static inline char *vb_text_compose(const char *text)
+{
+    return g_utf8_validate(text, -1, NULL) ? g_utf8_normalize(text, -1, G_NORMALIZE_NFC) : NULL;
+}
+
 /* Reads a number, or an ISO 8601 date with or without a time. */
 bool vb_value_parse(const char *text, enum vb_value_type type, long double *number);
 

@@ -101,7 +101,7 @@ static struct vb_predicate *parse_value(struct parser *parser, enum vb_predicate
     if (!at_word(parser))
         return expected(parser, "a value");
     g_autoptr(vb_predicate) node = new_node(kind, column);
-    char *composed = g_utf8_normalize(parser->token->str, -1, G_NORMALIZE_NFC);
+    char *composed = vb_text_compose(parser->token->str);
     node->value = composed ? composed : g_strdup(parser->token->str);
     node->is_accented = !g_str_is_ascii(node->value);
     node->accepted = accepted;

@@ -1,6 +1,7 @@
 """Filters, seen through `truth --filter` and checked against NumPy, SQLite and OpenSearch."""
 
 import csv
+import os
 import random
 import sqlite3
 
@@ -121,6 +122,14 @@ def test_a_row_with_nothing_set_keeps_its_place(data):
 def test_accents_match_in_either_unicode_form(data):
     (data / "a.csv").write_text("city\nZu\u0308rich\nZ\u00fcrich\n" + "Zurich\n" * (ROWS - 2))
     assert passing(data, "city = Z\u00fcrich", "--attributes", "a.csv") == {0, 1}
+
+
+def test_text_that_is_not_utf8_matches_byte_for_byte(data):
+    cells = [b"caf\xe9", b"caf\xfc", "caf\u00e9".encode()] + [b""] * (ROWS - 3)
+    with h5py.File(data / "a.h5", "w") as file:
+        file["attributes"] = np.array(cells)
+    for row, value in enumerate(cells[:3]):
+        assert passing(data, f"c1 = {os.fsdecode(value)}", "--attributes", "a.h5") == {row}
 
 
 def test_arrays_serve_as_tables(data):
