@@ -17,6 +17,12 @@ foreach(isa avx2 avx512)
   endif()
 endforeach()
 
+# Instrumenting the kernels takes minutes, and they neither parse nor lock.
+if(VECBENCH_SANITIZE MATCHES "fuzz|thread")
+  file(GLOB kernel_sources src/kernels/*.c src/ops/cpu/*.c)
+  set_property(SOURCE ${kernel_sources} APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=all)
+endif()
+
 add_library(vecbench_objects OBJECT ${library_sources})
 target_include_directories(vecbench_objects PUBLIC include src)
 target_compile_definitions(vecbench_objects PUBLIC VB_VERSION="${PROJECT_VERSION}")

@@ -15,9 +15,7 @@ foreach(name planted infiniop)
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/ops)
 endforeach()
 
-# scripts/fuzz links it. Here it is only compiled, so that the compiler and the linter see it.
-add_library(fuzz_gguf OBJECT fuzz/gguf.c)
-target_link_libraries(fuzz_gguf PRIVATE vecbench_internal)
+add_subdirectory(fuzz)
 
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
 if(NOT CMOCKA_FOUND)
@@ -34,4 +32,4 @@ foreach(source ${unit_tests})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 target_compile_definitions(test_graph_changes PRIVATE
-  FORMAT_1_INDEX="${CMAKE_CURRENT_SOURCE_DIR}/unit/graph-format-1.index")
+  FORMAT_1_INDEX="${CMAKE_CURRENT_SOURCE_DIR}/stored/graph-1.index")

@@ -1,6 +1,7 @@
-/* A libFuzzer target: reads the bytes as a test file, and touches all that the reader hands out. */
+/* Reads the bytes as a test file, and touches all that the reader hands out. */
 #include <xxhash.h>
 
+#include "fuzz.h"
 #include "ops/case.h"
 
 static volatile uint64_t sink;

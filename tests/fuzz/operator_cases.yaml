@@ -1,4 +1,4 @@
-# Small cases for scripts/fuzz to start from: one for each rule of shapes.
+# Small cases for the fuzzers to start from: one for each rule of shapes.
 - {op: add, shape: 2x3, type: F16, strides: {a: broadcast, b: reversed, c: padded}}
 - {op: mul, shape: 3, type: BF16}
 - {op: rearrange, shape: 2x2x3, type: BOOL, strides: {dst: [3, 12, 2]}}
