@@ -13,6 +13,9 @@ add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
 
 # No implicit fused multiply-add: truth and generated data must round alike on every CPU.
 set(c_flags -Wall -Wextra -Wshadow -Wformat=2 -Wvla -ffp-contract=off -fno-math-errno)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  list(APPEND c_flags -fsigned-char) # as on x86
+endif()
 if(VECBENCH_WERROR)
   list(APPEND c_flags -Werror)
 endif()

@@ -1,6 +1,7 @@
 """Runs the built programs, and finds third-party data."""
 
 import os
+import platform
 import subprocess
 from pathlib import Path
 
@@ -11,7 +12,8 @@ BUILD = Path(os.environ.get("VECBENCH_BUILD", ROOT / "build")).resolve()
 DATA = Path(os.environ.get("VECBENCH_TEST_DATA", ROOT.parent / "shared" / "data"))
 VECBENCH = BUILD / "bin" / "vecbench"
 SANITIZED = "VECBENCH_SANITIZED" in os.environ
-ISAS = ["scalar", "avx2", "avx512"]
+ARM_ISAS = ["scalar", "neon", "neon-dotprod"]
+ISAS = ARM_ISAS if platform.machine() == "aarch64" else ["scalar", "avx2", "avx512"]
 
 # A sanitizer's report must not pass for an ordinary refusal, which exits with 1.
 SANITIZER_ENV = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}

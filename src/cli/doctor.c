@@ -26,7 +26,7 @@ static json_t *describe_kernels(void)
     json_t *kernels = json_array();
     const char *reason =
         g_getenv("VECBENCH_ISA") ? "above VECBENCH_ISA, or not on this CPU" : "not on this CPU";
-    for (enum vb_isa isa = VB_ISA_SCALAR; isa <= VB_ISA_AVX512; isa++)
+    for (enum vb_isa isa = VB_ISA_SCALAR; isa < VB_ISA_COUNT; isa++)
         json_array_append_new(kernels, ability(vb_isa_name(isa), isa <= vb_isa(),
                                                isa == vb_isa() ? "in use" : "usable", reason));
     return kernels;

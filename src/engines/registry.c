@@ -73,8 +73,10 @@ static bool check_engine(const struct vb_engine *engine, const char *path, struc
  * slower than it is. It reads this as it loads, here or in a child process. */
 static void guide_openblas(void)
 {
+#ifdef __x86_64__
     if (vb_isa() != VB_ISA_SCALAR)
         g_setenv("OPENBLAS_CORETYPE", vb_isa() == VB_ISA_AVX512 ? "SkylakeX" : "Haswell", FALSE);
+#endif
 }
 
 static const struct vb_engine *const *load_plugin(const char *path, struct vb_error *error)

@@ -1,15 +1,22 @@
 /* The dispatch table. Each kernel is written once, over the vector layer of simd_*.h, and compiled
- * for every instruction set by scalar.c, avx2.c and avx512.c. No pointer needs alignment unless
- * it says so. */
+ * for every instruction set by the file of its name. No pointer needs alignment unless it says
+ * so. */
 #ifndef VB_KERNELS_KERNELS_H
 #define VB_KERNELS_KERNELS_H
 
 #include "vecbench/matrix.h"
 
+/* A CPU that has one of these has those before it. */
 enum vb_isa {
     VB_ISA_SCALAR, /* portable C */
+#ifdef __aarch64__
+    VB_ISA_NEON,
+    VB_ISA_DOTPROD, /* NEON with SDOT and UDOT */
+#else
     VB_ISA_AVX2,   /* with FMA and F16C */
     VB_ISA_AVX512, /* F, BW, DQ, VL and VNNI */
+#endif
+    VB_ISA_COUNT
 };
 
 /* A tile holds the sums between a strip of 6 rows and a panel of 64. A panel is transposed: the

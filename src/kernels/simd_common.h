@@ -1,6 +1,6 @@
 /* The part of the vector layer that every instruction set shares. `vf`, `vi` and `vd` are GNU
  * vectors of float, int32_t and double, so the arithmetic operators work on them. Include
- * simd_scalar.h, simd_avx2.h or simd_avx512.h, not this. */
+ * an instruction set's simd_*.h, not this. */
 #ifndef VB_KERNELS_SIMD_COMMON_H
 #define VB_KERNELS_SIMD_COMMON_H
 

@@ -6,11 +6,13 @@
 
 static const struct vb_cpu_kernels *cpu_kernels(void)
 {
-#if defined(__x86_64__)
-    if (vb_isa() != VB_ISA_SCALAR)
-        return vb_isa() == VB_ISA_AVX512 ? &vb_cpu_avx512 : &vb_cpu_avx2;
+    if (vb_isa() == VB_ISA_SCALAR)
+        return &vb_cpu_scalar;
+#ifdef __aarch64__
+    return &vb_cpu_neon;
+#else
+    return vb_isa() == VB_ISA_AVX512 ? &vb_cpu_avx512 : &vb_cpu_avx2;
 #endif
-    return &vb_cpu_scalar;
 }
 
 static bool prepare(struct vb_kernel *kernel, struct vb_error *error)

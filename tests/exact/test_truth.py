@@ -6,7 +6,7 @@ import vectors
 from support import ISAS, SANITIZED, real_data, vecbench
 
 
-def truth(folder, base, queries, k, metric, *flags, isa="avx512"):
+def truth(folder, base, queries, k, metric, *flags, isa=ISAS[-1]):
     """Ids, and distances as a big-ann file holds them."""
     if isinstance(base, np.ndarray | list):
         base = vectors.save(folder / "base.npy", base)

@@ -304,8 +304,11 @@ TEST(values_that_are_not_finite_are_refused)
     check_refused(vb_graph_build(&graph, &settings, &base, &error), error, "row 77");
 }
 
-int main(void)
+/* An argument is a pattern for the tests to run. */
+int main(int argc, char **argv)
 {
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_metric_and_kind_of_codes),
         cmocka_unit_test(odd_and_large_dimensions),

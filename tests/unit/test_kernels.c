@@ -299,7 +299,7 @@ int main(void)
     };
     int failures = 0;
     portable = vb_kernels_for(VB_ISA_SCALAR);
-    for (int isa = VB_ISA_SCALAR; isa <= VB_ISA_AVX512; isa++) {
+    for (int isa = VB_ISA_SCALAR; isa < VB_ISA_COUNT; isa++) {
         generator = vb_random_stream(1, isa);
         kernels = vb_kernels_for(isa);
         if (kernels)

@@ -67,7 +67,7 @@ struct vb_cpu_kernels {
     void (*exponentials)(float *values, size_t count, float top, float scale);
 };
 
-extern const struct vb_cpu_kernels vb_cpu_scalar, vb_cpu_avx2, vb_cpu_avx512;
+extern const struct vb_cpu_kernels vb_cpu_scalar, vb_cpu_avx2, vb_cpu_avx512, vb_cpu_neon;
 
 struct vb_cpu_call {
     const struct vb_cpu_kernels *kernels;
