@@ -2,10 +2,10 @@
 
 import argparse
 import contextlib
-import functools
 import json
 import os
 import threading
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import minilm
@@ -19,17 +19,9 @@ class Refusal(Exception):
     """An HTTP status, and the cause."""
 
 
-@functools.cache
-def load(kind: type, threads: int):
-    try:
-        return kind(threads)
-    except Exception as failure:  # such as a download's; 404 tells a client not to try again
-        raise Refusal(404, f"the model could not be loaded: {failure}") from failure
-
-
-def embeddings(request: dict, threads: int) -> dict:
+def embeddings(model: minilm.Embedder, request: dict) -> dict:
     texts = [request["input"]] if isinstance(request["input"], str) else request["input"]
-    vectors, tokens = load(minilm.Embedder, threads).embed(texts)
+    vectors, tokens = model.embed(texts)
     rows = enumerate(vectors.tolist())
     return {
         "object": "list",
@@ -38,8 +30,7 @@ def embeddings(request: dict, threads: int) -> dict:
     }
 
 
-def chat(request: dict, threads: int) -> dict:
-    model = load(smollm.Chatter, threads)
+def chat(model: smollm.Chatter, request: dict) -> dict:
     prompt = model.prompt(request["messages"])
     room = model.max_context - len(prompt)
     if room <= 0:
@@ -57,13 +48,10 @@ def chat(request: dict, threads: int) -> dict:
     }
 
 
-ROUTES = {"/v1/embeddings": (minilm.NAME, embeddings), "/v1/chat/completions": (smollm.NAME, chat)}
-
-
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
-    threads = 0
+    routes: dict = {}  # path -> the model's name, and what answers a request
     one_at_a_time = threading.Lock()  # each request already uses every thread
 
     def answer(self) -> dict:
@@ -72,13 +60,13 @@ class Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             raise Refusal(413, f"a request may have {MAX_REQUEST_BYTES} bytes")
         request = json.loads(self.rfile.read(size))
-        if self.path not in ROUTES:
-            raise Refusal(404, f"the routes are {' and '.join(ROUTES)}")
-        name, serve = ROUTES[self.path]
+        if self.path not in self.routes:
+            raise Refusal(404, f"the routes are {' and '.join(self.routes)}")
+        name, serve = self.routes[self.path]
         if request["model"] != name:
             raise Refusal(404, f"the only model on this route is {name}")
         with self.one_at_a_time:
-            return {"model": name, **serve(request, self.threads)}
+            return {"model": name, **serve(request)}
 
     def do_POST(self) -> None:
         try:
@@ -104,11 +92,14 @@ def main() -> None:
     parser.add_argument("--port", type=int, default=8080, help="0 takes a free one")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     options = parser.parse_args()
-    Handler.threads = options.threads
     try:
         server = ThreadingHTTPServer(("127.0.0.1", options.port), Handler)
     except (OSError, OverflowError) as failure:
         raise SystemExit(f"cannot listen on port {options.port}: {failure}") from None
+    Handler.routes = {  # loaded now, or the first request's time would include it
+        "/v1/embeddings": (minilm.NAME, partial(embeddings, minilm.Embedder(options.threads))),
+        "/v1/chat/completions": (smollm.NAME, partial(chat, smollm.Chatter(options.threads))),
+    }
     url = f"http://127.0.0.1:{server.server_port}/v1"
     print(f"serving {minilm.NAME} and {smollm.NAME} at {url}", flush=True)
     with server, contextlib.suppress(KeyboardInterrupt):

@@ -11,7 +11,7 @@
     X(doctor) \
     \
     /* data */ \
-    X(data_info) X(data_convert) X(data_sample) X(data_generate) \
+    X(data_info) X(data_convert) X(data_sample) X(data_generate) X(data_embed) \
     \
     /* truth */ \
     X(truth) X(recall) \

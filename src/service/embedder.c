@@ -6,7 +6,7 @@
 #include "service/openai.h"
 
 struct vb_query_texts {
-    char **lines;
+    GPtrArray *lines;
     GHashTable *by_row; /* from a row's bytes to its line */
     size_t row_bytes;
 };
@@ -31,44 +31,51 @@ static char *read_text(const char *path, struct vb_error *error)
     return text;
 }
 
-static bool pair_up(struct vb_query_texts *texts, const char *path, const struct vb_matrix *queries,
-                    struct vb_error *error)
+GPtrArray *vb_text_lines(const char *path, struct vb_error *error)
 {
-    if (g_strv_length(texts->lines) != queries->rows)
-        return VB_BAD_USAGE(error, "%s: has %u lines, but there are %" PRIu64 " queries", path,
-                            g_strv_length(texts->lines), queries->rows);
-    for (uint64_t row = 0; row < queries->rows; row++) {
-        if (!*g_strstrip(texts->lines[row]))
-            return VB_BAD_USAGE(error, "%s: line %" PRIu64 " is empty", path, row + 1);
-        g_hash_table_insert(texts->by_row,
-                            g_bytes_new_static(vb_matrix_row(queries, row), texts->row_bytes),
-                            texts->lines[row]);
+    g_autofree char *text = read_text(path, error);
+    if (!text)
+        return NULL;
+    g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
+    const char *ending = strchr(g_strchomp(text), '\n') ? "\n" : "\r";
+    for (char *rest = *text ? text : NULL; rest;) {
+        g_ptr_array_add(lines, g_strdup(g_strstrip(strsep(&rest, ending))));
+        if (!*(char *)lines->pdata[lines->len - 1]) {
+            (void)VB_BAD_USAGE(error, "%s: line %u is empty", path, lines->len);
+            return NULL;
+        }
     }
-    return true;
+    return g_steal_pointer(&lines);
 }
 
 struct vb_query_texts *vb_query_texts_load(const char *path, const struct vb_matrix *queries,
                                            struct vb_error *error)
 {
-    g_autofree char *text = read_text(path, error);
-    if (!text)
+    g_autoptr(GPtrArray) lines = vb_text_lines(path, error);
+    if (!lines)
         return NULL;
+    if (lines->len != queries->rows) {
+        (void)VB_BAD_USAGE(error, "%s: has %u lines, but there are %" PRIu64 " queries", path,
+                           lines->len, queries->rows);
+        return NULL;
+    }
     struct vb_query_texts *texts = g_new(struct vb_query_texts, 1);
     *texts = (struct vb_query_texts){
-        g_strsplit(g_strchomp(text), strchr(text, '\n') ? "\n" : "\r", -1),
+        g_ptr_array_ref(lines),
         g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL),
         queries->dim * vb_dtype_size(queries->dtype)};
-    if (pair_up(texts, path, queries, error))
-        return texts;
-    vb_query_texts_free(texts);
-    return NULL;
+    for (uint64_t row = 0; row < queries->rows; row++)
+        g_hash_table_insert(texts->by_row,
+                            g_bytes_new_static(vb_matrix_row(queries, row), texts->row_bytes),
+                            lines->pdata[row]);
+    return texts;
 }
 
 void vb_query_texts_free(struct vb_query_texts *texts)
 {
     if (!texts)
         return;
-    g_strfreev(texts->lines);
+    g_ptr_array_unref(texts->lines);
     g_hash_table_unref(texts->by_row);
     g_free(texts);
 }

@@ -13,34 +13,39 @@
     }
 
 /* clang-format off */
+#define EMBEDDER_ROWS \
+    {ROW("endpoint", TEXT, endpoint), .placeholder = "URL", \
+     .help = "an OpenAI-compatible base, ending in /v1; it gets $" VB_EMBEDDING_KEY}, \
+    {ROW("embedder", TEXT, roles[VB_EMBEDDER].name), .placeholder = "MODEL", \
+     .help = "embeds the texts (default: the built-in lexical embedder)"}, \
+    PRICE("embedder-price", roles[VB_EMBEDDER].input_price, "embedded"), \
+    {ROW("embedder-batch", COUNT, batch), .fallback = "64", .min = 1, .max = 2048, \
+     .help = "texts in one request"}, \
+    {ROW("lexical-dim", COUNT, lexical_dim), .fallback = "1024", .min = 8, .max = 65536, \
+     .help = "dimensions of the lexical embedder"}, \
+    {ROW("connections", COUNT, connections), .fallback = "4", .min = 1, .max = 256, \
+     .help = "requests to a model under way at once"}, \
+    {ROW("retries", COUNT, retries), .fallback = "5", .max = 100, \
+     .help = "further tries of a request that may yet pass"}, \
+    {ROW("model-timeout", SECONDS, timeout), .fallback = "5m", .max = 86400, \
+     .help = "for one try; 0 sets no limit"}
+
+const struct vb_option vb_embedder_options[] = {EMBEDDER_ROWS, {0}};
+
 const struct vb_option vb_model_options[] = {
-    {ROW("endpoint", TEXT, endpoint), .placeholder = "URL",
-     .help = "an OpenAI-compatible base, ending in /v1; it gets $" VB_EMBEDDING_KEY},
-    {ROW("embedder", TEXT, roles[VB_EMBEDDER].name), .placeholder = "MODEL",
-     .help = "embeds memories and questions (default: the built-in lexical embedder)"},
-    {ROW("reader", TEXT, roles[VB_READER].name), .placeholder = "MODEL",
-     .help = "answers the questions"},
-    {ROW("judge", TEXT, roles[VB_JUDGE].name), .placeholder = "MODEL",
-     .help = "compares answers with the references"},
+    EMBEDDER_ROWS,
     {ROW("embedder-endpoint", TEXT, roles[VB_EMBEDDER].endpoint), .placeholder = "URL",
      .help = "another base for the embedder; it gets $" VB_OWN_EMBEDDER_KEY},
-    {ROW("judge-endpoint", TEXT, roles[VB_JUDGE].endpoint), .placeholder = "URL",
-     .help = "another base for the judge; it gets $" VB_OWN_JUDGE_KEY},
-    PRICE("embedder-price", roles[VB_EMBEDDER].input_price, "embedded"),
+    {ROW("reader", TEXT, roles[VB_READER].name), .placeholder = "MODEL",
+     .help = "answers the questions"},
     PRICE("reader-price", roles[VB_READER].input_price, "sent to the reader"),
     PRICE("reader-output-price", roles[VB_READER].output_price, "that it writes"),
+    {ROW("judge", TEXT, roles[VB_JUDGE].name), .placeholder = "MODEL",
+     .help = "compares answers with the references"},
+    {ROW("judge-endpoint", TEXT, roles[VB_JUDGE].endpoint), .placeholder = "URL",
+     .help = "another base for the judge; it gets $" VB_OWN_JUDGE_KEY},
     PRICE("judge-price", roles[VB_JUDGE].input_price, "sent to the judge"),
     PRICE("judge-output-price", roles[VB_JUDGE].output_price, "that it writes"),
-    {ROW("lexical-dim", COUNT, lexical_dim), .fallback = "1024", .min = 8, .max = 65536,
-     .help = "dimensions of the lexical embedder"},
-    {ROW("embedder-batch", COUNT, batch), .fallback = "64", .min = 1, .max = 2048,
-     .help = "texts in one request"},
-    {ROW("connections", COUNT, connections), .fallback = "4", .min = 1, .max = 256,
-     .help = "requests to a model under way at once"},
-    {ROW("retries", COUNT, retries), .fallback = "5", .max = 100,
-     .help = "further tries of a request that may yet pass"},
-    {ROW("model-timeout", SECONDS, timeout), .fallback = "5m", .max = 86400,
-     .help = "for one try; 0 sets no limit"},
     {0},
 };
 /* clang-format on */

@@ -28,8 +28,8 @@ struct vb_model_params {
     double timeout;
 };
 
-/* Fills a vb_model_params: one option group of a command. */
-extern const struct vb_option vb_model_options[];
+/* Each fills a vb_model_params, as one option group of a command. */
+extern const struct vb_option vb_model_options[], vb_embedder_options[];
 
 typedef struct vb_model vb_model;
 
