@@ -157,7 +157,8 @@ bool vb_table_read(const char *path, char **names, bool keep_empty,
 {
     VB_AUTO_FILE_NAME file = {0};
     struct vb_error unknown;
-    if (!vb_file_name_parse(&file, path, VB_CONTENT_BASE, false, &unknown))
+    if (!vb_file_name_parse(&file, path, VB_CONTENT_BASE, false, &unknown) ||
+        file.suffix->format == &vb_format_text)
         return vb_table_read_csv(path, names, keep_empty, visitor, error);
     struct array array = {.name = path, .visitor = visitor};
 #if VB_HAVE_HDF5

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "formats/cells.h"
 
 enum {
     MAX_TITLE_LINES = 20
@@ -20,29 +21,15 @@ struct csv {
     size_t filled;    /* cells up to the last that is not empty */
 };
 
-static bool ends_cell(const struct csv *csv)
-{
-    return csv->at == csv->end || *csv->at == csv->delimiter || *csv->at == '\n' ||
-           *csv->at == '\r';
-}
-
 static bool read_cell(struct csv *csv, struct vb_error *error)
 {
-    while (csv->at < csv->end && *csv->at == ' ')
-        csv->at++;
-    if (csv->at < csv->end && *csv->at == '"') {
-        for (csv->at++;; csv->at++) {
-            if (csv->at == csv->end)
-                return VB_FAIL(error, "%s:%zu: a quote is never closed", csv->path, csv->row_line);
-            if (*csv->at == '"' && (++csv->at == csv->end || *csv->at != '"'))
-                break;
-            csv->line += *csv->at == '\n';
-            g_string_append_c(csv->text, *csv->at);
-        }
-    }
-    for (; !ends_cell(csv); csv->at++)
-        g_string_append_c(csv->text, *csv->at);
+    struct vb_span cell = {csv->at, vb_cell_end(csv->at, csv->end, csv->delimiter)};
+    if (!cell.end)
+        return VB_FAIL(error, "%s:%zu: a quote is never closed", csv->path, csv->row_line);
+    vb_cell_append(csv->text, cell);
     g_string_append_c(csv->text, '\0');
+    csv->line += vb_span_count(cell, '\n');
+    csv->at = cell.end;
     return true;
 }
 

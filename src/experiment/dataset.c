@@ -83,8 +83,16 @@ void vb_data_source_free(struct vb_data_source *source)
 
 char *vb_hash_named_file(const char *cache, const char *name, struct vb_error *error)
 {
-    g_autofree char *path = vb_file_path(name), *hash = vb_hash_file(cache, path, error);
-    return hash ? g_strconcat(hash, name + strlen(path), NULL) : NULL;
+    g_autofree char *path = vb_file_path(name);
+    g_auto(GStrv) files = vb_file_paths(name, VB_CONTENT_ANY);
+    g_autoptr(GString) hashes = g_string_new(NULL);
+    for (char **file = files; *file; file++) {
+        g_autofree char *hash = vb_hash_file(cache, *file, error);
+        if (!hash)
+            return NULL;
+        g_string_append(hashes, hash);
+    }
+    return g_strconcat(hashes->str, name + strlen(path), NULL);
 }
 
 static struct vb_generate_spec generator(const struct vb_source_spec *spec)

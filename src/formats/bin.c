@@ -90,4 +90,5 @@ static bool write_header(struct vb_writer *writer, struct vb_error *error)
                                      : vb_sink_write(&writer->sink, narrow, sizeof narrow, error);
 }
 
-const struct vb_format vb_format_bin = {"bin", read_header, write_header};
+const struct vb_format vb_format_bin = {
+    .name = "bin", .read_header = read_header, .write_header = write_header};

@@ -80,22 +80,10 @@ bool vb_hdf5_drop_stale_truth(struct vb_writer *writer, struct vb_error *error)
     return refuse(writer->file.path, error);
 }
 
-bool vb_hdf5_read(const struct vb_reader *reader, uint64_t first, uint64_t rows, void *values,
-                  struct vb_error *error)
-{
-    (void)first, (void)rows, (void)values;
-    return refuse(reader->name, error);
-}
-
 char **vb_hdf5_list(const char *path)
 {
     (void)path;
     return g_new0(char *, 1);
-}
-
-void vb_hdf5_close(struct vb_dataset *dataset)
-{
-    (void)dataset;
 }
 
 char *vb_hdf5_get_attribute(const char *path, const char *attribute)
@@ -112,4 +100,7 @@ bool vb_hdf5_set_attribute(struct vb_writer *writer, const char *attribute, cons
 }
 #endif
 
-const struct vb_format vb_format_hdf5 = {"hdf5", vb_hdf5_read_header, vb_hdf5_write_header};
+const struct vb_format vb_format_hdf5 = {.name = "hdf5",
+                                         .read_header = vb_hdf5_read_header,
+                                         .write_header = vb_hdf5_write_header,
+                                         .has_parts = true};

@@ -4,11 +4,6 @@
 
 #include "formats/rows.h"
 
-/* Reads dense rows, in the layout's dtype, from a reader that has a `dataset`. */
-bool vb_hdf5_read(const struct vb_reader *reader, uint64_t first, uint64_t rows, void *values,
-                  struct vb_error *error);
-void vb_hdf5_close(struct vb_dataset *dataset);
-
 /* Once a base or queries have been written over others, removes the file's usual truth, which is no
  * longer theirs, and sets `dropped_truth`. Writing the same values again keeps it. */
 bool vb_hdf5_drop_stale_truth(struct vb_writer *writer, struct vb_error *error);

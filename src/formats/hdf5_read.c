@@ -3,7 +3,8 @@
 #include "formats/hdf5_library.h"
 
 #if VB_HAVE_HDF5
-struct vb_dataset {
+struct dataset {
+    struct vb_decoder decoder;
     hid_t data, memory_type;
 };
 
@@ -111,6 +112,30 @@ static haddr_t find_offset(hid_t data, const char *path)
     return H5Dget_storage_size(data) && strcmp(home, path) == 0 ? H5Dget_offset(data) : HADDR_UNDEF;
 }
 
+static bool read_dataset(struct vb_reader *reader, void *values, uint64_t *rows,
+                         struct vb_error *error)
+{
+    const struct dataset *dataset = (struct dataset *)reader->decoder;
+    VB_AUTO_HDF5 in_file = H5Dget_space(dataset->data);
+    hsize_t start[H5S_MAX_RANK] = {0}, count[H5S_MAX_RANK];
+    int axes = H5Sget_simple_extent_dims(in_file, count, NULL);
+    if (axes > 1)
+        start[0] = reader->position, count[0] = *rows;
+    VB_AUTO_HDF5 in_memory = H5Screate_simple(axes, count, NULL);
+    H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, count, NULL);
+    if (H5Dread(dataset->data, dataset->memory_type, in_memory, in_file, H5P_DEFAULT, values) < 0)
+        return vb_hdf5_fail(error, reader->name, "read");
+    return true;
+}
+
+static void close_dataset(struct vb_decoder *decoder)
+{
+    struct dataset *dataset = (struct dataset *)decoder;
+    vb_hdf5_release(&dataset->data);
+    vb_hdf5_release(&dataset->memory_type);
+    g_free(dataset);
+}
+
 bool vb_hdf5_read_header(struct vb_reader *reader, struct vb_error *error)
 {
     struct vb_layout *layout = &reader->layout;
@@ -138,35 +163,13 @@ bool vb_hdf5_read_header(struct vb_reader *reader, struct vb_error *error)
     layout->offset = find_offset(data, reader->file.path);
     if (layout->offset == HADDR_UNDEF || H5Tequal(type, memory_type) <= 0) {
         layout->offset = 0;
-        reader->dataset = g_new(struct vb_dataset, 1);
-        *reader->dataset = (struct vb_dataset){data, memory_type};
+        const struct dataset dataset = {
+            {.read = read_dataset, .close = close_dataset}, data, memory_type};
+        reader->decoder = g_memdup2(&dataset, sizeof dataset);
         H5Iinc_ref(data);
         H5Iinc_ref(memory_type);
     }
     return true;
-}
-
-bool vb_hdf5_read(const struct vb_reader *reader, uint64_t first, uint64_t rows, void *values,
-                  struct vb_error *error)
-{
-    const struct vb_dataset *dataset = reader->dataset;
-    VB_AUTO_HDF5 in_file = H5Dget_space(dataset->data);
-    hsize_t start[H5S_MAX_RANK] = {0}, count[H5S_MAX_RANK];
-    int axes = H5Sget_simple_extent_dims(in_file, count, NULL);
-    if (axes > 1)
-        start[0] = first, count[0] = rows;
-    VB_AUTO_HDF5 in_memory = H5Screate_simple(axes, count, NULL);
-    H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, count, NULL);
-    if (H5Dread(dataset->data, dataset->memory_type, in_memory, in_file, H5P_DEFAULT, values) < 0)
-        return vb_hdf5_fail(error, reader->name, "read");
-    return true;
-}
-
-void vb_hdf5_close(struct vb_dataset *dataset)
-{
-    vb_hdf5_release(&dataset->data);
-    vb_hdf5_release(&dataset->memory_type);
-    g_free(dataset);
 }
 
 char *vb_hdf5_get_attribute(const char *path, const char *attribute)

@@ -55,4 +55,5 @@ static bool write_header(struct vb_writer *writer, struct vb_error *error)
     return vb_sink_write(&writer->sink, header, sizeof header, error);
 }
 
-const struct vb_format vb_format_idx = {"idx", read_header, write_header};
+const struct vb_format vb_format_idx = {
+    .name = "idx", .read_header = read_header, .write_header = write_header};

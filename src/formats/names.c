@@ -6,14 +6,30 @@
 #include "formats/format.h"
 
 static const struct vb_suffix suffixes[] = {
-    {".fvecs", &vb_format_vecs, VB_FLOAT32, true}, {".ivecs", &vb_format_vecs, VB_INT32, true},
-    {".bvecs", &vb_format_vecs, VB_UINT8, true},   {".cvecs", &vb_format_vecs, VB_INT8, true},
-    {".fbin", &vb_format_bin, VB_FLOAT32, true},   {".u8bin", &vb_format_bin, VB_UINT8, true},
-    {".i8bin", &vb_format_bin, VB_INT8, true},     {".ibin", &vb_format_bin, VB_INT32, true},
-    {".f16bin", &vb_format_bin, VB_FLOAT16, true}, {".hbin", &vb_format_bin, VB_FLOAT16, true},
-    {".u64bin", &vb_format_bin, VB_UINT64, true},  {".npy", &vb_format_npy, VB_FLOAT32, false},
-    {".hdf5", &vb_format_hdf5, VB_FLOAT32, false}, {".h5", &vb_format_hdf5, VB_FLOAT32, false},
-    {".idx", &vb_format_idx, VB_FLOAT32, false},   {"-ubyte", &vb_format_idx, VB_UINT8, true},
+    {".fvecs", &vb_format_vecs, VB_FLOAT32, true},
+    {".ivecs", &vb_format_vecs, VB_INT32, true},
+    {".bvecs", &vb_format_vecs, VB_UINT8, true},
+    {".cvecs", &vb_format_vecs, VB_INT8, true},
+    {".fbin", &vb_format_bin, VB_FLOAT32, true},
+    {".u8bin", &vb_format_bin, VB_UINT8, true},
+    {".i8bin", &vb_format_bin, VB_INT8, true},
+    {".ibin", &vb_format_bin, VB_INT32, true},
+    {".f16bin", &vb_format_bin, VB_FLOAT16, true},
+    {".hbin", &vb_format_bin, VB_FLOAT16, true},
+    {".u64bin", &vb_format_bin, VB_UINT64, true},
+    {".npy", &vb_format_npy, VB_FLOAT32, false},
+    {".hdf5", &vb_format_hdf5, VB_FLOAT32, false},
+    {".h5", &vb_format_hdf5, VB_FLOAT32, false},
+    {".idx", &vb_format_idx, VB_FLOAT32, false},
+    {"-ubyte", &vb_format_idx, VB_UINT8, true},
+    {".npz", &vb_format_npz, VB_FLOAT32, false},
+    {".safetensors", &vb_format_safetensors, VB_FLOAT32, false},
+    {".csv", &vb_format_text, VB_FLOAT32, false},
+    {".tsv", &vb_format_text, VB_FLOAT32, false},
+    {".txt", &vb_format_text, VB_FLOAT32, false},
+    {".vec", &vb_format_text, VB_FLOAT32, false},
+    {".jsonl", &vb_format_jsonl, VB_FLOAT32, false},
+    {".ndjson", &vb_format_jsonl, VB_FLOAT32, false},
     {".bin", &vb_format_bin, VB_INT32, false}, /* big-ann truth; it must stay last */
 };
 
@@ -40,7 +56,7 @@ static size_t path_length(const char *name)
     for (const char *colon = strchr(name, ':'); colon; colon = strchr(colon + 1, ':')) {
         bool gzip = false;
         const struct vb_suffix *suffix = find_suffix(name, colon - name, &gzip);
-        if (suffix && suffix->format == &vb_format_hdf5)
+        if (suffix && suffix->format->has_parts)
             return colon - name;
     }
     return strlen(name);
@@ -51,13 +67,14 @@ char *vb_file_path(const char *name)
     return g_strndup(name, path_length(name));
 }
 
-static bool refuse_suffix(const char *name, struct vb_error *error)
+static bool refuse_suffix(const char *name, bool for_writing, struct vb_error *error)
 {
     g_autoptr(GString) known = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++)
-        g_string_append_printf(known, "%s ", suffixes[i].text);
-    return VB_BAD_USAGE(error, "%s: unknown format; the name must end with one of %s(then .gz)",
-                        name, known->str);
+        if (!for_writing || suffixes[i].format->write_header)
+            g_string_append_printf(known, "%s ", suffixes[i].text);
+    return VB_BAD_USAGE(error, "%s: unknown format%s; the name must end with one of %s(then .gz)",
+                        name, for_writing ? " for an output" : "", known->str);
 }
 
 static bool check_fit(const struct vb_file_name *file, const char *name, struct vb_error *error)
@@ -65,6 +82,9 @@ static bool check_fit(const struct vb_file_name *file, const char *name, struct 
     const struct vb_suffix *suffix = file->suffix;
     if (file->gzip && suffix->format == &vb_format_hdf5)
         return VB_BAD_USAGE(error, "%s: an HDF5 file cannot be used through gzip", name);
+    if (file->gzip &&
+        (suffix->format == &vb_format_npz || suffix->format == &vb_format_safetensors))
+        return VB_BAD_USAGE(error, "%s: %s files cannot be used through gzip", name, suffix->text);
     if (file->dataset && !*file->dataset)
         return VB_BAD_USAGE(error, "%s: a dataset's name must follow the colon", name);
     if (suffix == bare_bin && file->content < VB_CONTENT_ANY)
@@ -98,7 +118,9 @@ bool vb_file_name_parse(struct vb_file_name *file, const char *name, enum vb_con
     file->suffix = find_suffix(name, length, &file->gzip);
     if (!file->suffix && !for_writing && may_be_unsuffixed_truth(file))
         file->suffix = bare_bin;
-    return file->suffix ? check_fit(file, name, error) : refuse_suffix(name, error);
+    if (!file->suffix || (for_writing && !file->suffix->format->write_header))
+        return refuse_suffix(name, for_writing, error);
+    return check_fit(file, name, error);
 }
 
 void vb_file_name_free(struct vb_file_name *file)
@@ -116,8 +138,12 @@ bool vb_file_is_stream(const char *path)
 
 bool vb_file_check_distinct(const char *output, const char *input, struct vb_error *error)
 {
-    g_autofree char *output_path = vb_file_path(output), *input_path = vb_file_path(input);
-    return vb_output_check_distinct(output_path, input_path, error);
+    g_autofree char *output_path = vb_file_path(output);
+    g_auto(GStrv) paths = vb_file_paths(input, VB_CONTENT_ANY);
+    for (char **path = paths; *path; path++)
+        if (!vb_output_check_distinct(output_path, *path, error))
+            return false;
+    return true;
 }
 
 bool vb_file_check_output(const char *output, enum vb_content content, const char *const *inputs,

@@ -12,8 +12,12 @@ enum vb_content {
     VB_CONTENT_NEIGHBORS, /* truth or answers */
 };
 
-/* The path in `name`, without HDF5's `:dataset`. Release it with g_free. */
+/* The path in `name`, without the colon and what it picks. Release it with g_free. */
 char *vb_file_path(const char *name);
+
+/* The files that a name leads to, in order: those that match a pattern, those of a dataset's
+ * folder (for VB_CONTENT_ANY, all of them), or just one. Release them with g_strfreev. */
+char **vb_file_paths(const char *name, enum vb_content content);
 
 /* A pipe or a device: what is written to it cannot be taken back. */
 bool vb_file_is_stream(const char *path);

@@ -67,25 +67,30 @@ static bool parse_header(struct vb_reader *reader, const char *header, struct vb
     return true;
 }
 
-static bool read_header(struct vb_reader *reader, struct vb_error *error)
+bool vb_npy_read_header(struct vb_reader *reader, const uint8_t *head, size_t head_size,
+                        struct vb_error *error)
 {
-    const struct vb_source *source = &reader->source;
-    if (memcmp(source->head, magic, sizeof magic) != 0)
+    if (memcmp(head, magic, sizeof magic) != 0)
         return VB_FAIL(error, "%s: is not a NumPy array file%s", reader->name,
-                       memcmp(source->head, "PK", 2) == 0 ? ", but a ZIP such as .npz" : "");
-    unsigned version = source->head[sizeof magic];
+                       memcmp(head, "PK", 2) == 0 ? ", but a ZIP such as .npz" : "");
+    unsigned version = head[sizeof magic];
     if (version < 1 || version > 3)
         return VB_FAIL(error, "%s: has npy version %u, expected 1 to 3", reader->name, version);
     uint32_t length = 0;
     size_t length_size = version == 1 ? sizeof(uint16_t) : sizeof(uint32_t);
-    memcpy(&length, source->head + LENGTH_OFFSET, length_size);
+    memcpy(&length, head + LENGTH_OFFSET, length_size);
     reader->layout.offset = LENGTH_OFFSET + length_size + length;
-    if (reader->layout.offset > source->head_size)
+    if (reader->layout.offset > head_size)
         return VB_FAIL(error, "%s: the header of %" PRIu64 " bytes is %s", reader->name,
                        reader->layout.offset,
-                       source->head_size < VB_HEAD_SIZE ? "truncated" : "over the limit of 16 KiB");
-    g_autofree char *header = g_strndup((char *)source->head + LENGTH_OFFSET + length_size, length);
+                       head_size < VB_HEAD_SIZE ? "truncated" : "over the limit of 16 KiB");
+    g_autofree char *header = g_strndup((const char *)head + LENGTH_OFFSET + length_size, length);
     return parse_header(reader, header, error);
+}
+
+static bool read_header(struct vb_reader *reader, struct vb_error *error)
+{
+    return vb_npy_read_header(reader, reader->source.head, reader->source.head_size, error);
 }
 
 static bool write_header(struct vb_writer *writer, struct vb_error *error)
@@ -105,4 +110,5 @@ static bool write_header(struct vb_writer *writer, struct vb_error *error)
     return vb_sink_write(&writer->sink, header->str, header->len, error);
 }
 
-const struct vb_format vb_format_npy = {"npy", read_header, write_header};
+const struct vb_format vb_format_npy = {
+    .name = "npy", .read_header = read_header, .write_header = write_header};

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "formats/hdf5.h"
 #include "formats/reader_threads.h"
+#include "formats/shards.h"
 
 /* The bytes that the header promises. False if they are beyond any file. */
 static bool promised_size(const struct vb_layout *layout, uint64_t rows, uint64_t *size)
@@ -64,7 +64,7 @@ static bool check_shape(const struct vb_reader *reader, struct vb_error *error)
 static bool settle_rows(struct vb_reader *reader, struct vb_error *error)
 {
     const struct vb_layout *layout = &reader->layout;
-    uint64_t size = reader->dataset ? VB_UNKNOWN : reader->source.size;
+    uint64_t size = reader->source.size;
     size_t stride = vb_layout_stride(layout);
     if (layout->rows == VB_UNKNOWN) {
         /* An odd size has two causes, a ragged row and a cut: reading will tell which. */
@@ -86,11 +86,14 @@ static bool settle_rows(struct vb_reader *reader, struct vb_error *error)
 static bool open_rows(struct vb_reader *reader, struct vb_error *error)
 {
     struct vb_layout *layout = &reader->layout;
-    layout->dtype = reader->file.suffix->dtype;
-    if (!reader->file.suffix->format->read_header(reader, error) || !check_shape(reader, error))
+    if (!check_shape(reader, error))
         return false;
     reader->dim = layout->dim;
     reader->dtype = layout->dtype;
+    if (reader->decoder) {
+        reader->rows = layout->rows == VB_UNKNOWN ? VB_UNKNOWN : MIN(layout->rows, reader->limit);
+        return true;
+    }
     return vb_source_seek(&reader->source, layout->offset, error) && settle_rows(reader, error);
 }
 
@@ -98,20 +101,26 @@ bool vb_reader_open(struct vb_reader *reader, const char *name, enum vb_content 
                     uint64_t max_rows, struct vb_error *error)
 {
     *reader = (struct vb_reader){.name = name, .limit = max_rows ? max_rows : VB_UNKNOWN};
-    if (!vb_file_name_parse(&reader->file, name, content, false, error) ||
-        !vb_source_open(&reader->source, reader->file.path, reader->file.gzip, error))
+    g_auto(GStrv) shards = vb_shards_find(name, content, error);
+    if (!shards || !vb_file_name_parse(&reader->file, shards[0], content, false, error))
         return false;
-    if (open_rows(reader, error))
+    if (shards[1])
+        return vb_shards_open(reader, shards, error) && open_rows(reader, error);
+    if (!vb_source_open(&reader->source, reader->file.path, reader->file.gzip, error))
+        return false;
+    bool looks_packed = memcmp(reader->source.head, "\x1f\x8b\x08", 3) == 0;
+    reader->layout.dtype = reader->file.suffix->dtype;
+    if (reader->file.suffix->format->read_header(reader, error) && open_rows(reader, error))
         return true;
-    if (!reader->file.gzip && memcmp(reader->source.head, "\x1f\x8b\x08", 3) == 0)
+    if (!reader->file.gzip && looks_packed)
         return VB_FAIL(error, "%s: is gzip data, but its name does not end with .gz", name);
     return false;
 }
 
 void vb_reader_close(struct vb_reader *reader)
 {
-    if (reader->dataset)
-        vb_hdf5_close(reader->dataset);
+    if (reader->decoder)
+        reader->decoder->close(reader->decoder);
     vb_source_close(&reader->source);
     vb_file_name_free(&reader->file);
     vb_matrix_free(&reader->buffer);
@@ -155,8 +164,6 @@ static bool read_records(struct vb_reader *reader, void *records, uint64_t *rows
     if (got < size && (got % stride || reader->rows != VB_UNKNOWN))
         return refuse_size(reader, reader->source.position, error);
     *rows = got / stride;
-    if (got < size)
-        reader->rows = reader->position + *rows;
     return reader->position + *rows != reader->layout.rows || check_end(reader, error);
 }
 
@@ -227,26 +234,52 @@ static bool read_rows(struct vb_reader *reader, void *records, uint64_t *rows,
     *rows = MIN(*rows, MIN(reader->rows, reader->limit) - reader->position);
     if (!*rows)
         return true;
-    bool ok = reader->dataset ? vb_hdf5_read(reader, reader->position, *rows, records, error)
+    uint64_t wanted = *rows;
+    bool ok = reader->decoder               ? reader->decoder->read(reader, records, rows, error)
               : reader->layout.column_major ? read_columns(reader, records, *rows, error)
                                             : read_records(reader, records, rows, error);
     if (ok && reader->layout.big_endian)
         vb_swap_bytes(records, *rows * reader->dim, reader->dtype);
     reader->position += *rows;
+    if (ok && *rows < wanted)
+        reader->rows = reader->position;
     return ok;
+}
+
+/* A decoder has a cost for each call, and may share a block among threads. */
+static uint64_t block_rows(const struct vb_reader *reader)
+{
+    const size_t decoded_bytes = (size_t)2 << 20;
+    return reader->decoder ? MAX(decoded_bytes / MAX(vb_layout_stride(&reader->layout), 1), 1)
+                           : vb_layout_block_rows(&reader->layout);
 }
 
 bool vb_reader_next(struct vb_reader *reader, uint64_t max_rows, struct vb_matrix *block,
                     struct vb_error *error)
 {
     if (!reader->buffer.data &&
-        !vb_layout_alloc_rows(&reader->layout, vb_layout_block_rows(&reader->layout),
-                              &reader->buffer, error))
+        !vb_layout_alloc_rows(&reader->layout, block_rows(reader), &reader->buffer, error))
         return false;
     uint64_t rows = max_rows ? MIN(max_rows, reader->buffer.rows) : reader->buffer.rows;
     if (!read_rows(reader, reader->buffer.mapping, &rows, error))
         return false;
     *block = view_records(reader, reader->buffer.mapping, rows);
+    return true;
+}
+
+bool vb_reader_fill(struct vb_reader *reader, void *values, uint64_t *rows, struct vb_error *error)
+{
+    if (!reader->layout.prefix) /* the file's rows are dense too, so they are read in place */
+        return read_rows(reader, values, rows, error);
+    size_t size = reader->dim * vb_dtype_size(reader->dtype);
+    uint64_t done = 0;
+    for (struct vb_matrix block = {.rows = 1}; block.rows && done < *rows;) {
+        if (!vb_reader_next(reader, *rows - done, &block, error))
+            return false;
+        for (uint64_t row = 0; row < block.rows; row++)
+            memcpy((char *)values + done++ * size, vb_matrix_row(&block, row), size);
+    }
+    *rows = done;
     return true;
 }
 
@@ -261,7 +294,7 @@ static bool jump(struct vb_reader *reader, uint64_t rows, struct vb_error *error
 
 bool vb_reader_skip(struct vb_reader *reader, uint64_t rows, struct vb_error *error)
 {
-    if (reader->dataset || reader->layout.column_major) {
+    if (reader->decoder || reader->layout.column_major) {
         reader->position += rows;
         return true;
     }
@@ -277,6 +310,11 @@ bool vb_reader_count(struct vb_reader *reader, struct vb_error *error)
 {
     if (reader->rows != VB_UNKNOWN)
         return true;
+    if (reader->decoder) {
+        bool ok = reader->decoder->count(reader, &reader->rows, error);
+        reader->rows = MIN(reader->rows, reader->limit);
+        return ok;
+    }
     if (!vb_reader_skip(reader, VB_UNKNOWN, error))
         return false;
     reader->rows = reader->position;
@@ -286,7 +324,7 @@ bool vb_reader_count(struct vb_reader *reader, struct vb_error *error)
 
 bool vb_reader_guess_count(struct vb_reader *reader)
 {
-    if (reader->rows != VB_UNKNOWN || reader->limit != VB_UNKNOWN)
+    if (reader->rows != VB_UNKNOWN || reader->limit != VB_UNKNOWN || reader->decoder)
         return false;
     uint64_t size = vb_source_guess_size(&reader->source),
              stride = vb_layout_stride(&reader->layout);
@@ -313,21 +351,14 @@ static bool grow(struct vb_matrix *matrix, struct vb_error *error)
 static bool append_block(struct vb_reader *reader, struct vb_matrix *matrix,
                          struct vb_matrix *block, struct vb_error *error)
 {
-    uint64_t first = reader->position, rows = vb_layout_block_rows(&reader->layout);
-    if (!reader->layout.prefix) { /* the file's rows are dense too, so they are read in place */
-        bool ok = read_rows(reader, vb_matrix_row(matrix, first), &rows, error);
-        *block = vb_matrix_slice(matrix, first, rows);
-        return ok;
-    }
-    if (!vb_reader_next(reader, 0, block, error))
-        return false;
-    while (reader->position * matrix->stride > matrix->mapping_size)
+    uint64_t first = reader->position, rows = MIN(block_rows(reader), reader->rows - first);
+    while ((first + rows) * matrix->stride > matrix->mapping_size)
         if (!grow(matrix, error))
             return false;
-    for (uint64_t row = 0; row < block->rows; row++)
-        memcpy(vb_matrix_row(matrix, first + row), vb_matrix_row(block, row), matrix->stride);
+    bool ok = vb_reader_fill(reader, vb_matrix_row(matrix, first), &rows, error);
+    *block = vb_matrix_slice(matrix, first, rows);
     matrix->rows = reader->position;
-    return true;
+    return ok;
 }
 
 bool vb_reader_load(struct vb_reader *reader, struct vb_matrix *matrix, struct vb_error *error)
@@ -354,7 +385,7 @@ static bool can_map(const struct vb_reader *reader)
 {
     const struct vb_layout *layout = &reader->layout;
     size_t size = vb_dtype_size(reader->dtype);
-    return vb_source_is_plain(&reader->source) && !reader->dataset && !layout->column_major &&
+    return vb_source_is_plain(&reader->source) && !reader->decoder && !layout->column_major &&
            (!layout->big_endian || size == 1) && layout->offset % size == 0 &&
            reader->position < reader->rows;
 }
@@ -383,14 +414,18 @@ static bool copy_next(struct vb_reader *reader, uint64_t rows, struct vb_matrix 
     if (!vb_matrix_alloc(matrix, rows, reader->dim, reader->dtype, error))
         return false;
     matrix->name = reader->name;
-    matrix->rows = 0;
-    for (struct vb_matrix block = {.rows = 1}; block.rows && matrix->rows < rows;) {
-        if (!vb_reader_next(reader, rows - matrix->rows, &block, error))
-            return false;
-        for (uint64_t row = 0; row < block.rows; row++)
-            memcpy(vb_matrix_row(matrix, matrix->rows++), vb_matrix_row(&block, row),
-                   matrix->stride);
-    }
+    return vb_reader_fill(reader, matrix->data, &matrix->rows, error);
+}
+
+static bool take_decoded(struct vb_reader *reader, uint64_t rows, struct vb_matrix *matrix,
+                         struct vb_error *error)
+{
+    if (!reader->decoder->take(reader, rows, matrix, error))
+        return false;
+    matrix->name = reader->name;
+    reader->position += matrix->rows;
+    if (!matrix->rows)
+        reader->rows = reader->position;
     return true;
 }
 
@@ -400,7 +435,9 @@ bool vb_reader_take(struct vb_reader *reader, uint64_t max_rows, struct vb_matri
     uint64_t rows = MIN(max_rows, MIN(reader->rows, reader->limit) - reader->position);
     *matrix = (struct vb_matrix){0};
     bool ok = can_map(reader) ? map_next(reader, rows, matrix, error) && jump(reader, rows, error)
-                              : copy_next(reader, rows, matrix, error);
+              : rows && reader->decoder && reader->decoder->take
+                  ? take_decoded(reader, rows, matrix, error)
+                  : copy_next(reader, rows, matrix, error);
     if (!ok)
         vb_matrix_free(matrix);
     return ok;

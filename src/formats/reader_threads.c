@@ -10,7 +10,6 @@
 #include "base/threads.h"
 
 enum {
-    MOST_THREADS = 8,
     LEAST_SHARE_BYTES = 8 << 20
 };
 
@@ -18,9 +17,27 @@ struct share {
     const struct vb_reader *reader;
     struct vb_matrix rows;
     uint64_t first_row;
-    pthread_t thread;
-    bool started, loaded;
+    bool loaded;
 };
+
+size_t vb_reader_thread_count(uint64_t useful)
+{
+    return useful < 2 ? 1 : MIN(useful, MIN(vb_thread_count(0), VB_MOST_READER_THREADS));
+}
+
+void vb_reader_run_shares(void *(*work)(void *share), void *shares, size_t size, size_t count)
+{
+    pthread_t threads[VB_MOST_READER_THREADS];
+    size_t started = 1;
+    while (started < count &&
+           pthread_create(&threads[started], NULL, work, (char *)shares + started * size) == 0)
+        started++;
+    work(shares);
+    for (size_t i = started; i < count; i++)
+        work((char *)shares + i * size);
+    for (size_t i = 1; i < started; i++)
+        pthread_join(threads[i], NULL);
+}
 
 /* `records` has room for the block as a vecs file has it. Other files are read in place. */
 static bool load_block(const struct vb_reader *reader, uint64_t first_row,
@@ -59,29 +76,23 @@ static void *load_share(void *argument)
 bool vb_reader_load_in_threads(struct vb_reader *reader, const struct vb_matrix *matrix)
 {
     const struct vb_layout *layout = &reader->layout;
-    uint64_t count = MIN(matrix->rows * matrix->stride / LEAST_SHARE_BYTES,
-                         MIN(vb_thread_count(0), MOST_THREADS));
+    size_t count = vb_reader_thread_count(matrix->rows * matrix->stride / LEAST_SHARE_BYTES);
     /* A truth file's distances are read next, from where its ids end. */
-    if (count < 2 || !vb_source_is_plain(&reader->source) || reader->dataset ||
+    if (count < 2 || !vb_source_is_plain(&reader->source) || reader->decoder ||
         layout->column_major || layout->big_endian || layout->has_distances)
         return false;
 
-    struct share shares[MOST_THREADS];
+    struct share shares[VB_MOST_READER_THREADS];
     for (uint64_t i = 0; i < count; i++) {
         uint64_t first = matrix->rows * i / count, end = matrix->rows * (i + 1) / count;
         shares[i] = (struct share){.reader = reader,
                                    .rows = vb_matrix_slice(matrix, first, end - first),
                                    .first_row = first};
-        shares[i].started =
-            i > 0 && pthread_create(&shares[i].thread, NULL, load_share, &shares[i]) == 0;
     }
-    load_share(&shares[0]);
+    vb_reader_run_shares(load_share, shares, sizeof *shares, count);
     bool loaded = true;
-    for (uint64_t i = 0; i < count; i++) {
-        if (shares[i].started)
-            pthread_join(shares[i].thread, NULL);
+    for (uint64_t i = 0; i < count; i++)
         loaded = loaded && shares[i].loaded;
-    }
     reader->position = loaded ? matrix->rows : 0;
     return loaded;
 }

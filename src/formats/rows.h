@@ -1,5 +1,5 @@
 /* One streaming reader and one writer for every vector file format, in constant memory.
- * A name is a path, or `file.hdf5:dataset`; docs/formats.md lists the suffixes. */
+ * A name is a path, `file.hdf5:dataset` or the like, or leads to shards: see docs/formats.md. */
 #ifndef VB_FORMATS_ROWS_H
 #define VB_FORMATS_ROWS_H
 
@@ -9,7 +9,7 @@
 
 struct vb_reader {
     const char *name; /* borrowed */
-    uint64_t rows;    /* to be read; VB_UNKNOWN in a compressed vecs file until it is counted */
+    uint64_t rows;    /* to be read; VB_UNKNOWN in text or compressed vecs until it is counted */
     size_t dim;       /* 0 in an empty vecs file */
     enum vb_dtype dtype;
     uint64_t position; /* rows read or skipped so far */
@@ -20,7 +20,7 @@ struct vb_reader {
     struct vb_file_name file;
     struct vb_layout layout;
     struct vb_source source;
-    struct vb_dataset *dataset; /* HDF5, where the values are not plain bytes in the file */
+    struct vb_decoder *decoder; /* NULL where the values are plain bytes in the file */
     struct vb_matrix buffer, columns;
     uint64_t limit;
 };
@@ -36,10 +36,14 @@ bool vb_reader_count(struct vb_reader *reader, struct vb_error *error);
  * for one member under 4 GiB; when it is wrong, reading to the end fails. */
 bool vb_reader_guess_count(struct vb_reader *reader);
 
-/* A view of the next rows, about 256 KiB and no more than `max_rows` (0: no limit), valid until the
+/* A view of the next rows, 2 MiB at most and no more than `max_rows` (0: no limit), valid until the
  * next call and not dense. It has no rows at the end. The values are not checked. */
 bool vb_reader_next(struct vb_reader *reader, uint64_t max_rows, struct vb_matrix *block,
                     struct vb_error *error);
+
+/* Reads the next `*rows` rows, or all that are left, into dense memory. The values are not checked.
+ */
+bool vb_reader_fill(struct vb_reader *reader, void *values, uint64_t *rows, struct vb_error *error);
 
 /* Passes over rows that are known to exist, seeking where nothing in them needs a check. */
 bool vb_reader_skip(struct vb_reader *reader, uint64_t rows, struct vb_error *error);

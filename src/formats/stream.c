@@ -1,6 +1,7 @@
 #include "formats/stream.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -29,6 +30,44 @@ static bool read_file(struct vb_source *source, uint8_t *bytes, size_t size, siz
     return true;
 }
 
+bool vb_source_read_at(const struct vb_source *source, uint64_t offset, void *bytes, size_t size,
+                       struct vb_error *error)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t count =
+            pread(source->fd, (char *)bytes + done, size - done, (off_t)(offset + done));
+        if (count == 0)
+            return VB_FAIL(error, "%s: is truncated before byte %" PRIu64, source->path,
+                           offset + size);
+        if (count < 0 && errno != EINTR)
+            return VB_FAIL_ERRNO(error, source->path, "read");
+        done += (size_t)MAX(count, 0);
+    }
+    return true;
+}
+
+/* Between gzip's header and trailer, deflated bytes are a gzip stream, checksum and all. */
+static bool read_inner(struct vb_source *source, uint8_t *bytes, size_t size, size_t *got,
+                       struct vb_error *error)
+{
+    static const uint8_t header[10] = {0x1f, 0x8b, 8};
+    const struct vb_deflated *inner = &source->inner;
+    const uint32_t trailer[] = {inner->crc, inner->unpacked_size};
+    *got = source->inner_read ? 0 : sizeof header;
+    memcpy(bytes, header, *got);
+    size_t part = MIN(size - *got - sizeof trailer, inner->size - source->inner_read);
+    if (!vb_source_read_at(source, inner->offset + source->inner_read, bytes + *got, part, error))
+        return false;
+    *got += part;
+    source->inner_read += part;
+    source->packed_ended = source->inner_read == inner->size;
+    if (source->packed_ended) {
+        memcpy(bytes + *got, trailer, sizeof trailer);
+        *got += sizeof trailer;
+    }
+    return true;
+}
+
 static bool top_up_packed(struct vb_source *source, struct vb_error *error)
 {
     struct vb_gzip *gzip = &source->gzip;
@@ -38,11 +77,12 @@ static bool top_up_packed(struct vb_source *source, struct vb_error *error)
     if (gzip->in_left)
         memmove(source->packed, gzip->in, gzip->in_left);
     size_t got = 0, room = PACKED_SIZE - gzip->in_left;
-    if (!read_file(source, source->packed + gzip->in_left, room, &got, error))
+    if (!(source->inner.size ? read_inner : read_file)(source, source->packed + gzip->in_left, room,
+                                                       &got, error))
         return false;
     gzip->in = source->packed;
     gzip->in_left += got;
-    source->packed_ended = got < room;
+    source->packed_ended |= !source->inner.size && got < room;
     return true;
 }
 
@@ -66,7 +106,8 @@ static bool read_gzip(struct vb_source *source, uint8_t *bytes, size_t size, siz
         gzip->out_left = room;
         enum vb_gzip_status status = gzip->codec->unpack(gzip);
         if (status == VB_GZIP_DAMAGED)
-            return VB_FAIL(error, "%s: the gzip data is damaged", source->path);
+            return VB_FAIL(error, "%s: the %s data is damaged", source->path,
+                           source->inner.size ? "compressed" : "gzip");
         *got += room - gzip->out_left;
         source->in_member = status == VB_GZIP_MORE;
         if (source->in_member && gzip->in_left == in_before && gzip->out_left == room)
@@ -83,7 +124,7 @@ static bool read_stream(struct vb_source *source, uint8_t *bytes, size_t size, s
 
 static bool start_reading(struct vb_source *source, struct vb_error *error)
 {
-    source->position = 0;
+    source->position = source->inner_read = 0;
     if (source->packed) {
         vb_gzip_stop(&source->gzip);
         vb_gzip_start(&source->gzip, false);
@@ -110,6 +151,15 @@ bool vb_source_open(struct vb_source *source, const char *path, bool gzip, struc
                                  .fd = fd,
                                  .regular = regular,
                                  .packed = gzip ? g_malloc(PACKED_SIZE) : NULL};
+    return start_reading(source, error);
+}
+
+bool vb_source_enter(struct vb_source *source, const struct vb_deflated *inner,
+                     struct vb_error *error)
+{
+    source->inner = *inner;
+    source->size = VB_UNKNOWN;
+    source->packed = g_realloc(source->packed, PACKED_SIZE);
     return start_reading(source, error);
 }
 

@@ -29,4 +29,5 @@ static bool write_header(struct vb_writer *writer, struct vb_error *error)
     return true;
 }
 
-const struct vb_format vb_format_vecs = {"vecs", read_header, write_header};
+const struct vb_format vb_format_vecs = {
+    .name = "vecs", .read_header = read_header, .write_header = write_header};

@@ -231,7 +231,7 @@ def test_bad_names(tmp_path):
     assert "No such file" in refusal(tmp_path / "absent.fbin", target)
     assert "Is a directory" in refusal(tmp_path / "folder.fbin", target)
     for name, status, cause in [
-        ("b.csv", 2, "unknown format; the name must end with one of .fvecs"),
+        ("b.csv", 2, "unknown format for an output; the name must end with one of .fvecs"),
         ("b.hdf5.gz", 2, "cannot be used through gzip"),
         ("b.hdf5:", 2, "a dataset's name must follow"),
         ("b.bin", 2, ".bin is for truth"),

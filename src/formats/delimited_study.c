@@ -1,0 +1,363 @@
+/* Finds a file's delimiter, decimal mark, titles and header from its first rows. */
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "formats/delimited.h"
+
+/* The sample ends with the first limit that it reaches, but not before the least of rows. */
+enum {
+    SCORED_BYTES = 8 << 10,
+    SAMPLE_BYTES = 128 << 10,
+    LEAST_SAMPLE_ROWS = 32,
+    MOST_SAMPLE_ROWS = 512,
+    MOST_COLUMNS = 1 << 20,
+};
+
+struct sample_row {
+    struct vb_line_cursor before;
+    struct vb_record record;
+    size_t width, filled;       /* cells: all, and up to the last that is not empty */
+    bool has_numbers, has_gaps; /* a gap is an empty cell or a null, but for the first */
+};
+
+struct study {
+    const struct vb_reader *reader;
+    const struct vb_text_options *options;
+    struct vb_delimited_plan plan;
+    struct sample_row rows[MOST_SAMPLE_ROWS];
+    size_t count, first; /* `first` is the first row of data */
+    size_t width;        /* that most rows have */
+    const struct sample_row *header;
+    size_t points, commas, commas_like_thousands; /* numbers with each mark */
+};
+
+static bool is_null(struct vb_span cell)
+{
+    static const char *const words[] = {"na",   "n/a", "#n/a", "<na>", "null",
+                                        "none", "\\n", "-",    "?"};
+    size_t length = cell.end - cell.at;
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+        if (length == strlen(words[i]) && g_ascii_strncasecmp(cell.at, words[i], length) == 0)
+            return true;
+    return false;
+}
+
+static bool read_number(struct vb_span cell, char point, double *value)
+{
+    return vb_decimal_read(cell.at, (struct vb_decimal_syntax){VB_FLOAT64, point}, value) ==
+           cell.end;
+}
+
+/* A damaged list counts too, so that its row is refused for what is wrong with it. */
+static size_t list_length(struct vb_span cell, bool alone)
+{
+    const size_t least_without_brackets = 3;
+    bool bracketed = *cell.at && strchr("[{(", *cell.at);
+    if (!bracketed && (alone || memchr(cell.at, '\t', cell.end - cell.at)))
+        return 0;
+    size_t count = 0;
+    bool whole = vb_decimal_read_list(&cell, VB_FLOAT64, NULL, 0, &count);
+    if (whole)
+        return cell.at == cell.end && (bracketed || count >= least_without_brackets) ? count : 0;
+    return bracketed && count > 1 && !memchr(cell.at, '"', cell.end - cell.at) ? count : 0;
+}
+
+static bool looks_like_a_number(struct vb_span cell)
+{
+    bool digits = false, letters = false;
+    for (const char *at = cell.at; at < cell.end; at++) {
+        digits |= g_ascii_isdigit(*at);
+        letters |= g_ascii_isalpha(*at) && (*at | ' ') != 'e';
+    }
+    double value = 0;
+    const char *number =
+        vb_decimal_read(cell.at, (struct vb_decimal_syntax){VB_FLOAT64, '.'}, &value);
+    return (digits && !letters && !g_ascii_isalpha(*cell.at)) ||
+           (number && number < cell.end && memchr(cell.at, '.', number - cell.at));
+}
+
+/* `*value` is a number's value or a list's length. A cell that is `alone` is a whole record. */
+static enum vb_cell_kind classify(struct vb_span cell, bool alone, double *value)
+{
+    if (cell.at == cell.end)
+        return VB_CELL_EMPTY;
+    if (read_number(cell, '.', value) || (!alone && read_number(cell, ',', value)))
+        return *value == floor(*value) ? VB_CELL_WHOLE : VB_CELL_FRACTION;
+    if ((*value = (double)list_length(cell, alone)) > 0)
+        return VB_CELL_LIST;
+    return is_null(cell) ? VB_CELL_NULL : looks_like_a_number(cell) ? VB_CELL_ODD : VB_CELL_TEXT;
+}
+
+static bool is_number(enum vb_cell_kind kind)
+{
+    return kind == VB_CELL_WHOLE || kind == VB_CELL_FRACTION;
+}
+
+struct walk {
+    struct vb_span rest, cell;
+    char delimiter;
+    size_t column; /* of `cell`, from 1 */
+    enum vb_cell_kind kind;
+    double value;
+};
+
+static bool step(struct walk *walk)
+{
+    if (!walk->rest.at)
+        return false;
+    walk->cell = vb_delimited_cell(&walk->rest, walk->delimiter);
+    bool alone = !walk->column++ && !walk->rest.at;
+    walk->kind = classify(walk->cell, alone, &walk->value);
+    return true;
+}
+
+static struct walk walk_row(const struct study *study, const struct sample_row *row)
+{
+    return (struct walk){.rest = row->record.text, .delimiter = study->plan.delimiter};
+}
+
+static struct vb_line_cursor with_delimiter(struct vb_line_cursor cursor, char delimiter)
+{
+    cursor.delimiter = delimiter == ' ' ? '\0' : delimiter;
+    return cursor;
+}
+
+/* The right delimiter is the one that turns the most text into numbers. */
+static char find_delimiter(const struct vb_line_cursor *start)
+{
+    char best = ',';
+    size_t best_score = 0, size = start->rest.end - start->rest.at;
+    for (size_t scored = SCORED_BYTES; !best_score && scored / 4 < MAX(size, SCORED_BYTES);
+         scored *= 4)
+        for (const char *delimiter = ",\t;| "; *delimiter; delimiter++) {
+            struct vb_line_cursor cursor = with_delimiter(*start, *delimiter);
+            size_t score = 0;
+            for (struct vb_record record; (size_t)(cursor.rest.at - start->rest.at) < scored &&
+                                          vb_next_record(&cursor, &record);)
+                for (struct walk walk = {.rest = record.text, .delimiter = *delimiter};
+                     step(&walk);)
+                    if (is_number(walk.kind) || walk.kind == VB_CELL_LIST)
+                        score += walk.cell.end - walk.cell.at;
+            if (score > best_score)
+                best = *delimiter, best_score = score;
+        }
+    return best;
+}
+
+static void count_marks(struct study *study, struct vb_span number)
+{
+    const char *comma = memchr(number.at, ',', number.end - number.at);
+    const char *first = number.at + (*number.at == '-');
+    study->points += memchr(number.at, '.', number.end - number.at) != NULL;
+    study->commas += comma != NULL;
+    study->commas_like_thousands +=
+        comma && *first != '0' && comma - first <= 3 && number.end - comma == 4;
+}
+
+static void take_sample(struct study *study, struct vb_line_cursor cursor)
+{
+    const char *start = cursor.rest.at;
+    for (; study->count < MOST_SAMPLE_ROWS &&
+           (study->count < LEAST_SAMPLE_ROWS || cursor.rest.at - start < SAMPLE_BYTES);
+         study->count++) {
+        struct sample_row *row = &study->rows[study->count];
+        row->before = cursor;
+        if (!vb_next_record(&cursor, &row->record))
+            break;
+        size_t first_gap = SIZE_MAX;
+        for (struct walk walk = walk_row(study, row); step(&walk); row->width++) {
+            row->filled = walk.kind == VB_CELL_EMPTY ? row->filled : walk.column;
+            row->has_numbers |= is_number(walk.kind) || walk.kind == VB_CELL_LIST;
+            if (walk.kind <= VB_CELL_NULL && (walk.column > 1 || !walk.rest.at))
+                first_gap = MIN(first_gap, walk.column);
+            if (is_number(walk.kind))
+                count_marks(study, walk.cell);
+        }
+        row->has_gaps = first_gap <= row->filled;
+    }
+}
+
+static bool find_point(struct study *study, struct vb_error *error)
+{
+    enum vb_answer said = study->options->decimal_comma;
+    bool comma = said == VB_UNSAID ? study->commas > study->points : said == VB_YES;
+    study->plan.numbers.point = comma ? ',' : '.';
+    return !comma || said != VB_UNSAID || study->commas > study->commas_like_thousands ||
+           VB_BAD_USAGE(error,
+                        "%s: does the comma in numbers like 1,234 mark decimals or thousands? "
+                        "Write %s:decimal=comma for decimals; for thousands, save it without them",
+                        study->reader->file.path, study->reader->name);
+}
+
+static bool is_comment(const struct sample_row *row)
+{
+    return *row->record.text.at == '#';
+}
+
+/* Goes by the majority, so that a ragged first row is the one blamed. */
+static void find_width(struct study *study)
+{
+    size_t most = 0;
+    for (size_t i = 0; i < study->count; i++) {
+        size_t alike = 0, width = study->rows[i].width;
+        for (size_t j = i; width != study->width && j < study->count; j++)
+            alike += (study->rows[j].has_numbers && study->rows[j].width == width) *
+                     (is_comment(&study->rows[j]) ? 1 : MOST_SAMPLE_ROWS);
+        if (alike > most)
+            most = alike, study->width = width;
+    }
+    for (size_t i = 0; i < study->count; i++)
+        if (study->rows[i].has_numbers && study->rows[i].width == study->width)
+            study->plan.columns = MAX(study->plan.columns, study->rows[i].filled);
+}
+
+/* word2vec's first line has the number of rows and their dimension. */
+static bool read_counts(const struct study *study, uint64_t *rows, uint64_t *dim)
+{
+    if (study->plan.delimiter != ' ' || study->count < 2 || study->rows[0].width != 2 ||
+        study->rows[1].width <= 2)
+        return false;
+    struct walk walk = walk_row(study, &study->rows[0]);
+    for (uint64_t *count = rows; step(&walk); count = dim) {
+        if (walk.kind != VB_CELL_WHOLE || walk.value < 1 || walk.value > 0x1p53)
+            return false;
+        *count = (uint64_t)walk.value;
+    }
+    return true;
+}
+
+/* pandas numbers the columns of an array, which makes a header that reads as a row. */
+static enum vb_answer is_numbered_header(const struct study *study, const struct sample_row *row)
+{
+    size_t count = 0, first = 0;
+    bool labelled = false;
+    for (struct walk walk = walk_row(study, row); step(&walk) && walk.column <= row->filled;) {
+        if (!is_number(walk.kind) && walk.kind != VB_CELL_LIST) {
+            labelled |= vb_delimited_is_label(walk.cell);
+            continue;
+        }
+        first = count ? first : *walk.cell.at == '1';
+        char expected[24];
+        size_t length = g_snprintf(expected, sizeof expected, "%zu", first + count++);
+        if ((size_t)(walk.cell.end - walk.cell.at) != length ||
+            memcmp(walk.cell.at, expected, length) != 0)
+            return VB_NO;
+    }
+    return labelled && !first ? VB_YES : count > 1 ? VB_UNSAID : VB_NO;
+}
+
+/* Titles come before a header. Without one, a line as wide as the rest may be a row whose values
+ * are missing, and must not be passed over. */
+static bool find_header(struct study *study, struct vb_error *error)
+{
+    enum vb_answer said = study->options->header;
+    size_t first_wide = SIZE_MAX, i = 0;
+    for (; i < study->count; i++) {
+        const struct sample_row *row = &study->rows[i];
+        if (is_comment(row) && row->width != study->width)
+            continue;
+        first_wide = MIN(first_wide, row->has_numbers || row->width == study->width ? i : SIZE_MAX);
+        enum vb_answer is_header = row->filled >= study->plan.columns && !row->has_gaps;
+        if (row->has_numbers)
+            is_header = said == VB_UNSAID ? is_numbered_header(study, row) : said;
+        if (is_header == VB_UNSAID)
+            return VB_BAD_USAGE(error,
+                                "%s: line %" PRIu64 " counts up: is it a header or a vector? "
+                                "Write %s:header=yes or %s:header=no",
+                                study->reader->file.path, row->record.line, study->reader->name,
+                                study->reader->name);
+        if (is_header && said != VB_NO)
+            study->header = row;
+        if (study->header || row->has_numbers)
+            break;
+    }
+    study->first = study->header ? i + 1 : first_wide;
+    if (study->header)
+        study->plan.columns = MAX(study->plan.columns, study->header->filled);
+    return study->first < study->count ||
+           VB_FAIL(error, "%s: has no rows of numbers", study->reader->file.path);
+}
+
+static bool column_repeats(const struct study *study, size_t column)
+{
+    double seen[MOST_SAMPLE_ROWS];
+    size_t count = 0;
+    for (size_t i = study->first; i < study->count; i++) {
+        struct walk walk = walk_row(study, &study->rows[i]);
+        while (step(&walk) && walk.column <= column)
+            ;
+        for (size_t j = 0; walk.kind == VB_CELL_WHOLE && j < count; j++)
+            if (seen[j] == walk.value)
+                return true;
+        if (walk.kind == VB_CELL_WHOLE)
+            seen[count++] = walk.value;
+    }
+    return false;
+}
+
+/* Whole numbers in the first few columns may be ids. */
+static struct vb_column *describe_columns(const struct study *study)
+{
+    const size_t possible_ids = 8;
+    struct vb_column *columns = g_new0(struct vb_column, study->plan.columns);
+    for (size_t i = study->first; i < study->count; i++) {
+        struct walk walk = walk_row(study, &study->rows[i]);
+        while (study->rows[i].width == study->width && step(&walk) &&
+               walk.column <= study->plan.columns) {
+            struct vb_column *column = &columns[walk.column - 1];
+            column->example =
+                column->example.at == column->example.end ? walk.cell : column->example;
+            if (!column->kinds[walk.kind]++ && walk.kind == VB_CELL_LIST)
+                column->list_length = (size_t)walk.value;
+        }
+    }
+    struct vb_span names = study->header ? study->header->record.text : (struct vb_span){0};
+    if (names.at && is_comment(study->header)) /* as numpy.savetxt writes it */
+        names.at++;
+    for (size_t i = 0; i < study->plan.columns; i++) {
+        if (names.at)
+            columns[i].name = vb_delimited_cell(&names, study->plan.delimiter);
+        columns[i].repeats =
+            i < possible_ids && columns[i].kinds[VB_CELL_WHOLE] && column_repeats(study, i);
+    }
+    return columns;
+}
+
+void *vb_delimited_study(struct vb_reader *reader, const struct vb_text_options *options,
+                         struct vb_line_cursor *start, struct vb_error *error)
+{
+    g_autofree struct study *study = g_new0(struct study, 1);
+    struct vb_delimited_plan *plan = &study->plan;
+    study->reader = reader, study->options = options;
+    plan->numbers.dtype = reader->layout.dtype;
+    plan->delimiter = find_delimiter(start);
+    take_sample(study, with_delimiter(*start, plan->delimiter));
+    const char *wanted = options->columns;
+    uint64_t rows = 0, dim = 0;
+    if (read_counts(study, &rows, &dim)) {
+        reader->layout.rows = rows;
+        study->rows[0].has_numbers = false;
+        study->first = 1;
+    }
+    find_width(study);
+    if (study->first) {
+        plan->columns = dim + (study->width != dim);
+        wanted = wanted ? wanted : study->width == dim ? "1-" : "2-";
+    }
+    if (!plan->columns || plan->columns > MOST_COLUMNS) {
+        vb_error_set(error, VB_ERROR_FAILED,
+                     plan->columns ? "%s: is over the limit of 1,048,576 columns"
+                                   : "%s: has no rows of numbers, or a quote that is never closed",
+                     reader->file.path);
+        return NULL;
+    }
+    if (!find_point(study, error) || (!study->first && !find_header(study, error)))
+        return NULL;
+    g_autofree struct vb_column *columns = describe_columns(study);
+    if (!vb_delimited_pick_columns(reader, columns, wanted, plan, error))
+        return NULL;
+    reader->layout.dim = plan->dim;
+    *start = study->rows[study->first].before;
+    return g_memdup2(plan, sizeof *plan);
+}

@@ -1,0 +1,111 @@
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "formats/shards.h"
+
+/* VectorDBBench's names, then Hugging Face's and Spark's. The first that match are taken. */
+static const char *const folder_patterns[][6] = {
+    [VB_CONTENT_BASE] = {"train.parquet", "train-*.parquet", "shuffle_train.parquet",
+                         "shuffle_train-*.parquet", "part-*.parquet"},
+    [VB_CONTENT_QUERIES] = {"test.parquet", "test-*.parquet"},
+    [VB_CONTENT_NEIGHBORS] = {"neighbors.parquet"},
+};
+
+static int compare_naturally(const void *a, const void *b)
+{
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+static size_t add_matches(GPtrArray *names, const char *pattern, const char *tail)
+{
+    glob_t found = {0};
+    if (glob(pattern, GLOB_NOSORT, NULL, &found) == 0)
+        qsort(found.gl_pathv, found.gl_pathc, sizeof *found.gl_pathv, compare_naturally);
+    size_t count = found.gl_pathc;
+    for (size_t i = 0; i < count; i++)
+        g_ptr_array_add(names, g_strconcat(found.gl_pathv[i], tail, NULL));
+    globfree(&found);
+    return count;
+}
+
+/* A missing shard would move every later row. */
+static bool check_complete(const char *folder, const char *last, size_t count,
+                           struct vb_error *error)
+{
+    g_autofree char *base_name = g_path_get_basename(last);
+    const char *of = strstr(base_name, "-of-");
+    size_t expected = of ? strtoul(of + strlen("-of-"), NULL, 10) : 0;
+    return !expected || expected == count ||
+           VB_FAIL(error, "%s: has %zu of the %zu shards that %s belongs to", folder, count,
+                   expected, base_name);
+}
+
+static bool add_folder(GPtrArray *names, const char *folder, enum vb_content content,
+                       struct vb_error *error)
+{
+    g_autoptr(GString) literal = g_string_new(NULL);
+    for (const char *at = folder; *at; at++)
+        g_string_append_printf(literal, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
+    const char *const *patterns =
+        folder_patterns[content == VB_CONTENT_ANY ? VB_CONTENT_BASE : content];
+    for (size_t i = 0; patterns[i]; i++) {
+        g_autofree char *pattern = g_build_filename(literal->str, patterns[i], NULL);
+        size_t count = add_matches(names, pattern, "");
+        if (count)
+            return check_complete(folder, names->pdata[names->len - 1], count, error);
+    }
+    return VB_FAIL(
+        error,
+        "%s: cannot read: Is a directory, with no %s; name a file, or several with a quoted "
+        "pattern such as 'base-*.fvecs'",
+        folder, patterns[0]);
+}
+
+static bool add_name(GPtrArray *names, const char *name, enum vb_content content,
+                     struct vb_error *error)
+{
+    g_autofree char *path = vb_file_path(name);
+    if (g_file_test(path, G_FILE_TEST_IS_DIR))
+        return add_folder(names, path, content, error);
+    if (!strpbrk(path, "*?[") || g_file_test(path, G_FILE_TEST_EXISTS) ||
+        !add_matches(names, path, name + strlen(path)))
+        g_ptr_array_add(names, g_strdup(name));
+    return true;
+}
+
+static char **finish_list(GPtrArray *names)
+{
+    g_ptr_array_add(names, NULL);
+    return (char **)g_ptr_array_free(names, FALSE);
+}
+
+char **vb_shards_find(const char *name, enum vb_content content, struct vb_error *error)
+{
+    bool is_list = strchr(name, '\n') && !g_file_test(name, G_FILE_TEST_EXISTS);
+    g_auto(GStrv) parts =
+        is_list ? g_strsplit(name, "\n", -1) : g_strdupv((char *[]){(char *)name, NULL});
+    GPtrArray *names = g_ptr_array_new();
+    bool ok = true;
+    for (char **part = parts; ok && *part; part++)
+        ok = add_name(names, *part, content, error);
+    g_auto(GStrv) list = finish_list(names);
+    return ok ? g_steal_pointer(&list) : NULL;
+}
+
+char **vb_file_paths(const char *name, enum vb_content content)
+{
+    static const enum vb_content roles[] = {VB_CONTENT_BASE, VB_CONTENT_QUERIES,
+                                            VB_CONTENT_NEIGHBORS};
+    bool every_role = content == VB_CONTENT_ANY && g_file_test(name, G_FILE_TEST_IS_DIR);
+    GPtrArray *paths = g_ptr_array_new();
+    for (size_t i = 0; i < (every_role ? G_N_ELEMENTS(roles) : 1); i++) {
+        g_auto(GStrv) names =
+            vb_shards_find(name, every_role ? roles[i] : content, &(struct vb_error){0});
+        for (size_t j = 0; names && names[j]; j++)
+            g_ptr_array_add(paths, vb_file_path(names[j]));
+    }
+    if (!paths->len)
+        g_ptr_array_add(paths, vb_file_path(name));
+    return finish_list(paths);
+}
