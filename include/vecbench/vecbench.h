@@ -2,6 +2,7 @@
 #ifndef VECBENCH_VECBENCH_H
 #define VECBENCH_VECBENCH_H
 
+#include "vecbench/audit.h"
 #include "vecbench/engine.h"
 #include "vecbench/files.h"
 #include "vecbench/operator.h"

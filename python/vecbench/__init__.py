@@ -1,6 +1,7 @@
 """Vector files, exact nearest neighbours and recall, on NumPy arrays. See docs/python.md."""
 
 import ctypes
+import dataclasses
 import json
 import operator
 import os
@@ -16,9 +17,11 @@ from ._library import Error
 from ._operators import OperatorCase, save_cases
 
 __all__ = [
+    "Audit",
     "Error",
     "Neighbors",
     "OperatorCase",
+    "audit",
     "load_results",
     "read",
     "read_truth",
@@ -63,6 +66,16 @@ def _ids(source: ArrayLike | Neighbors | _Path, name: str) -> c.vb_neighbors:
     if isinstance(source, str | os.PathLike):
         source = read_truth(source)
     return to_neighbors(source.ids if isinstance(source, Neighbors) else source, None, name)
+
+
+def _set_filter(spec: ctypes.Structure, filter: ArrayLike | None, rows: int) -> None:
+    if filter is None:
+        return
+    mask = np.asarray(filter)
+    if mask.dtype != np.bool_ or mask.shape != (rows,):
+        raise Error(f"filter: expected {rows} booleans, got {mask.shape} of {mask.dtype}")
+    spec.owner = np.packbits(mask, bitorder="little")
+    spec.filter = spec.owner.ctypes.data
 
 
 def _read(path: _Path, role: str, rows: int | None, mmap: bool) -> NDArray[Any]:
@@ -114,12 +127,7 @@ def truth(
     spec = c.vb_truth_spec(
         _metric(metric), _count("k", k), _count("threads", threads, _MAX_THREADS)
     )
-    if filter is not None:
-        mask = np.asarray(filter)
-        if mask.dtype != np.bool_ or mask.shape != (rows.rows,):
-            raise Error(f"filter: expected {rows.rows} booleans, got {mask.shape} of {mask.dtype}")
-        bits = np.packbits(mask, bitorder="little")
-        spec.filter = bits.ctypes.data
+    _set_filter(spec, filter, rows.rows)
     neighbors = c.vb_neighbors()
     c.call("vb_truth", rows, _vectors(queries, "queries"), spec, neighbors)
     return from_neighbors(neighbors)
@@ -150,6 +158,57 @@ def recall(
     result = c.vb_recall()
     c.call("vb_recall", found, _ids(truth, "truth"), spec, result)
     return float(result.recall)
+
+
+@dataclasses.dataclass(frozen=True)
+class Audit:
+    """What `audit` found, as docs/audit.md describes it. It is true if the truth passed."""
+
+    passed: bool
+    k: int
+    checked: int
+    identical: int
+    tied: int
+    near_tied: int
+    wrong: int
+    wrong_distances: int
+    recall: float
+    cause: str | None
+    explanation: str | None
+    first_error: str | None
+    note: str | None
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+
+def audit(
+    truth: ArrayLike | Neighbors | _Path,
+    base: ArrayLike | _Path,
+    queries: ArrayLike | _Path,
+    metric: str,
+    *,
+    k: int | None = None,
+    sample: int | None = None,
+    seed: int = 1,
+    strict: bool = False,
+    threads: int | None = None,
+    filter: ArrayLike | None = None,
+) -> Audit:
+    """Checks a truth by exact search, for every query or for `sample` of them."""
+    if isinstance(truth, str | os.PathLike):
+        truth = read_truth(truth)
+    ids, distances = truth if isinstance(truth, Neighbors) else (truth, None)
+    rows = _vectors(base, "base")
+    spec = c.vb_audit_spec(_metric(metric), _count("k", k), _count("sample", sample), seed)
+    spec.threads, spec.strict = _count("threads", threads, _MAX_THREADS), strict
+    _set_filter(spec, filter, rows.rows)
+    found = c.vb_audit()
+    claimed = to_neighbors(ids, distances, "truth")
+    c.call("vb_audit", claimed, rows, _vectors(queries, "queries"), spec, found)
+    values = (getattr(found, field.name) for field in dataclasses.fields(Audit))
+    fields: list[Any] = [(v.decode() or None) if isinstance(v, bytes) else v for v in values]
+    return Audit(*fields)
 
 
 def load_results(path: _Path) -> list[dict[str, Any]]:

@@ -73,6 +73,36 @@ class vb_recall(ctypes.Structure):
     ]
 
 
+class vb_audit_spec(ctypes.Structure):
+    _fields_ = [
+        ("metric", c_int),
+        ("k", c_size_t),
+        ("sample", c_uint64),
+        ("seed", c_uint64),
+        ("threads", c_uint),
+        ("filter", c_void_p),
+        ("strict", c_bool),
+    ]
+
+
+class vb_audit(ctypes.Structure):
+    _fields_ = [
+        ("passed", c_bool),
+        ("k", c_size_t),
+        ("checked", c_uint64),
+        ("identical", c_uint64),
+        ("tied", c_uint64),
+        ("near_tied", c_uint64),
+        ("wrong", c_uint64),
+        ("wrong_distances", c_uint64),
+        ("recall", c_double),
+        ("cause", ctypes.c_char * 32),
+        ("explanation", ctypes.c_char * 512),
+        ("first_error", ctypes.c_char * 512),
+        ("note", ctypes.c_char * 512),
+    ]
+
+
 class vb_tensor(ctypes.Structure):
     _fields_ = [
         ("name", c_char_p),
@@ -112,6 +142,7 @@ _ARGUMENTS: dict[str, list[type]] = {
     "vb_neighbors_save": [_NEIGHBORS, c_int, c_char_p],
     "vb_truth": [_MATRIX, _MATRIX, POINTER(vb_truth_spec), _NEIGHBORS],
     "vb_recall": [_NEIGHBORS, _NEIGHBORS, POINTER(vb_recall_spec), POINTER(vb_recall)],
+    "vb_audit": [_NEIGHBORS, _MATRIX, _MATRIX, POINTER(vb_audit_spec), POINTER(vb_audit)],
     "vb_operator_cases_save": [c_char_p, POINTER(vb_operator_case), c_size_t],
     "vb_results_load": [POINTER(c_void_p), c_char_p],
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/matrix.h"
+#include "exact/audit.h"
 #include "exact/filtered.h"
 #include "measure/cache.h"
 #include "vecbench/files.h"
@@ -40,6 +41,22 @@ static bool fetch_or_compute(struct vb_query_set *set, const struct vb_vectors *
     return true;
 }
 
+/* Adds the likely cause to the refusal in `error`, and is false. */
+static bool explain(const struct vb_query_set *set, const struct vb_neighbors *given, size_t k,
+                    uint64_t sample, struct vb_error *error)
+{
+    const struct vb_audit_spec spec = {.metric = set->metric, .k = k, .sample = sample};
+    const struct vb_neighbors ids = {set->queries.rows, given->k, given->ids, NULL};
+    struct vb_audit audit;
+    struct vb_error ignored;
+    bool is_known =
+        vb_filtered_audit(&ids, set->base, &set->queries, &spec, &set->filter, &audit, &ignored) &&
+        !audit.passed;
+    g_autofree char *refusal = g_strdup(error->message);
+    return VB_FAIL(error, "%s. Likely cause: %s. Leave the truth out to have it computed", refusal,
+                   is_known ? audit.explanation : "another base, queries, metric or filter");
+}
+
 static bool read_given(struct vb_query_set *set, const char *path, size_t k, struct vb_error *error)
 {
     VB_AUTO_NEIGHBORS given = {0};
@@ -56,11 +73,12 @@ static bool read_given(struct vb_query_set *set, const char *path, size_t k, str
     for (uint64_t row = 0; row < set->truth.rows; row++)
         for (size_t i = 0; i < k; i++) {
             int64_t id = set->truth.ids[row * k + i] = given.ids[row * given.k + i];
-            if (id < lowest || id >= (int64_t)set->base->rows)
-                return VB_FAIL(error,
-                               "%s: row %" PRIu64 " has id %" PRId64 ", but %s has %" PRIu64
-                               " rows: this truth belongs to another base",
-                               path, row, id, set->base->name, set->base->rows);
+            if (id >= lowest && id < (int64_t)set->base->rows)
+                continue;
+            (void)VB_FAIL(error,
+                          "%s: row %" PRIu64 " has id %" PRId64 ", but %s has %" PRIu64 " rows",
+                          path, row, id, set->base->name, set->base->rows);
+            return explain(set, &given, k, least_checked_queries, error);
         }
     return true;
 }
@@ -80,12 +98,12 @@ static bool compare(const struct vb_query_set *whole, const struct vb_query_set 
     for (uint64_t row = 0; row < given->rows; row++)
         if (recalls[row] < 1 && !(recalls[worst] <= recalls[row]))
             worst = row;
-    return VB_FAIL(error,
-                   "%s: row %" PRIu64 " is not the %zu nearest under %s (of %" PRIu64
-                   " rows recomputed, it holds %.4g%% of the true neighbours): this truth belongs "
-                   "to another base, queries, metric or filter; leave it out to have it computed",
-                   path, vb_query_set_origin(whole, given->rows, worst), k,
-                   vb_metric_name(whole->metric), given->rows, 100 * recall.recall);
+    (void)VB_FAIL(error,
+                  "%s: row %" PRIu64 " is not the %zu nearest under %s (of %" PRIu64
+                  " rows recomputed, it holds %.4g%% of the true neighbours)",
+                  path, vb_query_set_origin(whole, given->rows, worst), k,
+                  vb_metric_name(whole->metric), given->rows, 100 * recall.recall);
+    return explain(sample, given, given->k, 0, error);
 }
 
 static bool spot_check(const struct vb_query_set *set, const char *path, struct vb_error *error)

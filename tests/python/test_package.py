@@ -214,3 +214,14 @@ def test_pip_installs_a_package_that_needs_no_checkout(tmp_path, monkeypatch):
     code = "import vecbench; print(vecbench.truth([[5], [1], [3]], [[0]], 2).ids.tolist())"
     result = run(sys.executable, "-c", code, env={"PYTHONPATH": os.fspath(site)}, cwd=tmp_path)
     assert result.stdout == "[[1, 2]]\n"
+
+
+def test_audit_passes_a_right_truth_and_explains_a_wrong_one(vb, tmp_path):
+    ids, distances = nearest(BASE, QUERIES, 5)
+    found = vb.audit(vb.Neighbors(ids, np.sqrt(distances)), BASE, QUERIES, "l2")
+    assert found and found.identical == 30 and "not squared" in found.note and found.cause is None
+    found = vb.audit(save(tmp_path / "t.ivecs", ids + 1), BASE, QUERIES, "l2", sample=25)
+    assert not found and (found.wrong, found.cause) == (25, "ids-from-1")
+    early = np.arange(2000) < 700
+    assert vb.audit(nearest(BASE[:700], QUERIES, 5)[0], BASE, QUERIES, "l2", filter=early)
+    assert vb.audit(ids, BASE, QUERIES, "l2", filter=early).cause == "filter"
