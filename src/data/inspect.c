@@ -13,15 +13,23 @@ struct row_set {
     uint64_t count;
 };
 
-static bool insert(const struct vb_matrix *slots, XXH128_hash_t hash)
+/* The slot that holds the hash, or else the free one where it belongs. */
+static XXH128_hash_t *find_slot(const struct vb_matrix *slots, XXH128_hash_t hash)
 {
     XXH128_hash_t *slot = slots->data;
     uint64_t mask = slots->rows - 1, at = hash.low64 & mask;
     for (; slot[at].low64 | slot[at].high64; at = (at + 1) & mask)
         if (slot[at].low64 == hash.low64 && slot[at].high64 == hash.high64)
-            return false;
-    slot[at] = hash;
-    return true;
+            break;
+    return slot + at;
+}
+
+static bool insert(const struct vb_matrix *slots, XXH128_hash_t hash)
+{
+    XXH128_hash_t *slot = find_slot(slots, hash);
+    bool is_new = !(slot->low64 | slot->high64);
+    *slot = hash;
+    return is_new;
 }
 
 static bool make_room(struct row_set *set, uint64_t more, struct vb_error *error)
@@ -67,6 +75,28 @@ static void inspect_block(const struct vb_matrix *block, struct row_set *seen,
     }
 }
 
+static bool count_queries_in(const struct row_set *seen, const struct vb_reader *base,
+                             const struct vb_matrix *queries, uint64_t *count,
+                             struct vb_error *error)
+{
+    VB_AUTO_MATRIX row = {0};
+    if (queries->dim != base->dim)
+        return VB_FAIL(error, "%s: rows have %zu dimensions, but those of %s have %zu",
+                       queries->name, queries->dim, base->name, base->dim);
+    if (!vb_matrix_alloc(&row, 1, base->dim, base->dtype, error))
+        return false;
+    for (uint64_t i = 0; i < queries->rows; i++) {
+        struct vb_matrix query = vb_matrix_slice(queries, i, 1);
+        struct vb_error no_fit; /* then it equals no row */
+        if (!vb_convert_rows(&query, i, &row, &(struct vb_conversion){0}, &no_fit))
+            continue;
+        clear_negative_zeros(row.data, row.dim, row.dtype);
+        const XXH128_hash_t *slot = find_slot(&seen->slots, XXH3_128bits(row.data, row.stride));
+        *count += slot->low64 || slot->high64;
+    }
+    return true;
+}
+
 /* An HDF5 file with none of the usual names is described by its first dataset. */
 static bool open_any(struct vb_reader *reader, const char *name, char **first_dataset,
                      struct vb_inspection *inspection, struct vb_error *error)
@@ -85,8 +115,9 @@ static bool open_any(struct vb_reader *reader, const char *name, char **first_da
     return vb_reader_open(reader, *first_dataset, VB_CONTENT_ANY, 0, error);
 }
 
-bool vb_inspect(const char *name, const struct vb_progress *progress,
-                struct vb_inspection *inspection, struct vb_error *error)
+bool vb_inspect(const char *name, const struct vb_matrix *queries,
+                const struct vb_progress *progress, struct vb_inspection *inspection,
+                struct vb_error *error)
 {
     *inspection = (struct vb_inspection){0};
     g_autofree char *first_dataset = NULL;
@@ -114,6 +145,8 @@ bool vb_inspect(const char *name, const struct vb_progress *progress,
     inspection->hash = vb_hasher_finish(hasher);
     inspection->rows = reader.position;
     inspection->duplicate_rows = reader.position - seen.count;
+    ok = ok && (!queries ||
+                count_queries_in(&seen, &reader, queries, &inspection->queries_in_base, error));
     vb_matrix_free(&seen.slots);
     return ok;
 }

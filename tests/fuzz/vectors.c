@@ -20,7 +20,7 @@ static void read_as_vectors(const char *path)
     struct vb_inspection streamed;
     bool loads = vb_matrix_load(&loaded, path, VB_ROLE_ANY, 0, &error);
     bool maps = vb_matrix_map(&mapped, path, VB_ROLE_ANY, 0, &error);
-    bool streams = vb_inspect(path, NULL, &streamed, &error);
+    bool streams = vb_inspect(path, NULL, NULL, &streamed, &error);
     bool starts = vb_matrix_load(&prefix, path, VB_ROLE_ANY, 2, &error);
     uint64_t hash = maps ? vb_matrix_hash(&mapped) : 0;
     if (loads) {
