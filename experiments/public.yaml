@@ -1,5 +1,6 @@
-# The usual public sets, to check what generated data showed. vecbench does not download them: put
-# those that you want in one folder, and name it and them:
+# The usual public sets, to check what generated data showed. To have one fetched, name it:
+#   vecbench run experiments/public.yaml -o public --with public=sift-1m
+# If you have the files already, put them in one folder, and name it and them:
 #   vecbench run experiments/public.yaml -o public --with data=FOLDER --dataset sift-1m,glove-100
 name: public
 variables:

@@ -10,9 +10,11 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 @pytest.fixture(autouse=True, scope="session")
 def private_cache(tmp_path_factory):
-    """Keeps the tests out of the user's cache."""
+    """Keeps the tests out of the user's cache, and away from the catalogue's addresses."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("VECBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("VECBENCH_MIRROR", str(tmp_path_factory.mktemp("empty-mirror")))
+        patch.delenv("VECBENCH_CATALOGUE", raising=False)
         yield
 
 

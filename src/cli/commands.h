@@ -11,10 +11,10 @@
     X(doctor) \
     \
     /* data */ \
-    X(data_info) X(data_convert) X(data_sample) X(data_generate) X(data_embed) \
+    X(data_info) X(data_convert) X(data_sample) X(data_generate) X(data_list) X(data_fetch) X(data_embed) \
     \
     /* truth */ \
-    X(truth) X(recall) \
+    X(truth) X(audit) X(recall) \
     \
     /* measuring */ \
     X(bench) X(serve) X(child) \

@@ -232,17 +232,26 @@ static bool apply(struct vb_yaml *root, const char *change, struct vb_error *err
     return refuse_name(key, maps, error);
 }
 
-/* With another base, the keys that described the old one no longer hold. */
-static void forget_old_data(struct vb_yaml *root)
+/* With other data, the keys that described the old no longer hold. */
+static void forget_keys(struct vb_yaml *root, const char *const *keys)
 {
-    static const char *const keys[] = {"name", "query", "truth", "generate", "dim", "attributes"};
     const struct vb_yaml *datasets = vb_yaml_get(root, "datasets");
-    for (size_t k = 0; k < G_N_ELEMENTS(keys); k++) {
+    for (size_t k = 0; keys[k]; k++) {
         for (size_t i = 0; i < datasets->count; i++)
             remove_key(datasets->items[i], keys[k]);
         if (strcmp(keys[k], "name") != 0)
             remove_key(root, keys[k]);
     }
+}
+
+static void forget_old_data(struct vb_yaml *root, const char *change)
+{
+    bool is_public = g_str_has_prefix(change, "public=");
+    if (is_public || g_str_has_prefix(change, "base="))
+        forget_keys(root, (const char *[]){"name", "query", "truth", "generate", "dim",
+                                           "attributes", "public", NULL});
+    if (is_public)
+        forget_keys(root, (const char *[]){"base", "hold-out", "metric", NULL});
 }
 
 bool vb_experiment_change(struct vb_experiment *experiment, const struct vb_changes *changes,
@@ -251,12 +260,12 @@ bool vb_experiment_change(struct vb_experiment *experiment, const struct vb_chan
     struct vb_yaml *root = experiment->root;
     if (!keep_only(vb_yaml_get(root, "engines"), (const char *[]){"engine", "label", NULL},
                    &changes->engines, "engine", error) ||
-        !keep_only(vb_yaml_get(root, "datasets"), (const char *[]){"name", "generate", NULL},
-                   &changes->datasets, "dataset", error))
+        !keep_only(vb_yaml_get(root, "datasets"),
+                   (const char *[]){"name", "generate", "public", NULL}, &changes->datasets,
+                   "dataset", error))
         return false;
     for (size_t i = 0; i < changes->with.count; i++)
-        if (g_str_has_prefix(changes->with.items[i], "base="))
-            forget_old_data(root);
+        forget_old_data(root, changes->with.items[i]);
     for (size_t i = 0; i < changes->with.count; i++)
         if (!apply(root, changes->with.items[i], error))
             return false;

@@ -11,6 +11,8 @@
 #include "base/random.h"
 #include "data/generate.h"
 #include "data/sample.h"
+#include "experiment/public_source.h"
+#include "formats/neighbors.h"
 #include "formats/rows.h"
 #include "measure/cache.h"
 
@@ -48,11 +50,30 @@ static bool inspect_files(struct vb_data_source *source, struct vb_error *error)
                                             spec->query, query.dim, spec->base, base.dim);
 }
 
+static bool inspect_public(struct vb_data_source *source, struct vb_error *error)
+{
+    struct vb_source_spec *spec = &source->spec;
+    if (spec->base || spec->query || spec->hold_out || spec->generate >= 0 || spec->dim)
+        return VB_BAD_USAGE(error, "a public set has its own vectors and queries, so it takes no "
+                                   "'base', 'query', 'hold-out', 'generate' or 'dim'");
+    const struct vb_public_source *found = source->public_set =
+        vb_public_source_new(spec->public_set, spec->rows, spec->cache, error);
+    if (!found)
+        return false;
+    spec->base = found->base, spec->query = found->query;
+    source->rows = found->rows, source->query_rows = found->set->query_rows;
+    source->dim = found->set->dim, source->dtype = found->set->dtype;
+    return true;
+}
+
 static bool inspect(struct vb_data_source *source, struct vb_error *error)
 {
     const struct vb_source_spec *spec = &source->spec;
+    if (spec->public_set)
+        return inspect_public(source, error);
     if ((spec->generate >= 0) == (spec->base != NULL))
-        return VB_BAD_USAGE(error, "a dataset has either 'base' or 'generate'");
+        return VB_BAD_USAGE(error,
+                            "a dataset has either 'base' or 'generate', or names a 'public' set");
     if (spec->base && spec->dim)
         return VB_BAD_USAGE(error, "'dim' is for generated data; a file has its own");
     if (spec->query && spec->hold_out)
@@ -75,10 +96,19 @@ struct vb_data_source *vb_data_source_new(const struct vb_source_spec *spec, str
 
 void vb_data_source_free(struct vb_data_source *source)
 {
+    vb_public_source_free(source->public_set);
     g_free(source->identity);
     g_free(source->base);
     g_free(source->query);
     g_free(source);
+}
+
+bool vb_data_source_metric(const struct vb_data_source *source, enum vb_metric *metric)
+{
+    if (!source->public_set)
+        return source->spec.base && vb_file_metric(source->spec.base, metric);
+    *metric = source->public_set->set->metric;
+    return true;
 }
 
 char *vb_hash_named_file(const char *cache, const char *name, struct vb_error *error)
@@ -116,6 +146,11 @@ bool vb_data_source_identify(struct vb_data_source *source, struct vb_error *err
     const struct vb_source_spec *spec = &source->spec;
     if (source->identity)
         return true;
+    if (source->public_set) {
+        source->identity = vb_public_source_identity(source->public_set);
+        source->base = g_strdup(spec->base), source->query = g_strdup(spec->query);
+        return true;
+    }
     g_autofree char *base = spec->base ? vb_hash_named_file(spec->cache, spec->base, error)
                                        : hash_generator(spec, error);
     g_autofree char *query =
@@ -134,6 +169,9 @@ bool vb_data_source_identify(struct vb_data_source *source, struct vb_error *err
 
 static bool is_ready(const struct vb_data_source *source)
 {
+    const struct vb_public_source *fetched = source->public_set;
+    if (fetched)
+        return vb_is_fetched(fetched->set, fetched->rows, fetched->folder);
     return source->spec.query || (source->base && g_file_test(source->base, G_FILE_TEST_EXISTS) &&
                                   g_file_test(source->query, G_FILE_TEST_EXISTS));
 }
@@ -209,8 +247,11 @@ static bool make_files(const struct vb_data_source *source, struct vb_error *err
                              source->query_rows, error);
 }
 
-bool vb_data_source_prepare(const struct vb_data_source *source, struct vb_error *error)
+bool vb_data_source_prepare(const struct vb_data_source *source, const struct vb_progress *progress,
+                            struct vb_error *error)
 {
+    if (source->public_set)
+        return vb_public_source_fetch(source->public_set, progress, error);
     if (is_ready(source))
         return true;
     g_autofree char *folder = g_path_get_dirname(source->base);

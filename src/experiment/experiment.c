@@ -15,6 +15,10 @@ const struct vb_option vb_dataset_keys[] = {
     {.name = "name", .type = VB_OPTION_TEXT, .offset = EXTRA(name), .help = "for the report"},
     {.name = "base", .type = VB_OPTION_TEXT, .offset = EXTRA(source.base), .help = "the vectors"},
     {.name = "query", .type = VB_OPTION_TEXT, .offset = EXTRA(source.query), .help = "the queries"},
+    {.name = "public",
+     .type = VB_OPTION_TEXT,
+     .offset = EXTRA(source.public_set),
+     .help = "a set of 'vecbench data list'"},
     {.name = "hold-out",
      .type = VB_OPTION_COUNT,
      .offset = EXTRA(source.hold_out),
@@ -168,6 +172,15 @@ static void restore_null_engine(struct vb_yaml *names)
     }
 }
 
+/* A word with no suffix is no vector file, and so names a public set, unless it is a folder. */
+static bool names_public_set(const struct vb_yaml *entry)
+{
+    g_autofree char *folder = g_path_get_dirname(entry->file);
+    g_autofree char *path = g_build_filename(folder, entry->text, NULL);
+    return g_regex_match_simple("^[\\w-]+(?<!-ubyte)$", entry->text, 0, 0) &&
+           !g_file_test(path, G_FILE_TEST_EXISTS);
+}
+
 /* One entry stands for a list of one, and a bare word for `short_key: word`. */
 static bool check_entries(struct vb_yaml *root, const char *section, const char *short_key,
                           enum level level, struct vb_error *error)
@@ -181,7 +194,8 @@ static bool check_entries(struct vb_yaml *root, const char *section, const char 
     for (size_t i = 0; i < list->count; i++) {
         struct vb_yaml *entry = list->items[i];
         if (entry->text)
-            wrap(entry, VB_YAML_MAP, short_key);
+            wrap(entry, VB_YAML_MAP,
+                 level == DATASET && names_public_set(entry) ? "public" : short_key);
         if (level == ENGINE && entry->kind == VB_YAML_MAP && !vb_yaml_get(entry, "engine")) {
             bool known = check_keys(entry, level, error);
             g_autofree char *cause = g_strdup(known ? "" : error->message);

@@ -7,7 +7,6 @@
 #include "base/options.h"
 #include "base/suggest.h"
 #include "engines/registry.h"
-#include "formats/neighbors.h"
 
 enum axis_kind {
     VARIABLE,
@@ -244,7 +243,7 @@ static bool set_metric(const struct matrix *matrix, struct vb_planned_case *plan
     enum vb_metric metric = VB_L2;
     if (find_value(matrix, KEY, "metric"))
         return true;
-    if (!planned->extras.source.base || !vb_file_metric(planned->extras.source.base, &metric))
+    if (!vb_data_source_metric(planned->source, &metric))
         return VB_BAD_USAGE(matrix->error,
                             "the dataset needs a metric: l2, ip, cosine, l1 or hamming");
     planned->spec.metric = (int)metric;

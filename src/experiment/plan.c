@@ -34,14 +34,16 @@ void vb_plan_free(struct vb_plan *plan)
 /* The plan's text is interned, so equal names have equal addresses. */
 static char *source_key(const struct vb_source_spec *spec)
 {
-    return g_strdup_printf("%p %p %p %d %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64,
-                           (void *)spec->base, (void *)spec->query, (void *)spec->cache,
-                           spec->generate, spec->hold_out, spec->dim, spec->query_rows, spec->seed,
-                           spec->rows);
+    return g_strdup_printf(
+        "%p %p %p %p %d %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64,
+        (void *)spec->base, (void *)spec->query, (void *)spec->cache, (void *)spec->public_set,
+        spec->generate, spec->hold_out, spec->dim, spec->query_rows, spec->seed, spec->rows);
 }
 
 static const char *default_name(struct vb_plan *plan, const struct vb_source_spec *spec)
 {
+    if (spec->public_set)
+        return spec->public_set;
     if (!spec->base)
         return vb_data_kind_names[spec->generate];
     g_autofree char *file = g_path_get_basename(spec->base);

@@ -187,7 +187,7 @@ static bool admit(struct scheduler *scheduler, size_t position, bool index_is_ca
         end_with_passes(scheduler, position, NULL);
     else if (is_late)
         end_unmeasured(scheduler, position, "timeout", "the time ran out before its turn");
-    else if (!vb_data_source_prepare(planned->source, &why))
+    else if (!vb_data_source_prepare(planned->source, scheduler->options->progress, &why))
         end_unmeasured(scheduler, position, "failed", why.message);
     return scheduler->passes_left[position] > 0;
 }
