@@ -24,4 +24,12 @@ static inline uint64_t vb_round_up(uint64_t value, uint64_t step)
     return vb_divide_up(value, step) * step;
 }
 
+/* Asks for one of `parts` equal parts of some memory, so that a loop can fetch it as it works. */
+static inline void vb_prefetch_part(const void *memory, size_t size, size_t part, size_t parts)
+{
+    size_t step = vb_round_up(vb_divide_up(size, parts), 64);
+    for (size_t at = part * step; at < size && at < (part + 1) * step; at += 64)
+        __builtin_prefetch((const char *)memory + at, 0, 2);
+}
+
 #endif

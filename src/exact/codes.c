@@ -63,7 +63,7 @@ bool vb_codes_calibrate(struct vb_exact_index *index, struct vb_error *error)
     };
     if (index->mode == VB_SCALED_INT8 || index->metric == VB_HAMMING)
         return true;
-    float *sample = vb_take_sample(&index->base, index->metric, &count, error);
+    float *sample = vb_take_sample(&index->base, index->metric, VB_SAMPLE_ROWS, &count, error);
     if (!sample)
         return false;
     if (count && !fit_whole_bytes(index, sample, count)) {
@@ -87,18 +87,25 @@ enum vb_code_sum vb_codes_sum(const struct vb_exact_index *index)
     return index->mode == VB_SCALED_INT8 ? VB_CODE_PRODUCT : VB_CODE_FAST_PRODUCT;
 }
 
+static int32_t total_of(const uint8_t *codes, size_t count, bool is_signed)
+{
+    int32_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += is_signed ? (codes[i] ^ 128) - 128 : codes[i];
+    return total;
+}
+
+int32_t vb_strip_put(uint8_t *strip, size_t r, const uint8_t *codes, size_t words)
+{
+    for (size_t word = 0; word < words; word++)
+        memcpy(strip + 4 * (word * VB_STRIP + r), codes + 4 * word, 4);
+    return total_of(codes, 4 * words, true);
+}
+
 /* Keys for l2 and cosine are |b|^2 / 2 - q.b, and for ip just -q.b. */
 static bool key_has_norm(const struct vb_exact_index *index)
 {
     return index->metric == VB_L2 || (index->metric == VB_COSINE && index->mode != VB_SCALED_INT8);
-}
-
-static int32_t total_of(const struct vb_exact_index *index, const uint8_t *codes, bool is_signed)
-{
-    int32_t total = 0;
-    for (size_t i = 0; i < index->base.dim; i++)
-        total += is_signed ? (codes[i] ^ 128) - 128 : codes[i];
-    return total;
 }
 
 /* `drift` bounds the distance from the centred float32 vector to the one in exact arithmetic. */
@@ -156,7 +163,7 @@ bool vb_codes_encode_row(const struct vb_exact_index *index, uint64_t row, struc
             error.residual = error.slack = 0;
         scale = quantized.scale;
         if (index->metric == VB_L1) /* |q - b| = q + b - 2 min(q, b) */
-            bias = scale * (float)total_of(index, codes, false);
+            bias = scale * (float)total_of(codes, index->base.dim, false);
         else if (key_has_norm(index))
             bias = quantized.squared_norm / 2 - error.slack;
         if (index->metric == VB_COSINE && key_has_norm(index) && floats.length == 0)
@@ -204,8 +211,7 @@ struct vb_bound vb_codes_encode_query(const struct vb_exact_index *index,
 
     struct vb_quantizer quantizer = query_quantizer(index, floats);
     struct vb_quantized quantized = kernels->quantize(&quantizer, floats.values, dim, codes);
-    int32_t total = total_of(index, codes, index->metric != VB_L1);
-    struct vb_bound bound = {.gain = 1, .scale = quantized.scale, .code_total = total};
+    struct vb_bound bound = {.gain = 1, .scale = quantized.scale};
     if (index->mode == VB_SCALED_INT8)
         return bound;
 
@@ -218,7 +224,7 @@ struct vb_bound vb_codes_encode_query(const struct vb_exact_index *index,
         /* A residual's L1 norm is at most sqrt(dim) times its length. */
         bound.scale = 2;
         bound.residual = 0;
-        bound.offset = -(double)quantized.scale * total;
+        bound.offset = -(double)quantized.scale * total_of(codes, dim, false);
         bound.norm = sqrtf((float)dim) * (1 + 0x1p-20F);
         bound.slack = bound.norm * error.residual + 0x1p-20F * 255 * (float)dim * quantized.scale;
     } else if (index->metric == VB_IP) {

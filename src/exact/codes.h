@@ -21,6 +21,9 @@ struct vb_bound vb_codes_encode_query(const struct vb_exact_index *index,
                                       const struct vb_probe *probe, struct vb_floats floats,
                                       uint8_t *codes);
 
+/* Writes row `r` of a strip's codes, and returns their total as signed numbers. */
+int32_t vb_strip_put(uint8_t *strip, size_t r, const uint8_t *codes, size_t words);
+
 enum vb_code_sum vb_codes_sum(const struct vb_exact_index *index);
 
 #endif

@@ -38,7 +38,6 @@ struct vb_bound {
     double gain, offset; /* key = distance * gain + offset */
     float scale;
     float norm, residual, slack;
-    int32_t code_total;
     bool lossless; /* estimates below 2^23 are the keys themselves */
 };
 

@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "exact/codes.h"
+#include "exact/sample.h"
 
 enum {
     MIN_VALUES_PER_THREAD = 1 << 17
@@ -109,10 +110,12 @@ bool vb_exact_build(struct vb_exact_index *index, const struct vb_matrix *base, 
     if (base->rows > UINT32_MAX)
         return VB_UNSUPPORTED(error, "%s: one index holds at most %" PRIu32 " rows",
                               vb_matrix_label(base, "base"), UINT32_MAX);
-    if (allocate(index, error) && build_panels(index, threads, error))
-        return true;
-    vb_exact_free(index);
-    return false;
+    if (!allocate(index, error) || !build_panels(index, threads, error)) {
+        vb_exact_free(index);
+        return false;
+    }
+    index->shuffled = index->errors && vb_seems_shuffled(&index->base);
+    return true;
 }
 
 void vb_exact_free(struct vb_exact_index *index)

@@ -38,6 +38,7 @@ struct vb_exact_index {
     struct vb_quantizer quantizer;
     bool whole_bytes; /* rows are small whole numbers, as far as a sample shows */
     bool lossless;    /* every row's codes hold it exactly */
+    bool shuffled;    /* as far as a sample shows, rows lie in no order */
 };
 
 /* Checks every value. `base` must outlive the index, and its row 0 gets the id `first_id`. */
@@ -52,7 +53,7 @@ uint64_t vb_exact_bytes(const struct vb_exact_index *index);
 /* The most that any index adds to one row. Streaming sizes its blocks by this. */
 static inline size_t vb_exact_row_bytes(size_t dim)
 {
-    return dim + 32;
+    return dim + dim / 2 + 48; /* codes, a sketch, and the terms of both */
 }
 
 #endif

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "exact/codes.h"
+#include "exact/sift.h"
 
 enum {
     BLOCK_BYTES = 192 << 10 /* codes that stay in cache while every strip passes over them */
@@ -14,7 +15,15 @@ struct scan {
     const struct vb_workbench *bench;
     const struct vb_scan_range *range;
     struct vb_panels panels;
-    float doubt; /* a guess is the estimate plus this share of its error bound */
+    float doubt;        /* a guess is the estimate plus this share of its error bound */
+    float share_of_row; /* of the range, if rows lie in no order; otherwise 1 */
+};
+
+/* A strip of queries on its way through the rows. */
+struct lane {
+    struct vb_strip strip;
+    struct vb_shortlist **lists;
+    size_t sift_from; /* the panel before which its limits are too high for sketches to pay */
 };
 
 static size_t strip_bytes(const struct vb_exact_index *index)
@@ -22,10 +31,10 @@ static size_t strip_bytes(const struct vb_exact_index *index)
     return index->words * sizeof(uint32_t[VB_STRIP]);
 }
 
-size_t vb_scan_codes_scratch(const struct vb_exact_index *index, size_t count)
+size_t vb_scan_codes_scratch(const struct vb_exact_index *index, size_t count, bool sketched)
 {
-    return vb_divide_up(count, VB_STRIP) * (sizeof(struct vb_strip) + strip_bytes(index)) +
-           4 * index->words;
+    return vb_divide_up(count, VB_STRIP) * (sizeof(struct lane) + strip_bytes(index)) +
+           (sketched ? vb_sieve_scratch(index, count) : 4 * index->words);
 }
 
 static float strip_limit(const struct vb_shortlist *list)
@@ -33,21 +42,22 @@ static float strip_limit(const struct vb_shortlist *list)
     return list->gave_up ? -INFINITY : list->limit + list->bound.slack;
 }
 
-static void make_strip(struct vb_strip *strip, struct vb_shortlist **lists, size_t count,
-                       const struct vb_workbench *bench, uint8_t *codes, uint8_t *row_codes)
+/* Each query's codes are also left in `row_codes`, `row_stride` apart. */
+static void make_lane(struct lane *lane, struct vb_shortlist **lists, size_t count,
+                      const struct vb_workbench *bench, uint8_t *codes, uint8_t *row_codes,
+                      size_t row_stride)
 {
     const struct vb_exact_index *index = bench->index;
-    *strip = (struct vb_strip){.codes = codes, .count = count};
+    struct vb_strip *strip = &lane->strip;
+    *lane = (struct lane){.strip = {.codes = codes, .count = count}, .lists = lists};
     memset(codes, 0, strip_bytes(index));
     for (size_t r = count; r < VB_STRIP; r++)
         strip->limit[r] = -INFINITY;
-    for (size_t r = 0; r < count; r++) {
+    for (size_t r = 0; r < count; r++, row_codes += row_stride) {
         struct vb_shortlist *list = lists[r];
         struct vb_bound bound = vb_codes_encode_query(index, &list->probe, list->floats, row_codes);
         vb_shortlist_start(list, bench, bound, index->errors != NULL);
-        for (size_t word = 0; word < index->words; word++)
-            memcpy(codes + 4 * (word * VB_STRIP + r), row_codes + 4 * word, 4);
-        strip->code_total[r] = bound.code_total;
+        strip->code_total[r] = vb_strip_put(codes, r, row_codes, index->words);
         strip->scale[r] = bound.scale;
         strip->norm[r] = bound.norm;
         strip->residual[r] = bound.residual;
@@ -55,74 +65,163 @@ static void make_strip(struct vb_strip *strip, struct vb_shortlist **lists, size
     }
 }
 
-static void add_hits(const struct scan *scan, struct vb_shortlist *list, uint32_t first,
-                     uint64_t mask, const float *estimates)
+static inline void add_hit(const struct scan *scan, struct vb_shortlist *list,
+                           struct vb_bound bound, uint32_t row, float estimate)
 {
     const struct vb_row_error *errors = scan->bench->index->errors;
-    struct vb_bound bound = list->bound;
-    for (; mask; mask &= mask - 1) {
-        uint32_t i = (uint32_t)__builtin_ctzll(mask);
-        struct vb_row_error row = errors ? errors[first + i] : (struct vb_row_error){0};
-        float error = bound.norm * row.residual + bound.residual * row.norm;
-        /* The row's slack is already taken off its estimate. */
-        vb_shortlist_add(list, first + i, estimates[i] - error - bound.slack,
-                         estimates[i] + scan->doubt * error + (2 * row.slack + bound.slack));
+    struct vb_row_error of_row = errors ? errors[row] : (struct vb_row_error){0};
+    float error = bound.norm * of_row.residual + bound.residual * of_row.norm;
+    /* The row's slack is already taken off its estimate. */
+    vb_shortlist_add(list, row, estimate - error - bound.slack,
+                     estimate + scan->doubt * error + (2 * of_row.slack + bound.slack));
+}
+
+/* No row from `end` on has been seen yet. */
+static void prune_if_full(const struct scan *scan, struct lane *lane, size_t r, uint64_t end)
+{
+    struct vb_shortlist *list = lane->lists[r];
+    if (list->count >= list->prune_at) {
+        uint64_t seen = end - scan->range->first;
+        vb_shortlist_prune(list, scan->bench, seen, MIN(1, (float)seen * scan->share_of_row));
+        lane->strip.limit[r] = strip_limit(list);
     }
 }
 
-static void scan_block(const struct scan *scan, struct vb_strip *strip, struct vb_shortlist **lists,
-                       size_t first, size_t end)
+static uint64_t real_rows(const struct vb_scan_range *range, size_t panel)
+{
+    uint64_t left = range->end - panel * VB_PANEL;
+    return left < VB_PANEL ? (UINT64_C(1) << left) - 1 : UINT64_MAX;
+}
+
+static void scan_tiles(const struct scan *scan, struct lane *lane, size_t first, size_t end)
 {
     const struct vb_kernels *kernels = vb_kernels();
+    const struct vb_strip *strip = &lane->strip;
     enum vb_code_sum sum = vb_codes_sum(scan->bench->index);
     _Alignas(64) struct vb_hits hits;
     for (size_t p = first; (p = kernels->screen(sum, strip, &scan->panels, p, end, &hits)) < end;
          p++) {
-        uint64_t row = p * VB_PANEL, left = scan->range->end - row;
-        uint64_t real_rows = left < VB_PANEL ? (UINT64_C(1) << left) - 1 : UINT64_MAX;
+        uint64_t row = p * VB_PANEL, real = real_rows(scan->range, p);
         unsigned with_hits = 0;
         for (unsigned r = 0; r < strip->count; r++)
             with_hits |= (unsigned)(hits.mask[r] != 0) << r;
         for (; with_hits; with_hits &= with_hits - 1) {
             int r = __builtin_ctz(with_hits);
-            struct vb_shortlist *list = lists[r];
-            add_hits(scan, list, row, hits.mask[r] & real_rows, hits.estimate[r]);
-            if (list->count >= list->prune_at) {
-                vb_shortlist_prune(list, scan->bench, row - scan->range->first);
-                strip->limit[r] = strip_limit(list);
+            struct vb_shortlist *list = lane->lists[r];
+            struct vb_bound bound = list->bound;
+            for (uint64_t mask = hits.mask[r] & real; mask; mask &= mask - 1) {
+                int i = __builtin_ctzll(mask);
+                add_hit(scan, list, bound, row + i, hits.estimate[r][i]);
             }
+            prune_if_full(scan, lane, r, row + VB_PANEL);
         }
     }
 }
 
-static bool all_gave_up(struct vb_shortlist **lists, size_t count)
+/* The test that the screen kernel makes of a tile, for the pairs that a sieve has left. */
+static void add_survivors(const struct scan *scan, struct lane *lane, const struct vb_sieve *sieve,
+                          size_t count)
 {
-    for (size_t r = 0; r < count; r++)
-        if (!lists[r]->gave_up)
+    const struct vb_strip *strip = &lane->strip;
+    float limit[VB_STRIP];
+    for (size_t r = 0; r < VB_STRIP; r++)
+        limit[r] = strip->limit[r] +
+                   (strip->norm[r] * sieve->max_residual + strip->residual[r] * sieve->max_norm);
+    for (size_t i = 0; i < count; i++) {
+        size_t row = sieve->pairs[i].row, r = sieve->pairs[i].query;
+        float estimate =
+            sieve->bias[row] - (float)sieve->sums[i] * sieve->scale[row] * strip->scale[r];
+        if (G_LIKELY(estimate > limit[r]))
+            continue;
+        add_hit(scan, lane->lists[r], lane->lists[r]->bound, sieve->first * VB_PANEL + row,
+                estimate);
+        prune_if_full(scan, lane, r, (sieve->first + sieve->panels) * VB_PANEL);
+    }
+}
+
+static bool all_gave_up(const struct lane *lane)
+{
+    for (size_t r = 0; r < lane->strip.count; r++)
+        if (!lane->lists[r]->gave_up)
             return false;
     return true;
+}
+
+/* Between visits, a list falls out of cache: asks for this lane's ends and the next one's heads. */
+static void fetch_lists(const struct lane *lane, const struct lane *next)
+{
+    for (size_t r = 0; r < lane->strip.count; r++) {
+        const struct vb_shortlist *list = lane->lists[r];
+        __builtin_prefetch(list->lower + list->count);
+        __builtin_prefetch(list->guess + list->count);
+        __builtin_prefetch(list->row + list->count);
+    }
+    for (size_t r = 0; r < next->strip.count; r++)
+        vb_prefetch_part(next->lists[r], sizeof *next->lists[r], 0, 1);
+}
+
+static void sift_block(const struct scan *scan, struct lane *lanes, size_t count,
+                       struct vb_sieve *sieve, size_t first, size_t end)
+{
+    const struct vb_scan_range *range = scan->range;
+    vb_sieve_move(sieve, first, end - first);
+    for (size_t p = first; p < end; p++)
+        sieve->allowed[p - first] =
+            real_rows(range, p) & (range->allowed ? range->allowed[p] : UINT64_MAX);
+    for (size_t s = 0; s < count; s++) {
+        struct lane *lane = &lanes[s];
+        size_t survivors = 0;
+        vb_sieve_fetch_next(sieve, s, count);
+        fetch_lists(lane, &lanes[MIN(s + 1, count - 1)]);
+        if (all_gave_up(lane))
+            continue;
+        if (first < lane->sift_from) {
+            scan_tiles(scan, lane, first, end);
+        } else if (vb_sieve_sift(sieve, s, &lane->strip, &survivors)) {
+            add_survivors(scan, lane, sieve, survivors);
+        } else {
+            lane->sift_from = end + (end - range->first / VB_PANEL) / 4;
+            scan_tiles(scan, lane, first, end);
+        }
+    }
 }
 
 void vb_scan_codes(struct vb_shortlist **lists, size_t count, const struct vb_scan_range *range,
                    const struct vb_workbench *bench, void *scratch)
 {
     const struct vb_exact_index *index = bench->index;
-    size_t strip_count = vb_divide_up(count, VB_STRIP);
-    struct vb_strip *strips = scratch;
-    uint8_t *codes = (uint8_t *)(strips + strip_count);
-    for (size_t s = 0; s < strip_count; s++)
-        make_strip(&strips[s], lists + s * VB_STRIP, MIN(VB_STRIP, count - s * VB_STRIP), bench,
-                   codes + s * strip_bytes(index), codes + strip_count * strip_bytes(index));
+    size_t lane_count = vb_divide_up(count, VB_STRIP), row_stride = 0;
+    struct vb_sieve sieve = {0};
+    if (range->sketches) {
+        sieve = vb_sieve_lay_out(index, range->sketches, count, scratch);
+        scratch = (char *)scratch + vb_sieve_scratch(index, count);
+        row_stride = vb_code_stride(index);
+        memset(sieve.queries, 0, count * row_stride);
+    }
+    struct lane *lanes = scratch;
+    uint8_t *codes = (uint8_t *)(lanes + lane_count);
+    uint8_t *row_codes = range->sketches ? sieve.queries : codes + lane_count * strip_bytes(index);
+    for (size_t s = 0, q = 0; s < lane_count; s++, q += VB_STRIP)
+        make_lane(&lanes[s], lists + q, MIN(VB_STRIP, count - q), bench,
+                  codes + s * strip_bytes(index), row_codes + q * row_stride, row_stride);
+    if (range->sketches)
+        vb_sieve_sketch_queries(&sieve, lists, count);
 
     /* The bound is the worst case, in which residuals line up with the vectors. They seldom do:
      * a real error is about 1 / sqrt(2 dim) of it. */
-    const struct scan scan = {bench, range,
-                              .panels = {index->codes, index->terms, range->allowed, index->words},
-                              .doubt = fminf(1, 3.5F / sqrtf((float)index->base.dim))};
-    size_t block = vb_divide_up(BLOCK_BYTES, index->words * sizeof(uint32_t[VB_PANEL]));
+    const struct scan scan = {
+        bench, range, .panels = {index->codes, index->terms, range->allowed, index->words},
+        .doubt = fminf(1, 3.5F / sqrtf((float)index->base.dim)),
+        .share_of_row = range->shuffled ? 1 / (float)(range->end - range->first) : 1};
+    size_t block = range->sketches
+                       ? sieve.block
+                       : vb_divide_up(BLOCK_BYTES, index->words * sizeof(uint32_t[VB_PANEL]));
     size_t end = vb_divide_up(range->end, VB_PANEL);
-    for (size_t first = range->first / VB_PANEL; first < end; first += block)
-        for (size_t s = 0; s < strip_count; s++)
-            if (!all_gave_up(lists + s * VB_STRIP, strips[s].count))
-                scan_block(&scan, &strips[s], lists + s * VB_STRIP, first, MIN(first + block, end));
+    for (size_t first = range->first / VB_PANEL; first < end; first += block) {
+        if (range->sketches)
+            sift_block(&scan, lanes, lane_count, &sieve, first, MIN(first + block, end));
+        for (size_t s = 0; !range->sketches && s < lane_count; s++)
+            if (!all_gave_up(&lanes[s]))
+                scan_tiles(&scan, &lanes[s], first, MIN(first + block, end));
+    }
 }

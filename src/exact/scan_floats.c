@@ -35,7 +35,7 @@ static void add_tile_row(const struct scan *scan, struct vb_shortlist *list,
                          key.upper);
     }
     if (list->count >= list->prune_at)
-        vb_shortlist_prune(list, scan->bench, 0);
+        vb_shortlist_prune(list, scan->bench, 0, 1);
 }
 
 static void add_tile(void *context, const struct vb_tile *tile)

@@ -3,9 +3,10 @@
 #include <glib.h>
 #include <omp.h>
 
-#include "base/memory.h"
+#include "base/arena.h"
 #include "exact/rank.h"
 #include "exact/scan.h"
+#include "exact/sketch_plan.h"
 
 enum {
     MAX_GROUP = 1020,                    /* queries that share one pass over the base */
@@ -14,15 +15,10 @@ enum {
     MIN_VALUES_PER_THREAD = 1 << 18
 };
 
-struct arena {
-    char *memory;
-    size_t size, used;
-};
-
 struct vb_searcher {
     const struct vb_exact_index *index;
     unsigned threads;
-    struct arena shared, *of_thread;
+    struct vb_arena shared, *of_thread;
 };
 
 /* A task is one group of queries against one slice of the base. */
@@ -32,7 +28,8 @@ struct plan {
     uint64_t group_size, groups, slices;
     size_t capacity;
     uint64_t *allowed;
-    struct vb_scored *partial; /* with several slices: k rows for each query and slice */
+    struct vb_sketches sketches; /* of no basis, unless they pay */
+    struct vb_scored *partial;   /* with several slices: k rows for each query and slice */
 };
 
 struct group {
@@ -44,15 +41,7 @@ struct group {
     void *code_scratch;
 };
 
-/* Without memory behind it, an arena only adds up what is asked of it. */
-static void *take(struct arena *arena, size_t count, size_t size)
-{
-    size_t start = arena->used;
-    arena->used += vb_round_up(count * size, 64);
-    return arena->memory ? arena->memory + start : NULL;
-}
-
-static bool reserve(struct arena *arena, size_t size, struct vb_error *error)
+static bool reserve(struct vb_arena *arena, size_t size, struct vb_error *error)
 {
     arena->used = 0;
     if (arena->memory && size <= arena->size)
@@ -63,25 +52,26 @@ static bool reserve(struct arena *arena, size_t size, struct vb_error *error)
     return arena->memory != NULL;
 }
 
-static struct group lay_out(const struct plan *plan, size_t count, struct arena *arena)
+static struct group lay_out(const struct plan *plan, size_t count, struct vb_arena *arena)
 {
     size_t dim = plan->index->base.dim, room = MAX(plan->capacity, plan->request->k) + 1;
     struct group group = {.bench = {plan->index, plan->request->k, .capacity = plan->capacity}};
-    group.bench.scored = take(arena, room, sizeof(struct vb_scored));
-    group.bench.spare = take(arena, room, sizeof(struct vb_scored));
-    group.bench.tally = take(arena, room, sizeof(uint32_t));
-    group.lists = take(arena, count, sizeof *group.lists);
-    group.open = take(arena, count, sizeof *group.open);
-    group.values = take(arena, count * dim, sizeof(double));
-    group.row_buffer = take(arena, dim, sizeof(double));
-    group.floats = take(arena, count * dim, sizeof(float));
-    group.code_scratch = take(arena, vb_scan_codes_scratch(plan->index, count), 1);
+    group.bench.scored = vb_arena_take(arena, room, sizeof(struct vb_scored));
+    group.bench.spare = vb_arena_take(arena, room, sizeof(struct vb_scored));
+    group.bench.tally = vb_arena_take(arena, room, sizeof(uint32_t));
+    group.lists = vb_arena_take(arena, count, sizeof *group.lists);
+    group.open = vb_arena_take(arena, count, sizeof *group.open);
+    group.values = vb_arena_take(arena, count * dim, sizeof(double));
+    group.row_buffer = vb_arena_take(arena, dim, sizeof(double));
+    group.floats = vb_arena_take(arena, count * dim, sizeof(float));
+    group.code_scratch =
+        vb_arena_take(arena, vb_scan_codes_scratch(plan->index, count, plan->sketches.basis), 1);
     for (size_t q = 0; q < count; q++) {
         struct vb_shortlist list = {0};
-        list.lower = take(arena, plan->capacity, sizeof *list.lower);
-        list.guess = take(arena, plan->capacity, sizeof *list.guess);
-        list.row = take(arena, plan->capacity, sizeof *list.row);
-        list.distance = take(arena, plan->capacity, sizeof *list.distance);
+        list.lower = vb_arena_take(arena, plan->capacity, sizeof *list.lower);
+        list.guess = vb_arena_take(arena, plan->capacity, sizeof *list.guess);
+        list.row = vb_arena_take(arena, plan->capacity, sizeof *list.row);
+        list.distance = vb_arena_take(arena, plan->capacity, sizeof *list.distance);
         if (arena->memory)
             group.lists[q] = list;
     }
@@ -89,11 +79,11 @@ static struct group lay_out(const struct plan *plan, size_t count, struct arena 
 }
 
 static bool open_group(struct group *group, const struct plan *plan, uint64_t first, size_t count,
-                       struct arena *arena, struct vb_error *error)
+                       struct vb_arena *arena, struct vb_error *error)
 {
     const struct vb_exact_index *index = plan->index;
     const struct vb_matrix *queries = plan->request->queries;
-    struct arena measure = {0};
+    struct vb_arena measure = {0};
     lay_out(plan, count, &measure);
     if (!reserve(arena, measure.used, error))
         return false;
@@ -142,7 +132,9 @@ static struct vb_scan_range range_of(const struct plan *plan, uint64_t slice)
     uint64_t rows = plan->index->base.rows, panels = vb_divide_up(rows, VB_PANEL);
     uint64_t first = panels * slice / plan->slices, end = panels * (slice + 1) / plan->slices;
     struct vb_scan_range range = {first * VB_PANEL, MIN(end * VB_PANEL, rows),
-                                  .allowed = plan->allowed};
+                                  .allowed = plan->allowed,
+                                  .shuffled = plan->index->shuffled && !plan->allowed,
+                                  .sketches = plan->sketches.basis ? &plan->sketches : NULL};
     range.passing = plan->allowed ? vb_kernels()->count_bits(plan->allowed + first, end - first)
                                   : range.end - range.first;
     return range;
@@ -155,7 +147,7 @@ static bool codes_pay(const struct vb_exact_index *index, const struct vb_scan_r
     return index->codes && (!strict || !index->errors);
 }
 
-static bool run_task(const struct plan *plan, uint64_t task, struct arena *arena,
+static bool run_task(const struct plan *plan, uint64_t task, struct vb_arena *arena,
                      struct vb_error *error)
 {
     uint64_t first = task / plan->slices * plan->group_size, slice = task % plan->slices;
@@ -199,7 +191,7 @@ static struct plan make_plan(const struct vb_exact_index *index,
     return plan;
 }
 
-static bool share_buffers(struct plan *plan, struct arena *arena, struct vb_error *error)
+static bool share_buffers(struct plan *plan, struct vb_arena *arena, struct vb_error *error)
 {
     const struct vb_exact_request *request = plan->request;
     uint64_t rows = plan->index->base.rows;
@@ -208,14 +200,59 @@ static bool share_buffers(struct plan *plan, struct arena *arena, struct vb_erro
     if (!reserve(arena, vb_round_up(8 * words, 64) + scored * sizeof *plan->partial, error))
         return false;
     if (words) {
-        plan->allowed = take(arena, words, sizeof *plan->allowed);
+        plan->allowed = vb_arena_take(arena, words, sizeof *plan->allowed);
         plan->allowed[words - 1] = 0;
         memcpy(plan->allowed, request->filter, vb_divide_up(rows, 8));
         plan->allowed[words - 1] &= UINT64_MAX >> (words * VB_PANEL - rows);
     }
     if (scored)
-        plan->partial = take(arena, scored, sizeof *plan->partial);
+        plan->partial = vb_arena_take(arena, scored, sizeof *plan->partial);
     return true;
+}
+
+/* Scans for a few queries, to see where limits settle. They stay for most of a scan near where
+ * those for a few more neighbours end. */
+static bool seek_basis(const struct plan *plan, const struct vb_sketch_job *job,
+                       struct vb_basis *basis, struct vb_arena *arena, struct vb_error *error)
+{
+    struct vb_exact_request request = *plan->request;
+    size_t more = plan->index->shuffled ? request.k * 3 / 2 + 12 : 3 * request.k;
+    request.k = MAX(request.k, more * plan->index->base.rows / job->rows);
+    const struct plan pilot = {plan->index, &request, .slices = 1, .allowed = plan->allowed,
+                               .capacity =
+                                   vb_shortlist_capacity(request.k, plan->index->base.rows)};
+    struct vb_scan_range range = range_of(&pilot, 0);
+    struct group group;
+    basis->sought = true;
+    if (request.k > range.passing / 8 || plan->group_size < VB_PILOT_QUERIES ||
+        !vb_sketch_may_pay(job))
+        return true;
+    if (!open_group(&group, &pilot, 0, VB_PILOT_QUERIES, arena, error))
+        return false;
+    vb_scan_codes(group.open, group.open_count, &range, &group.bench, group.code_scratch);
+    return vb_sketch_plan(job, group.open, basis, error);
+}
+
+static bool add_sketches(struct plan *plan, struct vb_basis *basis, struct vb_arena *arena,
+                         unsigned threads, struct vb_error *error)
+{
+    const struct vb_exact_request *request = plan->request;
+    const struct vb_exact_index *index = plan->index;
+    if (request->queries->rows < VB_MIN_SKETCH_QUERIES || !index->errors)
+        return true;
+    struct vb_scan_range range = range_of(plan, 0);
+    if (!codes_pay(index, &range))
+        return true;
+    const struct vb_sketch_job job = {
+        index,
+        request->queries,
+        .rows = index->base.rows + request->later_rows,
+        .group_size = plan->group_size,
+        .bytes = request->scratch_bytes ? request->scratch_bytes : GROUP_BYTES,
+        .threads = threads,
+    };
+    return (basis->sought || seek_basis(plan, &job, basis, arena, error)) &&
+           (!basis->count || vb_sketches_build(&plan->sketches, index, basis, threads, error));
 }
 
 static void merge_slices(const struct plan *plan)
@@ -244,7 +281,7 @@ static bool run_tasks(struct vb_searcher *searcher, const struct plan *plan, uns
 #pragma omp parallel for schedule(dynamic) num_threads(threads)
     for (uint64_t task = 0; task < tasks; task++) {
         struct vb_error failure;
-        struct arena arena = searcher->of_thread[omp_get_thread_num()];
+        struct vb_arena arena = searcher->of_thread[omp_get_thread_num()];
         bool ok = run_task(plan, task, &arena, &failure);
         searcher->of_thread[omp_get_thread_num()] = arena;
         if (!ok) {
@@ -270,18 +307,22 @@ bool vb_searcher_run(struct vb_searcher *searcher, const struct vb_exact_request
                     (double)vb_divide_up(request->queries->rows, VB_STRIP);
     unsigned threads = (unsigned)CLAMP(values / MIN_VALUES_PER_THREAD, 1, searcher->threads);
     struct plan plan = make_plan(index, request, threads);
-    if (!share_buffers(&plan, &searcher->shared, error) ||
-        !run_tasks(searcher, &plan, threads, error))
-        return false;
-    if (plan.partial)
+    struct vb_basis own = {0};
+    bool ok = share_buffers(&plan, &searcher->shared, error) &&
+              add_sketches(&plan, request->basis ? request->basis : &own, searcher->of_thread,
+                           threads, error) &&
+              run_tasks(searcher, &plan, threads, error);
+    if (ok && plan.partial)
         merge_slices(&plan);
-    return true;
+    vb_sketches_free(&plan.sketches);
+    vb_basis_free(&own);
+    return ok;
 }
 
 struct vb_searcher *vb_searcher_new(const struct vb_exact_index *index, unsigned threads)
 {
     struct vb_searcher *searcher = g_new(struct vb_searcher, 1);
-    *searcher = (struct vb_searcher){index, threads, .of_thread = g_new0(struct arena, threads)};
+    *searcher = (struct vb_searcher){index, threads, .of_thread = g_new0(struct vb_arena, threads)};
     return searcher;
 }
 

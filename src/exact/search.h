@@ -2,7 +2,7 @@
 #ifndef VB_EXACT_SEARCH_H
 #define VB_EXACT_SEARCH_H
 
-#include "exact/index.h"
+#include "exact/sketch.h"
 
 struct vb_exact_request {
     const struct vb_matrix *queries;
@@ -16,6 +16,10 @@ struct vb_exact_request {
     /* NULL, or a distance for each query, as in vb_scored. Rows beyond it may be left out. */
     const double *ceilings;
     size_t scratch_bytes; /* for each thread's lists, though it has at least one; 0: plenty */
+
+    /* Searches of the same queries over successive indexes can share a basis, zeroed at first. */
+    struct vb_basis *basis;
+    uint64_t later_rows; /* in the indexes still to come */
 };
 
 /* Scratch space that one caller reuses from search to search. */

@@ -11,9 +11,17 @@ size_t vb_shortlist_capacity(size_t k, uint64_t rows)
     return MIN(6 * k + 512, rows + 1) + VB_PANEL;
 }
 
-static void schedule_prune(struct vb_shortlist *list, const struct vb_workbench *bench)
+/* If rows lie in no order, a share of them holds fewer than this many of the k nearest, in all but
+ * about one scan in 100,000. */
+static size_t likely_rank(size_t k, float share)
 {
-    size_t kept = MAX(list->count, bench->k);
+    float mean = (float)k * share;
+    return MIN(k, (size_t)(mean + 4 * sqrtf(mean * (1 - share)) + 5));
+}
+
+static void schedule_prune(struct vb_shortlist *list, const struct vb_workbench *bench, size_t rank)
+{
+    size_t kept = MAX(list->count, rank);
     list->prune_at = MIN(kept + kept / 2 + 8, bench->capacity - VB_PANEL);
 }
 
@@ -32,7 +40,7 @@ void vb_shortlist_start(struct vb_shortlist *list, const struct vb_workbench *be
     list->limit = limit_for(list, list->ceiling);
     list->may_give_up = may_give_up;
     list->gave_up = false;
-    schedule_prune(list, bench);
+    schedule_prune(list, bench, may_give_up ? likely_rank(bench->k, 0) : bench->k);
 }
 
 static void drop_above_limit(struct vb_shortlist *list)
@@ -59,7 +67,8 @@ static void tighten(struct vb_shortlist *list, size_t k)
 }
 
 /* Ranks the scored rows whose keys are within `limit`, and returns how many there are. */
-static size_t rank(const struct vb_shortlist *list, const struct vb_workbench *bench, float limit)
+static size_t rank_within(const struct vb_shortlist *list, const struct vb_workbench *bench,
+                          float limit)
 {
     size_t count = 0;
     for (size_t i = 0; i < list->count; i++) {
@@ -74,7 +83,7 @@ static size_t rank(const struct vb_shortlist *list, const struct vb_workbench *b
 static void settle(struct vb_shortlist *list, const struct vb_workbench *bench)
 {
     vb_rescore_all(list, bench->index);
-    rank(list, bench, INFINITY);
+    rank_within(list, bench, INFINITY);
     const struct vb_scored *last = &bench->scored[bench->k - 1];
     list->limit = fminf(list->limit, limit_for(list, last->distance));
     size_t kept = 0;
@@ -91,9 +100,10 @@ static void settle(struct vb_shortlist *list, const struct vb_workbench *bench)
 }
 
 void vb_shortlist_prune(struct vb_shortlist *list, const struct vb_workbench *bench,
-                        uint64_t rows_scanned)
+                        uint64_t rows_scanned, float share)
 {
-    tighten(list, bench->k);
+    size_t rank = list->may_give_up ? likely_rank(bench->k, share) : bench->k;
+    tighten(list, rank);
     if (list->count > MAX(bench->k, (bench->capacity - VB_PANEL) * 7 / 8)) {
         /* Scoring a row costs about as much as screening 16 in float32. */
         if (list->may_give_up && list->rescored > 2 * bench->capacity + rows_scanned / 16) {
@@ -103,7 +113,7 @@ void vb_shortlist_prune(struct vb_shortlist *list, const struct vb_workbench *be
             settle(list, bench);
         }
     }
-    schedule_prune(list, bench);
+    schedule_prune(list, bench, rank);
 }
 
 void vb_shortlists_score(struct vb_shortlist **lists, size_t count,
@@ -118,7 +128,7 @@ bool vb_shortlist_answer(struct vb_shortlist *list, const struct vb_workbench *b
 {
     if (list->gave_up)
         return false;
-    size_t count = rank(list, bench, list->may_give_up ? list->limit : INFINITY);
+    size_t count = rank_within(list, bench, list->may_give_up ? list->limit : INFINITY);
     list->gave_up = count < bench->k && list->limit < limit_for(list, list->ceiling);
     for (; count < bench->k; count++)
         bench->scored[count] = (struct vb_scored){.distance = INFINITY, .id = -1};

@@ -51,9 +51,10 @@ static inline void vb_shortlist_add(struct vb_shortlist *list, uint32_t row, flo
     list->count = at + (lower <= list->limit);
 }
 
-/* Call once `count` reaches `prune_at`, which leaves room for one panel more. */
+/* Call once `count` reaches `prune_at`, which leaves room for one panel more. If the rows
+ * scanned are like a random `share` of them all, the limit foresees the rest; otherwise pass 1. */
 void vb_shortlist_prune(struct vb_shortlist *list, const struct vb_workbench *bench,
-                        uint64_t rows_scanned);
+                        uint64_t rows_scanned, float share);
 
 /* Scores what is left of each list. */
 void vb_shortlists_score(struct vb_shortlist **lists, size_t count,

@@ -56,20 +56,17 @@ enum {
     LONE_VECTORS = PANEL_VECTORS < 8 ? PANEL_VECTORS : 8
 };
 
-/* Stores the estimates of `vectors` vectors of columns, from `column` on, and lowers `least`. */
-VB_INLINE void estimate_columns(int sum, const struct vb_strip *strip, size_t count, size_t vectors,
-                                const uint8_t *panel, const struct vb_panel_terms *terms,
-                                size_t words, size_t column, struct vb_hits *hits, vf *least)
+/* Sums `count` rows of a strip with `vectors` vectors of a panel's columns. */
+VB_INLINE void sum_columns(int sum, const uint8_t *strip, const int32_t *code_total, size_t count,
+                           size_t vectors, const uint8_t *panel, size_t words,
+                           vi total[VB_STRIP][LONE_VECTORS])
 {
-    vi total[VB_STRIP][LONE_VECTORS];
     VB_UNROLL
     for (size_t r = 0; r < count; r++) {
         VB_UNROLL
         for (size_t v = 0; v < vectors; v++)
-            total[r][v] = vi_set(code_start(sum, strip->code_total[r]));
+            total[r][v] = vi_set(code_start(sum, code_total[r]));
     }
-    const uint8_t *from = strip->codes;
-    panel += 4 * column;
     for (size_t left = words; left; left--) {
         vi b[LONE_VECTORS];
         VB_UNROLL
@@ -78,15 +75,25 @@ VB_INLINE void estimate_columns(int sum, const struct vb_strip *strip, size_t co
         VB_UNROLL
         for (size_t r = 0; r < count; r++) {
             int32_t word = 0;
-            memcpy(&word, from + 4 * r, sizeof word);
+            memcpy(&word, strip + 4 * r, sizeof word);
             vi a = vi_set(word);
             VB_UNROLL
             for (size_t v = 0; v < vectors; v++)
                 total[r][v] = code_step(sum, total[r][v], a, b[v]);
         }
         panel += sizeof(int32_t[VB_PANEL]);
-        from += sizeof(int32_t[VB_STRIP]);
+        strip += sizeof(int32_t[VB_STRIP]);
     }
+}
+
+/* Stores the estimates of `vectors` vectors of columns, from `column` on, and lowers `least`. */
+VB_INLINE void estimate_columns(int sum, const struct vb_strip *strip, size_t count, size_t vectors,
+                                const uint8_t *panel, const struct vb_panel_terms *terms,
+                                size_t words, size_t column, struct vb_hits *hits, vf *least)
+{
+    vi total[VB_STRIP][LONE_VECTORS];
+    sum_columns(sum, strip->codes, strip->code_total, count, vectors, panel + 4 * column, words,
+                total);
     VB_UNROLL
     for (size_t r = 0; r < count; r++) {
         VB_UNROLL

@@ -96,6 +96,44 @@ struct vb_hits {
     uint64_t mask[VB_STRIP];
 };
 
+/* Sketches are multiplied as codes are, and strip.tail * panel.tail comes off the estimate. */
+struct vb_sketch_terms {
+    float scale[VB_PANEL], bias[VB_PANEL], tail[VB_PANEL];
+};
+
+struct vb_sketch_strip {
+    const uint8_t *codes;
+    const uint8_t *whole_codes; /* of the same queries, which a sift fetches meanwhile */
+    size_t whole_size;
+    unsigned count;
+    int32_t code_total[VB_STRIP];
+    float scale[VB_STRIP], tail[VB_STRIP], limit[VB_STRIP];
+};
+
+struct vb_sketch_panels {
+    const uint8_t *codes;
+    const struct vb_sketch_terms *terms;
+    const uint64_t *allowed; /* a mask for each panel */
+    size_t words, count;
+};
+
+enum {
+    VB_PAIR_PADDING = 16 /* valid pairs, and room for their sums, follow the last one */
+};
+
+struct vb_pair {
+    uint16_t row, query;
+};
+
+/* Queries and rows lie as unpack_panel leaves them, and queries are padded with zeros. */
+struct vb_pairs {
+    const struct vb_pair *pairs;
+    size_t count;
+    const uint8_t *queries, *rows;
+    const int32_t *code_total; /* of each query */
+    size_t words;
+};
+
 /* A float32 tile's row passes unless sum * gain * weight - error * length is above `limit`. */
 struct vb_gate {
     const float *weight, *length; /* VB_PANEL values each, or NULL for 1 and for 0 */
@@ -151,6 +189,8 @@ struct vb_kernels {
 
     /* Transposes VB_PANEL rows of `words` 32-bit words into a panel. */
     void (*pack_panel)(const void *const *rows, size_t words, void *panel);
+    /* The reverse: rows one after another, each at a multiple of 16 words. */
+    void (*unpack_panel)(const void *panel, size_t words, void *rows);
     /* Fills, or with `resume` adds to, the first `count` rows of `tile`. */
     void (*float_tile)(enum vb_sum sum, const float *strip, size_t strip_stride, unsigned count,
                        const float *panel, size_t depth, bool resume, float *tile);
@@ -163,6 +203,11 @@ struct vb_kernels {
     size_t (*screen)(enum vb_code_sum sum, const struct vb_strip *strip,
                      const struct vb_panels *panels, size_t first, size_t end,
                      struct vb_hits *hits);
+    /* Lists the pairs whose estimates are not above the limit, and returns how many there are. */
+    size_t (*sift)(const struct vb_sketch_strip *strip, const struct vb_sketch_panels *panels,
+                   struct vb_pair *pairs);
+    /* VB_CODE_FAST_PRODUCT for each pair. */
+    void (*pair_products)(const struct vb_pairs *pairs, int32_t *sums);
 
     /* The squared distance to each of the rows named, or the negated product. */
     void (*code_keys)(const struct vb_code_query *query, const uint32_t *ids, size_t count,

@@ -9,6 +9,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "kernels/simd_move.h"
 
 #include "kernels/code_body.h"
@@ -17,6 +18,7 @@
 #include "kernels/float_body.h"
 #include "kernels/product_body.h"
 #include "kernels/scatter_body.h"
+#include "kernels/sift_body.h"
 
 static bool all_whole(const float *values, size_t count)
 {
@@ -62,10 +64,13 @@ const struct vb_kernels KERNEL_TABLE = {
     .root = root,
     .blend = blend,
     .pack_panel = pack_panel,
+    .unpack_panel = unpack_panel,
     .float_tile = float_tile,
     .gate = gate,
     .quantize = quantize,
     .screen = screen,
+    .sift = sift,
+    .pair_products = pair_products,
     .code_keys = code_keys,
     .expand_nibbles = expand_nibbles,
     .insert_sorted = insert_sorted,

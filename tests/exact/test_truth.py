@@ -130,6 +130,15 @@ def test_many_queries_and_threads_give_the_same_bytes(tmp_path, metric):
         assert (again[0] == ids[:count]).all() and (again[1] == distances[:count]).all()
 
 
+def test_neighbours_that_all_come_early_in_shuffled_rows_are_found(tmp_path):
+    """The limit foresees more neighbours like the first, and they never come."""
+    rows = np.random.default_rng(5).standard_normal((20020, 24), dtype="f4")
+    base, queries = rows[:-20], rows[-20:]
+    base[:180:3] = queries[0] + base[:180:3] / 100
+    ids, _ = truth(tmp_path, base, queries, 100, "l2", "--threads", 1)
+    assert (ids == expected(base, queries, 100, "l2")).all()
+
+
 def test_k_may_equal_the_row_count_and_types_may_differ(tmp_path):
     random = np.random.default_rng(4)
     base, queries = random.integers(0, 256, (700, 9), dtype="u1"), random.random((20, 9)) * 255

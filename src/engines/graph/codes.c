@@ -210,7 +210,8 @@ bool vb_codes_fit_grid(struct vb_graph *graph, struct vb_error *error)
 {
     struct vb_graph_codes *codes = &graph->codes;
     size_t dim = graph->rows.dim, count = 0;
-    g_autofree float *sample = vb_take_sample(&graph->rows, graph->settings.metric, &count, error);
+    g_autofree float *sample =
+        vb_take_sample(&graph->rows, graph->settings.metric, VB_SAMPLE_ROWS, &count, error);
     if (!sample)
         return false;
     if (!codes->centre) {
