@@ -5,6 +5,13 @@ option(VECBENCH_TESTS "Build the unit tests and the programs in bench/" ON)
 option(VECBENCH_WERROR "Treat compiler warnings as errors" OFF)
 option(VECBENCH_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 
+if(SKBUILD) # pip unpacks this folder of a wheel into the environment's prefix
+  set(CMAKE_INSTALL_BINDIR ${SKBUILD_DATA_DIR}/bin)
+  set(CMAKE_INSTALL_LIBDIR ${SKBUILD_DATA_DIR}/lib)
+  set(CMAKE_INSTALL_INCLUDEDIR ${SKBUILD_DATA_DIR}/include)
+  set(CMAKE_INSTALL_DATAROOTDIR ${SKBUILD_DATA_DIR}/share)
+endif()
+
 include(GNUInstallDirs)
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
@@ -19,10 +26,10 @@ file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(vecbench ${cli_sources})
 target_link_libraries(vecbench PRIVATE vecbench_internal)
 
-install(TARGETS vecbench vecbench_shared)
-install(DIRECTORY include/vecbench TYPE INCLUDE)
-install(DIRECTORY experiments DESTINATION ${CMAKE_INSTALL_DATADIR}/vecbench)
-include(cmake/suite.cmake)
+include(cmake/install.cmake)
+if(NOT SKBUILD)
+  include(cmake/suite.cmake)
+endif()
 
 if(VECBENCH_TESTS)
   enable_testing()

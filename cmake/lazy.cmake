@@ -1,5 +1,6 @@
 # Writes <lazy/NAME.h> for the library that pkg-config found as NAME: its header, and then a macro
-# for each symbol that begins with the prefix. src/base/lazy.h says why.
+# for each symbol that begins with the prefix. src/base/lazy.h says why. Sets lazy_file to
+# the name that is loaded.
 function(write_lazy_header name header prefix)
   list(GET ${name}_LINK_LIBRARIES 0 link)
   file(REAL_PATH ${link} library)
@@ -13,6 +14,8 @@ function(write_lazy_header name header prefix)
   if(NOT folder IN_LIST CMAKE_C_IMPLICIT_LINK_DIRECTORIES)
     set(file ${folder}/${file})
   endif()
+  set(lazy_file ${file} PARENT_SCOPE)
+  set_property(GLOBAL APPEND PROPERTY lazy_libraries ${library})
 
   execute_process(COMMAND ${CMAKE_NM} --dynamic --defined-only ${library} OUTPUT_VARIABLE listing
     COMMAND_ERROR_IS_FATAL ANY)

@@ -43,12 +43,17 @@ set_source_files_properties(src/probe/machine.c PROPERTIES
   INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/revision
   COMPILE_DEFINITIONS "VB_COMPILER=\"${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}\"")
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+file(RELATIVE_PATH bin_to_data ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR})
 set_source_files_properties(src/base/plugins.c PROPERTIES
-  COMPILE_DEFINITIONS "VB_BIN_TO_LIB=\"${bin_to_lib}\"")
+  COMPILE_DEFINITIONS "VB_BIN_TO_LIB=\"${bin_to_lib}\";VB_BIN_TO_DATA=\"${bin_to_data}\"")
+
+# Links give a build tree an installation's layout, so no path of this machine is compiled in.
 set(VECBENCH_SYSTEMS ${PROJECT_SOURCE_DIR}/build/systems CACHE PATH
   "Where scripts/systems puts OpenViking and PostgreSQL")
-set_source_files_properties(src/service/openviking.c PROPERTIES
-  COMPILE_DEFINITIONS "VB_SYSTEMS=\"${VECBENCH_SYSTEMS}\"")
+set(build_data ${PROJECT_BINARY_DIR}/share/vecbench)
+file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/vecbench ${build_data})
+file(CREATE_LINK ${VECBENCH_SYSTEMS} ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/vecbench/systems SYMBOLIC)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/experiments ${build_data}/experiments SYMBOLIC)
 
 # The command and the tests link this one, which keeps the internal symbols.
 add_library(vecbench_internal STATIC)
@@ -56,12 +61,9 @@ target_link_libraries(vecbench_internal PUBLIC vecbench_objects)
 
 add_library(vecbench_shared SHARED)
 target_link_libraries(vecbench_shared PRIVATE vecbench_objects)
-target_include_directories(vecbench_shared INTERFACE include)
-set_target_properties(vecbench_shared PROPERTIES
-  OUTPUT_NAME vecbench VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
-
-# `pip install .` puts the library inside the Python package. A wheel cannot hold links.
-if(SKBUILD)
-  install(FILES $<TARGET_FILE:vecbench_shared>
-    DESTINATION vecbench RENAME libvecbench.so COMPONENT python)
+target_include_directories(vecbench_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+set_target_properties(vecbench_shared PROPERTIES OUTPUT_NAME vecbench EXPORT_NAME vecbench)
+if(NOT SKBUILD) # a wheel cannot hold links
+  set_target_properties(vecbench_shared PROPERTIES
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 endif()

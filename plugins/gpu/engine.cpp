@@ -3,6 +3,8 @@
 #include <bit>
 #include <cstring>
 
+#include "engines/readiness.h"
+
 namespace gpu
 {
 namespace
@@ -190,3 +192,8 @@ void require_degrees(uint64_t graph_degree, uint64_t intermediate_graph_degree)
 }
 
 } // namespace gpu
+
+bool vb_plugin_check(vb_error *error)
+{
+    return shim::guarded(error, [] { gpu::device(); });
+}

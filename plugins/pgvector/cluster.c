@@ -8,6 +8,8 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "base/plugins.h"
+#include "engines/readiness.h"
 #include "pgvector/sql.h"
 
 enum {
@@ -30,8 +32,8 @@ static char *debians_newest(void)
 /* Links are resolved, because the server's user may be unable to follow them. */
 static char *find_programs(const char *named, struct vb_error *error)
 {
-    const char *systems = g_getenv("VECBENCH_SYSTEMS");
-    g_autofree char *ours = g_build_filename(systems ? systems : VB_SYSTEMS, "postgres/bin", NULL);
+    g_autofree char *plugin = vb_file_of(find_programs), *plugins = g_path_get_dirname(plugin);
+    g_autofree char *ours = vb_system_path(plugins, "postgres/bin");
     g_autofree char *on_path = g_find_program_in_path("initdb"), *debian = debians_newest();
     g_autofree char *beside = on_path ? g_path_get_dirname(on_path) : NULL;
     const char *folders[] = {named ? named : ours, beside, debian};
@@ -46,6 +48,32 @@ static char *find_programs(const char *named, struct vb_error *error)
         (void)VB_UNSUPPORTED(error, "no PostgreSQL with pgvector was found: run scripts/systems in "
                                     "the source tree, or set postgres or connection");
     return NULL;
+}
+
+/* NULL if this PostgreSQL has no pg_config to ask. */
+static char *find_shared_folder(const char *programs)
+{
+    g_autofree char *link = g_build_filename(programs, "initdb", NULL);
+    g_autofree char *initdb = realpath(link, NULL), *folder = g_path_get_dirname(initdb);
+    g_autofree char *pg_config = g_build_filename(folder, "pg_config", NULL);
+    char *said = NULL;
+    g_spawn_sync(NULL, (char *[]){pg_config, "--sharedir", NULL}, NULL, 0, NULL, NULL, &said, NULL,
+                 NULL, NULL);
+    return said ? g_strchomp(said) : NULL;
+}
+
+bool vb_plugin_check(struct vb_error *error)
+{
+    g_autofree char *programs = find_programs(NULL, error);
+    g_autofree char *shared = programs ? find_shared_folder(programs) : NULL;
+    if (!shared)
+        return programs != NULL;
+    g_autofree char *extension = g_build_filename(shared, "extension/vector.control", NULL);
+    return access(extension, F_OK) == 0 ||
+           VB_UNSUPPORTED(error,
+                          "the PostgreSQL in %s lacks pgvector: run scripts/systems in the source "
+                          "tree, or set postgres or connection",
+                          programs);
 }
 
 /* PostgreSQL refuses to run as root. */

@@ -35,6 +35,28 @@ char *vb_library_folder(void)
     return g_canonicalize_filename(VB_BIN_TO_LIB, folder);
 }
 
+char *vb_plugin_folder(void)
+{
+    g_autofree char *libraries = vb_library_folder();
+    return g_build_filename(libraries, "vecbench", NULL);
+}
+
+char *vb_experiments_folder(void)
+{
+    g_autofree char *file = vb_file_of(anchor), *folder = g_path_get_dirname(file);
+    g_autofree char *usual = g_canonicalize_filename("../share/vecbench/experiments", folder);
+    return g_file_test(usual, G_FILE_TEST_IS_DIR)
+               ? g_steal_pointer(&usual)
+               : g_canonicalize_filename(VB_BIN_TO_DATA "/vecbench/experiments", folder);
+}
+
+char *vb_system_path(const char *plugins, const char *name)
+{
+    const char *systems = g_getenv("VECBENCH_SYSTEMS");
+    return systems ? g_build_filename(systems, name, NULL)
+                   : g_build_filename(plugins, "systems", name, NULL);
+}
+
 static int compare_paths(const void *a, const void *b)
 {
     return strcmp(*(char *const *)a, *(char *const *)b);
@@ -58,8 +80,7 @@ GPtrArray *vb_plugin_paths(void)
     g_auto(GStrv) folders = g_strsplit(setting ? setting : "", ":", -1);
     for (char **folder = folders; *folder; folder++)
         add_plugins_in(paths, *folder);
-    g_autofree char *libraries = vb_library_folder();
-    g_autofree char *own = g_build_filename(libraries, "vecbench", NULL);
+    g_autofree char *own = vb_plugin_folder();
     add_plugins_in(paths, own);
     return paths;
 }

@@ -6,11 +6,11 @@
 #include "base/options.h"
 #include "base/secret.h"
 #include "base/suggest.h"
+#include "cli/help.h"
 #include "cli/terminal.h"
 
 enum {
-    MAX_FLAGS = 96,
-    HELP_COLUMN = 30
+    MAX_FLAGS = 96
 };
 
 struct flag {
@@ -41,48 +41,12 @@ static void free_flags(struct flags *flags)
         g_strfreev(flags->items[i].texts);
 }
 
-/* A switch that is on by default needs a value to turn it off. */
-static bool takes_value(const struct vb_option *option)
-{
-    return option->type != VB_OPTION_SWITCH || g_strcmp0(option->fallback, "on") == 0;
-}
-
-static char *spell_flag(const struct vb_option *option)
-{
-    return g_strconcat(option->name[1] ? "--" : "-", option->name, NULL);
-}
-
-static void print_help(const struct vb_command *command, const struct flags *flags)
-{
-    printf("usage: vecbench %s%s%s%s\n\n%s\n%s", command->name, command->arguments ? " " : "",
-           command->arguments ? command->arguments : "", flags->count ? " [options]" : "",
-           command->summary, flags->count ? "\n" : "");
-    for (size_t i = 0; i < flags->count; i++) {
-        const struct vb_option *option = flags->items[i].option;
-        g_autofree char *flag = spell_flag(option), *value = vb_option_placeholder(option);
-        int width = printf("  ");
-        if (option->letter && option->name[1])
-            width += printf("-%c, ", option->letter);
-        width += printf("%s %s", flag, takes_value(option) ? value : "");
-        if (width >= HELP_COLUMN) {
-            putchar('\n');
-            width = 0;
-        }
-        printf("%*s%s", HELP_COLUMN - width, "", option->help);
-        if (option->flags & VB_OPTION_REQUIRED)
-            printf(" (required)");
-        else if (option->fallback && takes_value(option))
-            printf(" (default: %s)", option->fallback);
-        putchar('\n');
-    }
-}
-
 static bool refuse_unknown_flag(const struct flags *flags, const char *argument,
                                 struct vb_error *error)
 {
     g_auto(GStrv) names = g_new0(char *, flags->count + 1);
     for (size_t i = 0; i < flags->count; i++)
-        names[i] = spell_flag(flags->items[i].option);
+        names[i] = vb_flag_name(flags->items[i].option);
     g_autofree char *name = g_strndup(argument, strcspn(argument, "="));
     vb_error_unknown_name(error, "option", name, (const char *const *)names);
     return false;
@@ -99,8 +63,9 @@ static bool split_flags(struct flags *flags, char ***words, gboolean *help, stru
         entries[i + 1] = (GOptionEntry){
             .long_name = option->name,
             .short_name = option->name[1] ? option->letter : option->name[0],
-            .arg = takes_value(option) ? G_OPTION_ARG_FILENAME_ARRAY : G_OPTION_ARG_NONE,
-            .arg_data = takes_value(option) ? (void *)&flag->texts : (void *)&flag->present};
+            .arg = vb_flag_takes_value(option) ? G_OPTION_ARG_FILENAME_ARRAY : G_OPTION_ARG_NONE,
+            .arg_data =
+                vb_flag_takes_value(option) ? (void *)&flag->texts : (void *)&flag->present};
     }
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
     g_autoptr(GError) failure = NULL;
@@ -124,7 +89,7 @@ static bool split_flags(struct flags *flags, char ***words, gboolean *help, stru
 static bool store_flag(const struct flag *flag, char *values, struct vb_error *error)
 {
     const struct vb_option *option = flag->option;
-    g_autofree char *name = spell_flag(option);
+    g_autofree char *name = vb_flag_name(option);
     if (!flag->texts && !flag->present && (option->flags & VB_OPTION_REQUIRED))
         return VB_BAD_USAGE(error, "%s is required: %s", name, option->help);
     if (flag->texts && flag->texts[1] && option->type != VB_OPTION_LIST)
@@ -147,7 +112,7 @@ static bool parse_and_run(const struct vb_command *command, struct flags *flags,
     if (!split_flags(flags, &words, &help, error))
         return false;
     if (help) {
-        print_help(command, flags);
+        vb_print_help(command);
         return true;
     }
     int count = (int)g_strv_length(words) - 1;
@@ -173,10 +138,8 @@ int vb_command_report(const struct vb_error *error)
     return error->kind == VB_ERROR_USAGE ? 2 : 1;
 }
 
-int vb_command_run(const struct vb_command *command, int argc, char **argv)
+int vb_command_run(const struct vb_command *command, char **argv)
 {
-    if (command->main)
-        return command->main(argc, argv);
     struct vb_error error = {0};
     __attribute__((cleanup(free_flags))) struct flags flags = {0};
     collect_flags(command, &flags);

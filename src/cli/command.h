@@ -25,13 +25,14 @@ struct vb_command {
      * a failed check that has already been reported leaves `error` untouched. */
     bool (*run)(char **arguments, void *values, struct vb_error *error);
 
-    /* Instead of all the above but the name and the summary, for a command that keeps another
-     * program's conventions. argv[0] is its last word. Returns the exit status. */
+    /* Called in place of vb_command_run, for a command that keeps another program's conventions.
+     * argv[0] is its last word. Returns the exit status. */
     int (*main)(int argc, char **argv);
+    const char *usage; /* what such a command prints on a mistake, for its man page */
 };
 
 /* Parses argv[1...] and runs the command, or prints its help. Returns the exit status. */
-int vb_command_run(const struct vb_command *command, int argc, char **argv);
+int vb_command_run(const struct vb_command *command, char **argv);
 
 /* Prints the error, if there is one, and returns the exit status that it calls for. */
 int vb_command_report(const struct vb_error *error);

@@ -2,6 +2,8 @@
 #ifndef VB_CLI_COMMANDS_H
 #define VB_CLI_COMMANDS_H
 
+#include <glib.h>
+
 #include "cli/command.h"
 
 /* clang-format off */
@@ -28,10 +30,18 @@
     /* drop-in programs */ \
     X(suite_subset) X(suite_randset) X(suite_index) X(suite_benchmark) X(suite_groundtruth) \
     \
-    X(version)
+    X(version) X(complete) X(manual)
 /* clang-format on */
 
 #define VB_DECLARE_COMMAND(name) extern const struct vb_command vb_command_##name;
 VB_COMMANDS(VB_DECLARE_COMMAND)
+
+extern const struct vb_command *const vb_commands[]; /* ends with NULL */
+
+const struct vb_command *vb_command_find(const char *name);
+
+/* Those whose names begin with `prefix`, less the ones with no summary, which vecbench runs for
+ * itself. The caller releases the array. */
+GPtrArray *vb_commands_under(const char *prefix);
 
 #endif

@@ -91,6 +91,10 @@ const struct vb_command vb_command_data_sample = {
     .run = sample,
 };
 
+static const char subset_usage[] =
+    "usage: subset <src> <dst> <n>\n"
+    "Copies n random rows of src to dst, in order, converting their type.\n";
+
 static int subset(int argc, char **argv)
 {
     struct vb_error error = {0};
@@ -98,13 +102,12 @@ static int subset(int argc, char **argv)
     bool ok = vb_suite_check_argument_count(argc - 1, 3, 3, &error) &&
               vb_suite_parse_count("n", argv[3], 0, UINT64_MAX, &spec.rows, &error) &&
               vb_suite_seed(&spec.seed, &error) && sample(argv + 1, &spec, &error);
-    return vb_suite_exit(ok, &error,
-                         "usage: subset <src> <dst> <n>\n"
-                         "Copies n random rows of src to dst, in order, converting their type.\n");
+    return vb_suite_exit(ok, &error, subset_usage);
 }
 
 const struct vb_command vb_command_suite_subset = {
     .name = "suite subset",
     .summary = "Drop-in: copy a random sample of a vecs file.",
     .main = subset,
+    .usage = subset_usage,
 };

@@ -1,7 +1,9 @@
 #include <glib.h>
 
+#include "base/lazy.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
+#include "engines/readiness.h"
 #include "engines/registry.h"
 #include "kernels/kernels.h"
 #include "measure/cache.h"
@@ -17,8 +19,7 @@ static const struct vb_option options[] = {
 static json_t *ability(const char *name, bool available, const char *summary, const char *reason)
 {
     return json_pack("{ss sb so so}", "name", name, "available", available, "summary",
-                     vb_json_text(available ? summary : NULL), "reason",
-                     vb_json_text(available ? NULL : reason));
+                     vb_json_text(summary), "reason", vb_json_text(available ? NULL : reason));
 }
 
 static json_t *describe_kernels(void)
@@ -26,19 +27,48 @@ static json_t *describe_kernels(void)
     json_t *kernels = json_array();
     const char *reason =
         g_getenv("VECBENCH_ISA") ? "above VECBENCH_ISA, or not on this CPU" : "not on this CPU";
-    for (enum vb_isa isa = VB_ISA_SCALAR; isa < VB_ISA_COUNT; isa++)
-        json_array_append_new(kernels, ability(vb_isa_name(isa), isa <= vb_isa(),
-                                               isa == vb_isa() ? "in use" : "usable", reason));
+    for (enum vb_isa isa = VB_ISA_SCALAR; isa < VB_ISA_COUNT; isa++) {
+        const char *state = isa == vb_isa() ? "in use" : isa < vb_isa() ? "usable" : NULL;
+        json_array_append_new(kernels, ability(vb_isa_name(isa), state, state, reason));
+    }
     return kernels;
 }
 
 static json_t *describe_features(void)
 {
-    return json_pack(
-        "[ooo]", ability("hdf5", VB_HAVE_HDF5, "HDF5 files", "install libhdf5-dev and build again"),
-        ability("isa-l", VB_HAVE_ISAL, "fast gzip", "install libisal-dev and build again"),
-        ability("sqlite", VB_HAVE_SQLITE, "SQLite reports",
-                "install libsqlite3-dev and build again"));
+    static const struct library {
+        const char *name, *adds, *package;
+        const char *lazy_file; /* empty if it is linked */
+        bool built;
+    } libraries[] = {
+#include <optional_libraries.h> /* from cmake/dependencies.cmake */
+    };
+    json_t *features = json_array();
+    for (size_t i = 0; i < G_N_ELEMENTS(libraries); i++) {
+        const struct library *library = &libraries[i];
+        struct vb_error error;
+        bool works = library->built
+                         ? !*library->lazy_file || vb_lazy_load(library->lazy_file, &error)
+                         : VB_UNSUPPORTED(&error, "install %s and build again", library->package);
+        json_array_append_new(features,
+                              ability(library->name, works, library->adds, error.message));
+    }
+    return features;
+}
+
+static json_t *describe_engines(void)
+{
+    json_t *engines = vb_engines_describe();
+    for (size_t i = 0; i < json_array_size(engines); i++) {
+        json_t *engine = json_array_get(engines, i);
+        struct vb_error error;
+        if (json_is_true(json_object_get(engine, "available")) &&
+            !vb_engine_is_ready(json_string_value(json_object_get(engine, "name")),
+                                json_string_value(json_object_get(engine, "plugin")), &error))
+            json_object_update_new(engine, json_pack("{sb so}", "available", false, "reason",
+                                                     vb_json_text(error.message)));
+    }
+    return engines;
 }
 
 static json_t *describe_counters(void)
@@ -77,9 +107,12 @@ static void print_abilities(const char *title, const json_t *list)
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *item = json_array_get(list, i);
         const char *reason = json_string_value(json_object_get(item, "reason"));
-        const char *text = reason ? reason : json_string_value(json_object_get(item, "summary"));
-        printf("  %-20s %s%s\n", json_string_value(json_object_get(item, "name")),
-               reason ? "missing: " : "", text ? text : "");
+        const char *summary = json_string_value(json_object_get(item, "summary"));
+        printf("  %-20s %s%s", json_string_value(json_object_get(item, "name")),
+               reason ? "missing: " : "", summary ? summary : "");
+        if (reason && summary)
+            printf("\n%23s", "");
+        puts(reason ? reason : "");
     }
 }
 
@@ -88,16 +121,16 @@ static bool run(char **arguments, void *values, struct vb_error *error)
     (void)arguments;
     if (!vb_isa_check(error))
         return false;
-    g_autofree char *cache = vb_cache_folder(NULL), *libraries = vb_library_folder();
-    g_autofree char *plugins = g_build_filename(libraries, "vecbench", NULL);
+    g_autofree char *cache = vb_cache_folder(NULL), *plugins = vb_plugin_folder();
+    g_autofree char *experiments = vb_experiments_folder();
     json_auto_t *facts = vb_provenance();
     json_object_set_new(json_object_get(facts, "machine"), "available_bytes",
                         json_integer((json_int_t)vb_memory_available()));
-    json_object_update_new(facts, json_pack("{s{so so} so so so so}", "folders", "cache",
-                                            vb_json_text(cache), "plugins", vb_json_text(plugins),
-                                            "kernels", describe_kernels(), "features",
-                                            describe_features(), "engines", vb_engines_describe(),
-                                            "counters", describe_counters()));
+    json_object_update_new(
+        facts, json_pack("{s{so so so} so so so so}", "folders", "cache", vb_json_text(cache),
+                         "plugins", vb_json_text(plugins), "experiments", vb_json_text(experiments),
+                         "kernels", describe_kernels(), "features", describe_features(), "engines",
+                         describe_engines(), "counters", describe_counters()));
     if (*(const bool *)values) {
         vb_print_json(json_incref(facts));
         return true;

@@ -111,24 +111,20 @@ static bool run(char **arguments, void *values, struct vb_error *error)
 static int start(int argc, char **argv)
 {
     (void)argc;
-    const struct vb_command command = {
-        .name = vb_command_infiniop_test.name,
-        .arguments = "FILE",
-        .summary = vb_command_infiniop_test.summary,
-        .min_arguments = 1,
-        .max_arguments = 1,
-        .groups = {{options, 0}, {vb_ops_options, 0}},
-        .values_size = sizeof(struct vb_ops_flags),
-        .run = run,
-    };
-    if (vb_ops_command_run(&command, argv) != 0 || !tally.finished)
+    if (vb_ops_command_run(&vb_command_infiniop_test, argv) != 0 || !tally.finished)
         return CANNOT_RUN;
     return (int)MIN(tally.failures, MOST_FAILURES);
 }
 
 const struct vb_command vb_command_infiniop_test = {
     .name = "infiniop-test",
+    .arguments = "FILE",
     .summary = "Check and time one file of operator cases, as InfiniCore's program does.\n"
                "Exits with the number of failures (at most 254), or 255 if it cannot run.",
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .groups = {{options, 0}, {vb_ops_options, 0}},
+    .values_size = sizeof(struct vb_ops_flags),
+    .run = run,
     .main = start,
 };

@@ -6,9 +6,7 @@
 #include "base/output.h"
 #include "base/suggest.h"
 #include "cli/commands.h"
-
-#define ADDRESS_OF(name) &vb_command_##name,
-static const struct vb_command *const commands[] = {VB_COMMANDS(ADDRESS_OF)};
+#include "cli/help.h"
 
 static void stop_cleanly(int signal_number)
 {
@@ -26,48 +24,39 @@ static void handle_signals(void)
     signal(SIGXFSZ, SIG_IGN); /* a file size limit is then an ordinary write error */
 }
 
-/* A command with no summary is one that vecbench runs for itself. */
-static bool is_listed(const struct vb_command *command, const char *prefix)
-{
-    return command->summary && g_str_has_prefix(command->name, prefix);
-}
-
 static void list_commands(FILE *stream, const char *prefix)
 {
+    g_autoptr(GPtrArray) commands = vb_commands_under(prefix);
     fputs("usage: vecbench COMMAND [arguments] [options]\n\n", stream);
-    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        if (is_listed(commands[i], prefix))
-            fprintf(stream, "  %-19s%.*s\n", commands[i]->name,
-                    (int)strcspn(commands[i]->summary, "\n"), commands[i]->summary);
+    for (unsigned i = 0; i < commands->len; i++) {
+        const struct vb_command *command = commands->pdata[i];
+        g_autofree char *headline = vb_command_headline(command);
+        fprintf(stream, "  %-19s%s\n", command->name, headline);
+    }
     fputs("\n'vecbench COMMAND --help' lists a command's options.\n", stream);
-}
-
-static const struct vb_command *find(const char *name)
-{
-    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        if (strcmp(commands[i]->name, name) == 0)
-            return commands[i];
-    return NULL;
 }
 
 /* A drop-in program is a link to this one, named after the last word of its command. */
 static const struct vb_command *find_drop_in(const char *path)
 {
     g_autofree char *program = g_path_get_basename(path);
-    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
-        const char *space = strrchr(commands[i]->name, ' ');
-        if (commands[i]->main && strcmp(space ? space + 1 : commands[i]->name, program) == 0)
-            return commands[i];
+    for (const struct vb_command *const *each = vb_commands; *each; each++) {
+        const char *space = strrchr((*each)->name, ' ');
+        if ((*each)->main && strcmp(space ? space + 1 : (*each)->name, program) == 0)
+            return *each;
     }
     return NULL;
 }
 
-static bool is_group(const char *prefix)
+static int refuse_command(const char *prefix, const char *name)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        if (is_listed(commands[i], prefix))
-            return true;
-    return false;
+    g_autoptr(GPtrArray) commands = vb_commands_under(prefix);
+    g_autofree const char **names = g_new0(const char *, commands->len + 1);
+    for (unsigned i = 0; i < commands->len; i++)
+        names[i] = ((const struct vb_command *)commands->pdata[i])->name;
+    struct vb_error error;
+    vb_error_unknown_name(&error, "command", name, names);
+    return vb_command_report(&error);
 }
 
 /* Runs the command named `prefix` + argv[1]. */
@@ -79,19 +68,12 @@ static int dispatch(const char *prefix, int argc, char **argv)
     }
     const char *word = strcmp(argv[1], "--version") == 0 ? "version" : argv[1];
     g_autofree char *name = g_strconcat(prefix, word, NULL), *group = g_strconcat(name, " ", NULL);
-    const struct vb_command *command = find(name);
+    const struct vb_command *command = vb_command_find(name);
     if (command)
-        return vb_command_run(command, argc - 1, argv + 1);
-    if (is_group(group))
-        return dispatch(group, argc - 1, argv + 1);
-
-    const char *names[G_N_ELEMENTS(commands) + 1] = {0};
-    for (size_t i = 0, count = 0; i < G_N_ELEMENTS(commands); i++)
-        if (is_listed(commands[i], prefix))
-            names[count++] = commands[i]->name;
-    struct vb_error error;
-    vb_error_unknown_name(&error, "command", name, names);
-    return vb_command_report(&error);
+        return command->main ? command->main(argc - 1, argv + 1)
+                             : vb_command_run(command, argv + 1);
+    g_autoptr(GPtrArray) members = vb_commands_under(group);
+    return members->len ? dispatch(group, argc - 1, argv + 1) : refuse_command(prefix, name);
 }
 
 int main(int argc, char **argv)

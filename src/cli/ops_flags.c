@@ -42,7 +42,7 @@ int vb_ops_command_run(const struct vb_command *command, char **argv)
             *word = g_strconcat("--device=", old + 2, NULL);
         }
     }
-    return vb_command_run(command, (int)g_strv_length(words), words);
+    return vb_command_run(command, words);
 }
 
 static bool parse_tolerance(const char *flag, const char *text, double *value,

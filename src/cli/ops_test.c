@@ -186,26 +186,22 @@ static bool run(char **files, void *pointer, struct vb_error *error)
 
 static int start(int argc, char **argv)
 {
-    const struct vb_command command = {
-        .name = vb_command_ops_test.name,
-        .arguments = "FILE...",
-        .summary = vb_command_ops_test.summary,
-        .min_arguments = 1,
-        .max_arguments = INT_MAX,
-        .groups = {{options, 0}, {vb_ops_options, AT(shared)}},
-        .values_size = sizeof(struct values),
-        .run = run,
-    };
     g_autofree char **words = g_new0(char *, argc + 3);
     words[0] = "vecbench";
     words[1] = "ops";
     memcpy(words + 2, argv, (size_t)argc * sizeof *argv);
     command_line = words;
-    return vb_ops_command_run(&command, argv);
+    return vb_ops_command_run(&vb_command_ops_test, argv);
 }
 
 const struct vb_command vb_command_ops_test = {
     .name = "ops test",
+    .arguments = "FILE...",
     .summary = "Check kernels against GGUF test files, and time those that pass.",
+    .min_arguments = 1,
+    .max_arguments = INT_MAX,
+    .groups = {{options, 0}, {vb_ops_options, AT(shared)}},
+    .values_size = sizeof(struct values),
+    .run = run,
     .main = start,
 };

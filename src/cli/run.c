@@ -1,3 +1,4 @@
+#include "base/plugins.h"
 #include "cli/commands.h"
 #include "cli/experiment.h"
 #include "probe/machine.h"
@@ -110,13 +111,24 @@ static bool list_cases(const struct vb_experiment *experiment, uint64_t memory,
     return true;
 }
 
+/* A name with no suffix, which is no file here, may be that of a shipped experiment. */
+static char *find_experiment(const char *name)
+{
+    g_autofree char *folder = vb_experiments_folder();
+    g_autofree char *shipped = g_strdup_printf("%s/%s.yaml", folder, name);
+    bool is_shipped = !g_file_test(name, G_FILE_TEST_IS_REGULAR) && !strchr(name, '/') &&
+                      g_file_test(shipped, G_FILE_TEST_EXISTS);
+    return g_strdup(is_shipped ? shipped : name);
+}
+
 static bool run(char **arguments, void *parsed, struct vb_error *error)
 {
     const struct values *values = parsed;
     VB_AUTO_EXPERIMENT experiment = {0};
     if (!values->folder && !values->dry_run)
         return VB_BAD_USAGE(error, "--output is required: a folder for the results and the report");
-    if (!vb_experiment_load(&experiment, arguments[0], error) ||
+    g_autofree char *path = find_experiment(arguments[0]);
+    if (!vb_experiment_load(&experiment, path, error) ||
         !vb_experiment_change(&experiment, &values->changes, error))
         return false;
     if (values->dry_run)
@@ -128,7 +140,8 @@ static bool run(char **arguments, void *parsed, struct vb_error *error)
 const struct vb_command vb_command_run_experiment = {
     .name = "run",
     .arguments = "EXPERIMENT.yaml",
-    .summary = "Measure every case of an experiment, and write its report.",
+    .summary = "Measure every case of an experiment, and write its report.\n"
+               "A name such as smoke means a shipped one; 'vecbench doctor' gives their folder.",
     .min_arguments = 1,
     .max_arguments = 1,
     .groups = {{.options = options}},

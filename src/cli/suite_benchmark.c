@@ -249,4 +249,5 @@ const struct vb_command vb_command_suite_benchmark = {
     .name = "suite benchmark",
     .summary = "Drop-in: measure a Faiss index file.",
     .main = benchmark_main,
+    .usage = usage,
 };

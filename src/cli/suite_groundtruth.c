@@ -49,4 +49,5 @@ const struct vb_command vb_command_suite_groundtruth = {
     .name = "suite groundtruth",
     .summary = "Drop-in: write exact nearest neighbours.",
     .main = groundtruth,
+    .usage = usage,
 };

@@ -152,4 +152,5 @@ const struct vb_command vb_command_suite_index = {
     .name = "suite index",
     .summary = "Drop-in: build a Faiss index, or print its size in memory.",
     .main = index_main,
+    .usage = usage,
 };

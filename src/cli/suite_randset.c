@@ -25,4 +25,5 @@ const struct vb_command vb_command_suite_randset = {
     .name = "suite randset",
     .summary = "Drop-in: write uniform random vectors.",
     .main = randset,
+    .usage = usage,
 };

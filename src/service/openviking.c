@@ -114,9 +114,8 @@ static void set_environment(void)
 
 const char *vb_openviking_python(const struct vb_openviking_params *params, struct vb_error *error)
 {
-    const char *systems = g_getenv("VECBENCH_SYSTEMS");
-    g_autofree char *ours =
-        g_build_filename(systems ? systems : VB_SYSTEMS, "openviking/bin/python", NULL);
+    g_autofree char *plugins = vb_plugin_folder();
+    g_autofree char *ours = vb_system_path(plugins, "openviking/bin/python");
     const char *name = params->interpreter ? params->interpreter : ours;
     g_autofree char *path = g_find_program_in_path(name);
     if (!path) {

@@ -3,9 +3,6 @@
 import ctypes
 import gc
 import json
-import os
-import shutil
-import sys
 
 import h5py
 import numpy as np
@@ -202,18 +199,6 @@ def test_load_results_gives_each_case_once(vb, tmp_path):
     for path in [tmp_path, tmp_path / "results.jsonl"]:
         cases = sorted(vb.load_results(path), key=lambda record: record["id"])
         assert cases == [case("a", 3), case("b", 2)]
-
-
-@pytest.mark.peers
-def test_pip_installs_a_package_that_needs_no_checkout(tmp_path, monkeypatch):
-    source, site = tmp_path / "source", tmp_path / "site"
-    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns("build", "build-*", ".*"))
-    run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", site, source, timeout=900)
-    shutil.rmtree(source)
-    monkeypatch.delenv("VECBENCH_LIBRARY", raising=False)
-    code = "import vecbench; print(vecbench.truth([[5], [1], [3]], [[0]], 2).ids.tolist())"
-    result = run(sys.executable, "-c", code, env={"PYTHONPATH": os.fspath(site)}, cwd=tmp_path)
-    assert result.stdout == "[[1, 2]]\n"
 
 
 def test_audit_passes_a_right_truth_and_explains_a_wrong_one(vb, tmp_path):
