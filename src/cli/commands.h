@@ -21,6 +21,9 @@
     /* measuring */ \
     X(bench) X(serve) X(child) \
     \
+    /* quality */ \
+    X(memory) \
+    \
     /* results */ \
     X(report_records) X(compare) \
     \

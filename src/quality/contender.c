@@ -15,7 +15,7 @@ static const char *const metrics[] = {"l2", "ip", "cosine", NULL};
 /* clang-format off */
 const struct vb_option vb_contender_options[] = {
     {ROW("engine", LIST, engines), .placeholder = "E",
-     .help = "an engine and its settings, such as \"graph ef=32 layer=service\"; repeat it"},
+     .help = "an engine with any settings, as \"graph itopk_size=32 layer=service\"; repeat it"},
     {ROW("layer", CHOICE, layer), .choices = vb_layer_names, .fallback = "index",
      .help = "for the engines that name none"},
     {ROW("metric", CHOICE, metric), .choices = metrics, .fallback = "cosine",

@@ -1,4 +1,5 @@
-/* The engines that a scoreboard compares, as typed: --engine "graph ef=32 layer=service". */
+/* The engines that a scoreboard compares, as typed: --engine "graph itopk_size=32 layer=service".
+ */
 #ifndef VB_QUALITY_CONTENDER_H
 #define VB_QUALITY_CONTENDER_H
 
@@ -17,7 +18,7 @@ extern const struct vb_option vb_contender_options[];
 struct vb_contender {
     struct vb_case spec;
     enum vb_isolation isolation;
-    char *label; /* "graph ef=32", without secrets */
+    char *label; /* "graph itopk_size=32", without secrets */
     char **words;
 };
 

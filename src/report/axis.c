@@ -6,6 +6,8 @@
 
 static double scale(enum vb_unit unit, double value)
 {
+    if (unit == VB_UNIT_SCORE)
+        return value;
     return unit == VB_UNIT_RECALL ? -log(1.006 - value) : log(value);
 }
 
@@ -53,11 +55,26 @@ static void add_recall_ticks(struct vb_axis *axis, double min)
     axis->to = scale(VB_UNIT_RECALL, 1);
 }
 
+static void add_score_ticks(struct vb_axis *axis, double min, double max)
+{
+    double range = max - min, step = range > 0.4    ? 0.2
+                                     : range > 0.2  ? 0.1
+                                     : range > 0.05 ? 0.05
+                                                    : 0.01;
+    int high = MAX((int)ceil(max / step), 1), low = MIN((int)floor(min / step), high - 1);
+    for (int tick = low; tick <= high; tick++)
+        axis->ticks[axis->tick_count++] = tick * step;
+    axis->from = low * step;
+    axis->to = high * step;
+}
+
 struct vb_axis vb_axis_around(enum vb_unit unit, double min, double max, double start, double end)
 {
     struct vb_axis axis = {.unit = unit, .start = start, .end = end};
     if (unit == VB_UNIT_RECALL)
         add_recall_ticks(&axis, min);
+    else if (unit == VB_UNIT_SCORE)
+        add_score_ticks(&axis, min, max);
     else
         add_round_ticks(&axis, min, max);
     return axis;

@@ -1,4 +1,5 @@
-/* A chart's axis: logarithmic, or for recall stretched towards 1, where the differences matter. */
+/* A chart's axis: logarithmic; linear for a score; and for recall stretched towards 1, where the
+ * differences matter. */
 #ifndef VB_REPORT_AXIS_H
 #define VB_REPORT_AXIS_H
 
@@ -16,7 +17,8 @@ struct vb_axis {
     size_t tick_count;
 };
 
-/* From round value to round value around `min` and `max`, which are positive unless recalls. */
+/* From round value to round value around `min` and `max`, which are positive unless recalls
+ * or scores. */
 struct vb_axis vb_axis_around(enum vb_unit unit, double min, double max, double start, double end);
 
 /* With ticks at as many of the sorted `values` as leave room for their labels. */

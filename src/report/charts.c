@@ -14,8 +14,9 @@ struct vb_figure vb_quantity_of(const struct vb_quantity *quantity, const struct
         figure = *(const struct vb_figure *)member;
     if (quantity->unit == VB_UNIT_SHARE && vb_is_unfiltered(point))
         figure.value = 1;
-    bool fits = quantity->unit == VB_UNIT_RECALL ? figure.value >= 0 && figure.value <= 1
-                                                 : figure.value > 1e-12 && figure.value < 1e18;
+    bool fits = quantity->unit == VB_UNIT_RECALL || quantity->unit == VB_UNIT_SCORE
+                    ? figure.value >= 0 && figure.value <= 1
+                    : figure.value > 1e-12 && figure.value < 1e18;
     figure.value = fits ? figure.value : NAN;
     return figure;
 }

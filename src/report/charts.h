@@ -39,7 +39,7 @@ struct vb_view {
 struct vb_chart {
     const char *id, *title, *caption;
     const char *advice; /* what to run if there is no view; NULL leaves the chart out then */
-    struct vb_quantity x, panels[6];
+    struct vb_quantity x, panels[8];
     void (*find_views)(const struct vb_study *study, const struct vb_chart *chart,
                        GPtrArray *views);
     bool shows_costs; /* of an index, whatever its search settings */

@@ -1,6 +1,7 @@
 /* The page. It is complete without its script, which adds hovering, toggling and sorting. */
 #include "page_assets.h"
 #include "report/formats.h"
+#include "report/growth.h"
 #include "report/svg.h"
 #include "report/table.h"
 #include "results/record.h"
@@ -63,8 +64,6 @@ static void put_topic(GString *out, const struct vb_topic *topic)
 
 static void put_findings(GString *out, const struct vb_report *report)
 {
-    for (size_t i = 0; i < report->notices->len; i++)
-        put(out, "<p class=\"notice\">", report->notices->pdata[i], "</p>\n");
     g_string_append(out, "<section id=\"findings\"><h2>Findings</h2>\n");
     for (size_t i = 0; i < report->topics->len; i++)
         put_topic(out, &g_array_index(report->topics, struct vb_topic, i));
@@ -151,6 +150,83 @@ static void put_cases(GString *out, const struct vb_study *study)
     g_string_append(out, "</tbody></table></div></section>\n");
 }
 
+static void put_text_table(GString *out, const struct vb_text_table *table)
+{
+    if (table->is_detail)
+        put(out, "<details><summary>", table->title, "</summary>");
+    else if (table->title)
+        put(out, "<h4>", table->title, "</h4>");
+    if (table->caption)
+        put(out, "<p class=\"caption\">", table->caption, "</p>");
+    g_string_append(out, "<div class=\"scroll\"><table>");
+    for (size_t row = 0; row < table->rows; row++) {
+        g_string_append(out, table->is_bad[row] ? "<tr class=\"not-ok\">" : "<tr>");
+        for (size_t i = 0; i < table->columns; i++)
+            put(g_string_append(out, row ? "<td" : "<th"), table->is_text[i] ? " class=t>" : ">",
+                vb_table_cell(table, row, i), "");
+        g_string_append_c(out, '\n');
+    }
+    g_string_append(out, table->is_detail ? "</table></div></details>\n" : "</table></div>\n");
+}
+
+static void put_score_group(GString *out, const struct vb_score_group *group, size_t number)
+{
+    put(out, "<article class=\"scores\"><h3>", group->title, "</h3>");
+    put(out, "<p class=\"context\">", group->context, "</p>");
+    put_caveats(out, group->caveats);
+    for (size_t i = 0; i < group->tables->len; i++)
+        put_text_table(out, group->tables->pdata[i]);
+    VB_AUTO_GROWTH growth;
+    if (vb_growth_init(&growth, group)) {
+        g_string_append_printf(
+            out, "<div class=\"chart\" id=\"growth-%zu\"><h4>As memory grows</h4>", number + 1);
+        put_view(out, &vb_growth_chart, &growth.view);
+        g_string_append(out, "</div>");
+    }
+    g_string_append(out, "</article>\n");
+}
+
+static void open_board(GString *out, const struct vb_board *board, bool is_empty)
+{
+    put(out, "<section class=\"board\" id=\"", board->id, "\">");
+    put(out, "<h2>", board->title, "</h2>");
+    put(out, "<p class=\"caption\">", board->caption, "</p>\n");
+    if (is_empty)
+        put_advice(out, board->advice);
+}
+
+static void put_board(GString *out, const struct vb_board *board, const json_t *scores)
+{
+    g_autoptr(GPtrArray) groups = vb_board_groups(board, scores);
+    open_board(out, board, !groups->len);
+    for (size_t i = 0; i < groups->len; i++)
+        put_score_group(out, groups->pdata[i], i);
+    g_string_append(out, "</section>\n");
+}
+
+static void put_index_performance(GString *out, const struct vb_report *report)
+{
+    put_findings(out, report);
+    put_charts(out, report->study);
+    put_cases(out, report->study);
+}
+
+static void put_boards(GString *out, const struct vb_report *report)
+{
+    const struct vb_board *boards[] = {&vb_index_board, &vb_memory_board, &vb_agent_board};
+    const struct vb_cases *cases = report->study->cases;
+    g_string_append(out, "<nav>Three scoreboards, which are never added up:");
+    for (size_t i = 0; i < G_N_ELEMENTS(boards); i++)
+        vb_append(out, " <a href=\"#", boards[i]->id, "\">", boards[i]->title, "</a>", NULL);
+    g_string_append(out, "</nav>\n");
+    open_board(out, &vb_index_board, !cases->items->len);
+    if (cases->items->len)
+        put_index_performance(out, report);
+    g_string_append(out, "</section>\n");
+    put_board(out, &vb_memory_board, cases->scores);
+    put_board(out, &vb_agent_board, cases->scores);
+}
+
 static void put_runs(GString *out, const json_t *runs)
 {
     if (!json_array_size(runs))
@@ -200,9 +276,12 @@ void vb_write_html(const struct vb_report *report, GString *out)
     vb_append(out, "<style>", page_css, "</style></head>\n<body><main>\n", NULL);
     put(out, "<header><p class=\"brand\">vecbench report</p><h1>", title, "</h1>");
     put(out, "<p class=\"caption\">", subtitle, "</p></header>\n");
-    put_findings(out, report);
-    put_charts(out, study);
-    put_cases(out, study);
+    for (size_t i = 0; i < report->notices->len; i++)
+        put(out, "<p class=\"notice\">", report->notices->pdata[i], "</p>\n");
+    if (json_array_size(study->cases->scores))
+        put_boards(out, report);
+    else
+        put_index_performance(out, report);
     put_runs(out, study->cases->runs);
     vb_append(out, "</main><script>", page_js, "</script></body></html>\n", NULL);
 }

@@ -1,3 +1,4 @@
+#include "report/boards.h"
 #include "report/formats.h"
 #include "report/table.h"
 
@@ -43,6 +44,52 @@ static void put_cases(GString *out, const struct vb_study *study)
     }
 }
 
+static void put_text_table(GString *out, const struct vb_text_table *table)
+{
+    if (table->title)
+        put(out, "\n### ", table->title, "\n");
+    if (table->caption)
+        put(out, "\n", table->caption, "\n");
+    for (size_t row = 0; row < table->rows; row++) {
+        g_string_append(out, "\n|");
+        for (size_t i = 0; i < table->columns; i++)
+            put(out, " ", vb_table_cell(table, row, i), " |");
+        for (size_t i = 0; !row && i < table->columns; i++)
+            vb_append(out, i ? "" : "\n|", table->is_text[i] ? "---|" : "---:|", NULL);
+    }
+    g_string_append_c(out, '\n');
+}
+
+static void open_board(GString *out, const struct vb_board *board, bool is_empty)
+{
+    vb_append(out, "\n# ", board->title, "\n\n", board->caption, "\n", NULL);
+    if (is_empty)
+        vb_append(out, "\n**Still open.** ", board->advice, "\n", NULL);
+}
+
+static void put_board(GString *out, const struct vb_board *board, const json_t *scores)
+{
+    g_autoptr(GPtrArray) groups = vb_board_groups(board, scores);
+    open_board(out, board, !groups->len);
+    for (size_t g = 0; g < groups->len; g++) {
+        const struct vb_score_group *group = groups->pdata[g];
+        put(out, "\n## ", group->title, "\n");
+        put(out, "\n*", group->context, "*\n");
+        for (char **caveat = group->caveats; *caveat; caveat++)
+            put(out, "- Caution: ", *caveat, "\n");
+        for (size_t i = 0; i < group->tables->len; i++)
+            put_text_table(out, group->tables->pdata[i]);
+    }
+}
+
+static void put_index_performance(GString *out, const struct vb_report *report)
+{
+    g_string_append(out, "\n## Findings\n");
+    for (size_t i = 0; i < report->topics->len; i++)
+        put_topic(out, &g_array_index(report->topics, struct vb_topic, i));
+    put_cases(out, report->study);
+}
+
 static void put_runs(GString *out, const json_t *runs)
 {
     for (size_t i = 0; i < json_array_size(runs); i++) {
@@ -64,9 +111,14 @@ void vb_write_markdown(const struct vb_report *report, GString *out)
     put(out, "", subtitle, "\n");
     for (size_t i = 0; i < report->notices->len; i++)
         put(out, "\n> **Note:** ", report->notices->pdata[i], "\n");
-    g_string_append(out, "\n## Findings\n");
-    for (size_t i = 0; i < report->topics->len; i++)
-        put_topic(out, &g_array_index(report->topics, struct vb_topic, i));
-    put_cases(out, report->study);
+    const struct vb_cases *cases = report->study->cases;
+    if (json_array_size(cases->scores))
+        open_board(out, &vb_index_board, !cases->items->len);
+    if (cases->items->len)
+        put_index_performance(out, report);
+    if (json_array_size(cases->scores)) {
+        put_board(out, &vb_memory_board, cases->scores);
+        put_board(out, &vb_agent_board, cases->scores);
+    }
     put_runs(out, report->study->cases->runs);
 }

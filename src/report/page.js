@@ -38,7 +38,7 @@ function describe(mark) {
   const series = mark.parentNode.dataset.series;
   const name = mark.closest(".view").querySelector(`button[data-series="${series}"]`).textContent;
   const facts = make("dl");
-  [...rows[mark.dataset.row].cells].forEach((cell, column) => {
+  [...(rows[mark.dataset.row]?.cells ?? [])].forEach((cell, column) => {
     const [heading, text] = [headings[column].textContent, cell.textContent.trim()];
     if (text && shown.includes(heading)) facts.append(make("dt", {}, heading), make("dd", {}, text));
   });
@@ -209,4 +209,4 @@ function setUpTable() {
 }
 
 setUpCharts();
-setUpTable();
+if (rows.length) setUpTable();

@@ -3,8 +3,8 @@
 
 #if VB_HAVE_SQLITE
 
-#include <math.h>
 #include <lazy/sqlite.h>
+#include <math.h>
 
 #include "report/text.h"
 #include "results/record.h"
@@ -83,6 +83,27 @@ static bool write_runs(sqlite3 *db, const json_t *runs)
     return ok;
 }
 
+/* One table for each scoreboard that has records. */
+static bool write_scores(sqlite3 *db, const json_t *scores, const char *kind)
+{
+    g_autoptr(sqlite3_stmt) insert = NULL;
+    bool ok = true;
+    for (size_t i = 0; ok && i < json_array_size(scores); i++) {
+        const json_t *record = json_array_get(scores, i);
+        if (!vb_record_is(record, kind))
+            continue;
+        g_autofree char *line = vb_record_line(record);
+        insert =
+            insert ? insert : create_table(db, kind, "id TEXT, run TEXT, label TEXT, json TEXT");
+        ok = insert &&
+             insert_texts(insert, (const char *[]){
+                                      json_string_value(json_object_get(record, "id")),
+                                      json_string_value(json_object_get(record, "run")),
+                                      json_string_value(json_object_get(record, "label")), line});
+    }
+    return ok;
+}
+
 static bool write_findings(sqlite3 *db, const GArray *topics)
 {
     g_autoptr(sqlite3_stmt) insert = create_table(
@@ -127,6 +148,8 @@ static bool write_tables(sqlite3 *db, const struct vb_report *report, json_t *su
     const struct vb_cases *cases = report->study->cases;
     if (!suite_tables)
         return write_cases(db, cases->items) && write_runs(db, cases->runs) &&
+               write_scores(db, report->study->cases->scores, "memory") &&
+               write_scores(db, report->study->cases->scores, "agent") &&
                write_findings(db, report->topics);
     const char *name = NULL;
     json_t *rows = NULL;

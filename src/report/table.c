@@ -200,10 +200,18 @@ char *vb_report_subtitle(const struct vb_study *study)
     for (size_t i = 0; i < count; i++)
         if (g_strcmp0(study->points[i].c->started, latest) > 0)
             latest = study->points[i].c->started;
-    GString *text = g_string_new(vb_format(VB_UNIT_COUNT, (double)count).text);
-    g_string_append(text, count == 1 ? " case" : " cases");
-    vb_append_item(text, " · ",
-                   study->several_machines ? "several machines" : study->points[0].c->hardware);
+    GString *text = g_string_new(NULL);
+    if (count) {
+        vb_append(text, vb_format(VB_UNIT_COUNT, (double)count).text,
+                  count == 1 ? " case" : " cases", NULL);
+        vb_append_item(text, " · ",
+                       study->several_machines ? "several machines" : study->points[0].c->hardware);
+    }
+    for (size_t i = 0; !count && i < json_array_size(study->cases->runs); i++) {
+        const json_t *started = json_object_get(json_array_get(study->cases->runs, i), "started");
+        latest =
+            g_strcmp0(json_string_value(started), latest) > 0 ? json_string_value(started) : latest;
+    }
     g_autofree char *day = latest ? g_strndup(latest, strcspn(latest, "T")) : NULL;
     vb_append_item(text, " · ", day);
     return g_string_free(text, FALSE);

@@ -99,6 +99,8 @@ static struct vb_word format(enum vb_unit unit, double value, bool trim)
         return spell_scaled(value, 1024, sizes, trim || value < 1000);
     case VB_UNIT_RECALL:
         return spell(floor(value * 1e4 + 1e-5) / 1e4, 4, trim, "");
+    case VB_UNIT_SCORE:
+        return spell(value, 4, trim, "");
     case VB_UNIT_SHARE:
         return spell(value * 100, decimals_for_three_digits(value * 100), true, "%");
     case VB_UNIT_RATIO:

@@ -13,6 +13,7 @@ enum vb_unit {
     VB_UNIT_RECALL,  /* 0.9531, never rounded up into a bucket */
     VB_UNIT_SHARE,   /* 0.1% */
     VB_UNIT_RATIO,   /* 3.10× */
+    VB_UNIT_SCORE,   /* 0.4821, from 0 to 1 */
 };
 
 /* Returned by value, to be used within one expression: `vb_format(unit, value).text`. */

@@ -28,7 +28,7 @@ struct loader {
     struct vb_scanner *case_scanner, *pass_scanner;
     GPtrArray *entries;
     GHashTable *by_id;
-    json_t *runs; /* by id */
+    json_t *runs, *scores; /* by id */
     const char *path;
     size_t torn, first_torn_line;
 };
@@ -82,7 +82,7 @@ static bool check_case(const char *path, const struct vb_result *c, const char *
            VB_FAIL(error, "%s: line %zu: the case has no '%s'", path, c->line.number, missing);
 }
 
-/* Jansson reads what is rare: run records, and lines that need explaining. */
+/* Jansson reads what is rare: runs, scores, and lines that need explaining. */
 static bool read_slowly(struct loader *loader, const struct vb_line *line, bool scanned,
                         struct vb_error *error)
 {
@@ -97,10 +97,14 @@ static bool read_slowly(struct loader *loader, const struct vb_line *line, bool 
     if (!scanned)
         return VB_FAIL(error, "%s: line %zu: the record nests more than %d deep", loader->path,
                        line->number, VB_RECORD_MAX_DEPTH);
-    if (!vb_record_is(record, "run"))
-        return true;
     const char *id = json_string_value(json_object_get(record, "id"));
-    json_object_set(loader->runs, id ? id : "", record);
+    if (vb_record_is(record, "run"))
+        json_object_set(loader->runs, id ? id : "", record);
+    if (!vb_record_is(record, "memory") && !vb_record_is(record, "agent"))
+        return true;
+    if (!id)
+        return VB_FAIL(error, "%s: line %zu: the record has no 'id'", loader->path, line->number);
+    json_object_set(loader->scores, id, record);
     return true;
 }
 
@@ -194,6 +198,12 @@ static bool merge_passes(struct loader *loader, struct entry *entry, struct vb_e
     return check_case(entry->path, entry->whole, misfit, error);
 }
 
+static void append_members(json_t *array, json_t *object)
+{
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
+        json_array_append(array, json_object_iter_value(at));
+}
+
 static bool read_all(struct loader *loader, const char *const *paths, struct vb_error *error)
 {
     for (const char *const *path = paths; *path; path++)
@@ -206,38 +216,47 @@ static bool read_all(struct loader *loader, const char *const *paths, struct vb_
         if (entry->whole)
             g_ptr_array_add(loader->cases->items, g_steal_pointer(&entry->whole));
     }
-    for (void *at = json_object_iter(loader->runs); at;
-         at = json_object_iter_next(loader->runs, at))
-        json_array_append(loader->cases->runs, json_object_iter_value(at));
-    if (loader->cases->items->len)
+    append_members(loader->cases->runs, loader->runs);
+    append_members(loader->cases->scores, loader->scores);
+    if (loader->cases->items->len || json_array_size(loader->cases->scores))
         return true;
     g_autofree char *names = g_strjoinv(", ", (char **)paths);
     return VB_FAIL(error, "%s: no case records%s", names,
                    loader->cases->notes->len ? ", other than one cut short" : "");
 }
 
-bool vb_cases_load(const char *const *paths, struct vb_cases *cases, struct vb_error *error)
+bool vb_cases_load_with_scores(const char *const *paths, struct vb_cases *cases,
+                               struct vb_error *error)
 {
     *cases = (struct vb_cases){
         .items = g_ptr_array_new_with_free_func(g_free),
         .runs = json_array(),
+        .scores = json_array(),
         .notes = g_ptr_array_new_with_free_func(g_free),
         .strings = g_string_chunk_new(1 << 16),
         .files = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref),
     };
     g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(free_entry);
     g_autoptr(GHashTable) by_id = g_hash_table_new(hash_entry, same_entry);
-    json_auto_t *runs = json_object();
+    json_auto_t *runs = json_object(), *scores = json_object();
     struct loader loader = {.cases = cases,
                             .case_scanner = vb_scanner_new(vb_result_fields, cases->strings, false),
                             .pass_scanner = vb_scanner_new(pass_fields, cases->strings, true),
                             .entries = entries,
                             .by_id = by_id,
-                            .runs = runs};
+                            .runs = runs,
+                            .scores = scores};
     bool ok = read_all(&loader, paths, error);
     vb_scanner_free(loader.case_scanner);
     vb_scanner_free(loader.pass_scanner);
     return ok;
+}
+
+bool vb_cases_load(const char *const *paths, struct vb_cases *cases, struct vb_error *error)
+{
+    return vb_cases_load_with_scores(paths, cases, error) &&
+           (cases->items->len ||
+            VB_FAIL(error, "%s: no case records, only scores of memory or of an agent", *paths));
 }
 
 void vb_cases_free(struct vb_cases *cases)
@@ -249,6 +268,7 @@ void vb_cases_free(struct vb_cases *cases)
     g_ptr_array_unref(cases->files);
     g_string_chunk_free(cases->strings);
     json_decref(cases->runs);
+    json_decref(cases->scores);
     *cases = (struct vb_cases){0};
 }
 

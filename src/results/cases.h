@@ -50,6 +50,7 @@ extern const struct vb_field vb_result_fields[];
 struct vb_cases {
     GPtrArray *items; /* of struct vb_result, in the order of the files */
     json_t *runs;     /* an array of run records */
+    json_t *scores;   /* an array of memory and agent records: of those with one id, the last */
     GPtrArray *notes; /* of text: what was skipped */
     GStringChunk *strings;
     GPtrArray *files; /* the bytes that each case's `line` points into */
@@ -58,6 +59,10 @@ struct vb_cases {
 /* Reads files of records, or folders that hold a results.jsonl; `paths` ends with NULL. The passes
  * of an interrupted case are merged into one. Free `cases` whether or not this succeeds. */
 bool vb_cases_load(const char *const *paths, struct vb_cases *cases, struct vb_error *error);
+
+/* The same, for which scores without any case are enough. */
+bool vb_cases_load_with_scores(const char *const *paths, struct vb_cases *cases,
+                               struct vb_error *error);
 void vb_cases_free(struct vb_cases *cases);
 
 #define VB_AUTO_CASES __attribute__((cleanup(vb_cases_free))) struct vb_cases

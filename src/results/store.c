@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/input.h"
 #include "base/output.h"
 #include "results/record.h"
 
@@ -77,25 +78,6 @@ bool vb_record_parse(const char *path, const struct vb_line *line, json_t **reco
     return true;
 }
 
-/* A regular file is mapped, so that its samples take no memory. */
-static GBytes *read_bytes(const char *path, struct vb_error *error)
-{
-    g_autoptr(GError) failure = NULL;
-    if (g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
-        g_autoptr(GMappedFile) mapped = g_mapped_file_new(path, FALSE, &failure);
-        if (mapped)
-            return g_mapped_file_get_bytes(mapped);
-    } else {
-        char *text = NULL;
-        size_t size = 0;
-        if (g_file_get_contents(path, &text, &size, &failure))
-            return g_bytes_new_take(text, size);
-    }
-    const char *cause = strrchr(failure->message, ':');
-    (void)VB_FAIL(error, "%s: cannot read%s", path, cause ? cause : "");
-    return NULL;
-}
-
 bool vb_line_starts_with(const struct vb_line *line, const char *prefix)
 {
     return line->length >= strlen(prefix) && memcmp(line->text, prefix, strlen(prefix)) == 0;
@@ -116,7 +98,7 @@ static void trim(struct vb_line *line)
 
 bool vb_record_lines_read(const char *path, struct vb_record_lines *file, struct vb_error *error)
 {
-    *file = (struct vb_record_lines){.bytes = read_bytes(path, error),
+    *file = (struct vb_record_lines){.bytes = vb_input_read(path, error),
                                      .lines = g_array_new(FALSE, FALSE, sizeof(struct vb_line))};
     if (!file->bytes)
         return false;
