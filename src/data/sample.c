@@ -12,6 +12,15 @@ uint64_t vb_sample_row(uint64_t rows, uint64_t picks, uint64_t pick, uint64_t se
     return first + vb_random_below(&random, end - first);
 }
 
+bool vb_read_row(struct vb_reader *reader, uint64_t id, struct vb_matrix *row,
+                 struct vb_error *error)
+{
+    if (id >= reader->position && !(vb_reader_skip(reader, id - reader->position, error) &&
+                                    vb_reader_next(reader, 1, row, error)))
+        return false;
+    return row->rows || VB_FAIL(error, "%s: changed while it was being read", reader->name);
+}
+
 bool vb_sampler_start(struct vb_sampler *sampler, struct vb_reader *reader, uint64_t picks,
                       uint64_t seed, struct vb_error *error)
 {

@@ -8,6 +8,10 @@
 /* The row that is pick number `pick` of `picks`, where pick < picks <= rows. */
 uint64_t vb_sample_row(uint64_t rows, uint64_t picks, uint64_t pick, uint64_t seed);
 
+/* Makes `row` a view of row `id`, which exists. Ids must not fall, and the same id keeps `row`. */
+bool vb_read_row(struct vb_reader *reader, uint64_t id, struct vb_matrix *row,
+                 struct vb_error *error);
+
 struct vb_sampler {
     struct vb_reader *reader;
     uint64_t picks, seed, done;

@@ -127,26 +127,67 @@ static bool search(struct vb_audited *audited, unsigned threads, struct vb_error
                : vb_truth_of_file(base->file, &audited->queries, &spec, &audited->exact, error);
 }
 
-/* Two pairs, the claimed and the exact, for each rank where they differ. Returns their number. */
-static size_t list_disputes(const struct vb_audited *audited, struct vb_pair *pairs)
+/* Two pairs, the claimed and the exact, for each rank where they differ, up to each query's limit.
+ * Returns their number. */
+static size_t list_disputes(const struct vb_audited *audited, const size_t *limits,
+                            struct vb_pairing *pairs)
 {
     size_t count = 0;
     for (uint64_t query = 0; query < audited->queries.rows; query++)
-        for (size_t rank = 0; rank < audited->k; rank++) {
+        for (size_t rank = 0, left = limits[query]; left && rank < audited->k; rank++) {
             int64_t ids[] = {vb_claimed_ids(audited, query)[rank],
                              vb_exact_id(audited, query, rank)};
+            left -= ids[0] != ids[1];
             for (size_t i = 0; i < 2 && ids[0] != ids[1]; i++, count++)
                 if (pairs)
-                    pairs[count] = (struct vb_pair){query, audited->metric, {.id = ids[i]}, 0};
+                    pairs[count] = (struct vb_pairing){query, audited->metric, {.id = ids[i]}, 0};
         }
     return count;
+}
+
+/* Release with free(). */
+static struct vb_pairing *score_disputes(const struct vb_audited *audited, const size_t *limits,
+                                         size_t *count, struct vb_error *error)
+{
+    *count = list_disputes(audited, limits, NULL);
+    g_autofree struct vb_pairing *pairs = vb_alloc(*count + 1, sizeof *pairs, error);
+    if (!pairs)
+        return NULL;
+    list_disputes(audited, limits, pairs);
+    return vb_score_pairs(&audited->base, &audited->queries, pairs, *count, error)
+               ? g_steal_pointer(&pairs)
+               : NULL;
+}
+
+static bool is_near_tie(const struct vb_pairing *a, const struct vb_pairing *b)
+{
+    return fabs(a->row.distance - b->row.distance) <= a->slack + b->slack;
+}
+
+/* Where disputes abound, the first of a query mostly condemns it, and the rest need no score. */
+static bool limit_disputes(const struct vb_audited *audited, size_t *limits, struct vb_error *error)
+{
+    const size_t many_pairs = 16;
+    uint64_t queries = audited->queries.rows;
+    for (uint64_t query = 0; query < queries; query++)
+        limits[query] = audited->k;
+    if (list_disputes(audited, limits, NULL) < many_pairs * queries)
+        return true;
+    for (uint64_t query = 0; query < queries; query++)
+        limits[query] = 1;
+    size_t count = 0;
+    g_autofree struct vb_pairing *firsts = score_disputes(audited, limits, &count, error);
+    for (size_t i = 0; firsts && i < count; i += 2)
+        if (is_near_tie(&firsts[i], &firsts[i + 1]))
+            limits[firsts[i].query] = audited->k;
+    return firsts != NULL;
 }
 
 struct judge {
     struct vb_audited *audited;
     struct vb_audit *audit;
     bool strict;
-    const struct vb_pair *next; /* of the disputes */
+    const struct vb_pairing *next; /* of the disputes */
     int64_t *sorted;
     uint8_t *bits; /* room for one query's filter */
 };
@@ -168,7 +209,7 @@ static enum vb_verdict condemn(const struct judge *judge, uint64_t query, size_t
 }
 
 static enum vb_verdict judge_rank(const struct judge *judge, size_t rank,
-                                  const struct vb_pair *claimed, const struct vb_pair *exact)
+                                  const struct vb_pairing *claimed, const struct vb_pairing *exact)
 {
     uint64_t query = claimed->query;
     if (claimed->row.id < 0)
@@ -178,8 +219,7 @@ static enum vb_verdict judge_rank(const struct judge *judge, size_t rank,
         return condemn(judge, query, rank, "stands where no row is left, and padding belongs");
     if (!vb_nearer(&claimed->row, &exact->row) && !vb_nearer(&exact->row, &claimed->row))
         return VB_TIED;
-    double slack = claimed->slack + exact->slack;
-    if (!judge->strict && fabs(claimed->row.distance - exact->row.distance) <= slack)
+    if (!judge->strict && is_near_tie(claimed, exact))
         return VB_NEAR_TIED;
     double sign = claimed->metric == VB_IP ? -1 : 1;
     return condemn(judge, query, rank, "is at %.10g, but id %" PRId64 " belongs there, at %.10g",
@@ -209,11 +249,11 @@ static enum vb_verdict judge_ids(const struct judge *judge, uint64_t query)
     return VB_IDENTICAL;
 }
 
-static enum vb_verdict judge_query(struct judge *judge, uint64_t query)
+static enum vb_verdict judge_query(struct judge *judge, uint64_t query, size_t limit)
 {
     const struct vb_audited *audited = judge->audited;
     enum vb_verdict verdict = VB_IDENTICAL;
-    for (size_t rank = 0; rank < audited->k; rank++) {
+    for (size_t rank = 0; limit && rank < audited->k; rank++) {
         if (vb_claimed_ids(audited, query)[rank] == vb_exact_id(audited, query, rank))
             continue;
         if (verdict == VB_IDENTICAL)
@@ -222,6 +262,7 @@ static enum vb_verdict judge_query(struct judge *judge, uint64_t query)
             verdict == VB_WRONG ? VB_WRONG : judge_rank(judge, rank, judge->next, judge->next + 1);
         verdict = MAX(verdict, here);
         judge->next += 2;
+        limit--;
     }
     return verdict;
 }
@@ -229,19 +270,19 @@ static enum vb_verdict judge_query(struct judge *judge, uint64_t query)
 static bool judge_all(struct vb_audited *audited, bool strict, int64_t *sorted,
                       struct vb_audit *audit, struct vb_error *error)
 {
-    size_t count = list_disputes(audited, NULL);
-    g_autofree struct vb_pair *disputes = vb_alloc(count + 1, sizeof *disputes, error);
+    size_t count = 0;
+    g_autofree size_t *limits = vb_alloc(audited->queries.rows, sizeof *limits, error);
+    if (!limits || !limit_disputes(audited, limits, error))
+        return false;
+    g_autofree struct vb_pairing *disputes = score_disputes(audited, limits, &count, error);
     g_autofree uint8_t *bits = NULL;
     if (!disputes || (audited->filter.group_of_query && !audited->filter.bits &&
                       !(bits = vb_alloc(audited->filter.stride, 1, error))))
         return false;
-    list_disputes(audited, disputes);
-    if (!vb_score_pairs(&audited->base, &audited->queries, disputes, count, error))
-        return false;
     struct judge judge = {audited, audit, strict, disputes, sorted, bits};
     uint64_t *tallies[] = {&audit->identical, &audit->tied, &audit->near_tied, &audit->wrong};
     for (uint64_t query = 0; query < audited->queries.rows; query++)
-        ++*tallies[audited->verdicts[query] = judge_query(&judge, query)];
+        ++*tallies[audited->verdicts[query] = judge_query(&judge, query, limits[query])];
     return true;
 }
 

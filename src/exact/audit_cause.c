@@ -16,16 +16,17 @@ struct evidence {
     const struct vb_audited *audited;
     uint64_t queries[2 * MAX_WITNESSES]; /* the wrong ones first */
     size_t wrong, count;
-    size_t metrics;        /* those that the rows' type allows */
-    struct vb_pair *pairs; /* by witness and metric: k claimed, then k exact */
-    int64_t *sorted;       /* by witness: its claimed ids */
+    size_t metrics;           /* those that the rows' type allows */
+    struct vb_pairing *pairs; /* by witness and metric: k claimed, then k exact */
+    int64_t *sorted;          /* by witness: its claimed ids */
 };
 
 /* How the truth may have been made. */
 struct theory {
     enum vb_metric metric;
-    uint64_t rows;   /* of the base that it searched */
-    size_t left_out; /* nearest rows that it skipped */
+    uint64_t rows;    /* of the base that it searched */
+    size_t left_out;  /* nearest rows that it skipped */
+    double precision; /* the share of a distance that it may have got wrong */
     bool any_order, any_rows;
 };
 
@@ -41,7 +42,7 @@ static void add_witnesses(struct evidence *evidence, bool wrong, uint64_t availa
         }
 }
 
-static struct vb_pair *pairs_of(const struct evidence *evidence, size_t witness, size_t metric)
+static struct vb_pairing *pairs_of(const struct evidence *evidence, size_t witness, size_t metric)
 {
     return evidence->pairs + (witness * evidence->metrics + metric) * 2 * evidence->audited->k;
 }
@@ -58,11 +59,17 @@ static bool score_witnesses(const struct evidence *evidence, struct vb_error *er
             for (size_t i = 0; i < 2 * k; i++) {
                 int64_t id = i < k ? claimed[i] : vb_exact_id(audited, query, i - k);
                 pairs_of(evidence, witness, metric)[i] =
-                    (struct vb_pair){query, metric, {.id = id}, 0};
+                    (struct vb_pairing){query, metric, {.id = id}, 0};
             }
     }
     return vb_score_pairs(&audited->base, &audited->queries, evidence->pairs,
                           evidence->count * evidence->metrics * 2 * k, error);
+}
+
+static bool is_nearer(const struct vb_pairing *a, const struct vb_pairing *b, struct theory theory)
+{
+    double error = a->slack + b->slack + theory.precision * fabs(a->row.distance);
+    return a->row.distance + error < b->row.distance;
 }
 
 /* The claimed rows are in order, and no row that the search found should be among them. */
@@ -70,22 +77,22 @@ static bool fits(const struct evidence *evidence, size_t witness, struct theory 
 {
     const struct vb_audited *audited = evidence->audited;
     size_t k = audited->k;
-    const struct vb_pair *claimed = pairs_of(evidence, witness, theory.metric), *last = NULL;
-    for (const struct vb_pair *pair = claimed; pair < claimed + k; pair++) {
+    const struct vb_pairing *claimed = pairs_of(evidence, witness, theory.metric), *last = NULL;
+    for (const struct vb_pairing *pair = claimed; pair < claimed + k; pair++) {
         if (pair->row.id < -1 || pair->row.id >= (int64_t)theory.rows)
             return false;
         if (pair->row.id == -1 && pair[k].row.id >= 0 && !theory.any_rows)
             return false;
         if (pair->row.id >= (int64_t)audited->base.rows)
             continue;
-        if (last && !theory.any_order && vb_clearly_nearer(pair, last))
+        if (last && !theory.any_order && is_nearer(pair, last, theory))
             return false;
         if (!last || vb_nearer(&last->row, &pair->row))
             last = pair;
     }
-    for (const struct vb_pair *exact = claimed + k + theory.left_out;
+    for (const struct vb_pairing *exact = claimed + k + theory.left_out;
          last && !theory.any_rows && exact < claimed + 2 * k; exact++)
-        if ((uint64_t)exact->row.id < theory.rows && vb_clearly_nearer(exact, last) &&
+        if ((uint64_t)exact->row.id < theory.rows && is_nearer(exact, last, theory) &&
             !vb_has_id(evidence->sorted + witness * k, k, exact->row.id))
             return false;
     return true;
@@ -168,6 +175,10 @@ static bool blame_method(const struct evidence *evidence, struct vb_audit *audit
     for (enum vb_metric metric = 0; metric < evidence->metrics; metric++)
         if (explains(evidence, (struct theory){.metric = metric, .rows = rows}))
             return blame_metric(stated, metric, audit);
+    if (explains(evidence, (struct theory){.metric = stated, .rows = rows, .precision = 2e-3}))
+        return BLAME(audit, "approximate",
+                     "the errors are tiny: the search had less precision than float32, or the "
+                     "vectors have since been rounded");
     if (explains(evidence, (struct theory){.metric = stated, .rows = rows, .any_order = true}))
         return BLAME(audit, "order", "the ids are the right ones, but not in order, nearest first");
     if (explains(evidence, (struct theory){.metric = stated, .rows = rows, .any_rows = true}) &&
@@ -202,7 +213,8 @@ bool vb_audit_diagnose(const struct vb_audited *audited, struct vb_audit *audit,
     evidence.wrong = evidence.count;
     add_witnesses(&evidence, false, audit->checked - audit->wrong);
     size_t ids = evidence.count * audited->k;
-    g_autofree struct vb_pair *pairs = vb_alloc(ids * evidence.metrics * 2, sizeof *pairs, error);
+    g_autofree struct vb_pairing *pairs =
+        vb_alloc(ids * evidence.metrics * 2, sizeof *pairs, error);
     g_autofree int64_t *sorted = vb_alloc(ids, sizeof *sorted, error);
     evidence.pairs = pairs, evidence.sorted = sorted;
     if (!pairs || !sorted || !score_witnesses(&evidence, error))

@@ -29,20 +29,44 @@ static void survey_free(struct survey *survey)
     vb_neighbors_free(&survey->nearest);
 }
 
-static bool sample_base(const char *base, uint64_t rows, uint64_t seed, struct vb_matrix *sample,
-                        struct vb_error *error)
+static uint64_t next_pick(const struct survey *survey, const struct vb_matrix *sample,
+                          uint64_t taken)
 {
+    uint64_t seed = sample == &survey->typical ? TYPICAL_SEED : QUERY_SEED;
+    return taken < sample->rows ? vb_sample_row(survey->spec->rows, sample->rows, taken, seed)
+                                : UINT64_MAX;
+}
+
+/* The typical rows and, if there are no others, the queries: in one pass, as gzip cannot seek. */
+static bool sample_base(struct survey *survey, struct vb_error *error)
+{
+    const struct vb_hardness_spec *spec = survey->spec;
+    struct vb_matrix *samples[] = {&survey->typical, &survey->queries}, row = {0};
     VB_AUTO_READER reader = {0};
-    return vb_reader_open(&reader, base, VB_CONTENT_BASE, 0, error) &&
-           vb_sample_load(&reader, rows, seed, reader.dtype, sample, error);
+    if (!vb_reader_open(&reader, spec->base, VB_CONTENT_BASE, 0, error))
+        return false;
+    reader.skips_unseen = true;
+    uint64_t sizes[] = {TYPICAL_ROWS, spec->sample}, taken[] = {0, spec->queries ? UINT64_MAX : 0};
+    for (size_t i = 0; i < 2; i++)
+        if (!taken[i] && !vb_matrix_alloc(samples[i], MIN(sizes[i], spec->rows), reader.dim,
+                                          reader.dtype, error))
+            return false;
+    for (;;) {
+        size_t i =
+            next_pick(survey, samples[1], taken[1]) < next_pick(survey, samples[0], taken[0]);
+        uint64_t id = next_pick(survey, samples[i], taken[i]);
+        if (id == UINT64_MAX)
+            return true;
+        if (!vb_read_row(&reader, id, &row, error))
+            return false;
+        memcpy(vb_matrix_row(samples[i], taken[i]++), row.data, samples[i]->stride);
+    }
 }
 
 static bool pick_queries(const struct vb_hardness_spec *spec, struct vb_matrix *picked,
                          struct vb_error *error)
 {
     const struct vb_matrix *all = spec->queries;
-    if (!all)
-        return sample_base(spec->base, MIN(spec->sample, spec->rows), QUERY_SEED, picked, error);
     if (!vb_matrix_alloc(picked, MIN(spec->sample, all->rows), all->dim, all->dtype, error))
         return false;
     picked->name = all->name;
@@ -144,11 +168,10 @@ bool vb_measure_hardness(const struct vb_hardness_spec *spec, struct vb_hardness
     const struct vb_truth_spec search = {
         .metric = spec->metric,
         .k = MIN(MAX(spec->k + 1, DIMENSION_NEIGHBORS) + !spec->queries, spec->rows)};
-    if (!pick_queries(spec, &survey.queries, error) ||
+    if ((spec->queries && !pick_queries(spec, &survey.queries, error)) ||
+        !sample_base(&survey, error) ||
         !vb_truth_of_file(&(struct vb_base_file){.name = spec->base}, &survey.queries, &search,
-                          &survey.nearest, error) ||
-        !sample_base(spec->base, MIN(TYPICAL_ROWS, spec->rows), TYPICAL_SEED, &survey.typical,
-                     error))
+                          &survey.nearest, error))
         return false;
     summarize(&survey, hardness);
     return true;

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "formats/rows.h"
+#include "data/sample.h"
 
 static bool is_whole(const double *values, size_t count)
 {
@@ -38,7 +38,7 @@ static double float32_slack(const struct vb_probe *probe, uint64_t row, double d
 }
 
 /* `buffers` has room for two rows of doubles. */
-static void score(struct vb_pair *pair, const struct vb_matrix *rows, uint64_t row,
+static void score(struct vb_pairing *pair, const struct vb_matrix *rows, uint64_t row,
                   const struct vb_matrix *queries, double *buffers)
 {
     struct vb_probe probe =
@@ -51,43 +51,40 @@ static void score(struct vb_pair *pair, const struct vb_matrix *rows, uint64_t r
 
 static int lowest_id_first(const void *a, const void *b)
 {
-    int64_t x = (*(struct vb_pair *const *)a)->row.id, y = (*(struct vb_pair *const *)b)->row.id;
+    int64_t x = (*(struct vb_pairing *const *)a)->row.id,
+            y = (*(struct vb_pairing *const *)b)->row.id;
     return (x > y) - (x < y);
 }
 
 static bool score_from_file(const struct vb_base_file *file, const struct vb_matrix *queries,
-                            struct vb_pair **pairs, size_t count, double *buffers,
+                            struct vb_pairing **pairs, size_t count, double *buffers,
                             struct vb_error *error)
 {
-    qsort(pairs, count, sizeof(struct vb_pair *), lowest_id_first);
+    qsort(pairs, count, sizeof(struct vb_pairing *), lowest_id_first);
     VB_AUTO_READER reader = {0};
     if (!vb_reader_open(&reader, file->name, VB_CONTENT_BASE, file->rows, error))
         return false;
     reader.skips_unseen = true; /* the search has checked every row */
     struct vb_matrix row = {0};
     for (size_t i = 0; i < count; i++) {
-        uint64_t id = (uint64_t)pairs[i]->row.id;
-        if (id >= reader.position && !(vb_reader_skip(&reader, id - reader.position, error) &&
-                                       vb_reader_next(&reader, 1, &row, error)))
+        if (!vb_read_row(&reader, (uint64_t)pairs[i]->row.id, &row, error))
             return false;
-        if (!row.rows)
-            return VB_FAIL(error, "%s: changed while it was being read", file->name);
         score(pairs[i], &row, 0, queries, buffers);
     }
     return true;
 }
 
 bool vb_score_pairs(const struct vb_any_base *base, const struct vb_matrix *queries,
-                    struct vb_pair *pairs, size_t count, struct vb_error *error)
+                    struct vb_pairing *pairs, size_t count, struct vb_error *error)
 {
     if (!count)
         return true;
     g_autofree double *buffers = g_new(double, 2 * queries->dim);
-    g_autofree struct vb_pair **unread = vb_alloc(count, sizeof(struct vb_pair *), error);
+    g_autofree struct vb_pairing **unread = vb_alloc(count, sizeof(struct vb_pairing *), error);
     if (!unread)
         return false;
     size_t unread_count = 0;
-    for (struct vb_pair *pair = pairs; pair < pairs + count; pair++)
+    for (struct vb_pairing *pair = pairs; pair < pairs + count; pair++)
         if (!vb_is_row(base, pair->row.id))
             pair->row.distance = INFINITY;
         else if (base->matrix)

@@ -12,7 +12,7 @@ struct vb_any_base {
     enum vb_dtype dtype;
 };
 
-struct vb_pair {
+struct vb_pairing {
     uint64_t query;
     enum vb_metric metric;
     struct vb_scored row; /* its id is given; one that is no row of the base is infinitely far */
@@ -20,13 +20,7 @@ struct vb_pair {
 };
 
 bool vb_score_pairs(const struct vb_any_base *base, const struct vb_matrix *queries,
-                    struct vb_pair *pairs, size_t count, struct vb_error *error);
-
-/* Whether `a` is nearer than `b` by more than rounding can hide. */
-static inline bool vb_clearly_nearer(const struct vb_pair *a, const struct vb_pair *b)
-{
-    return a->row.distance + a->slack + b->slack < b->row.distance;
-}
+                    struct vb_pairing *pairs, size_t count, struct vb_error *error);
 
 static inline bool vb_is_row(const struct vb_any_base *base, int64_t id)
 {

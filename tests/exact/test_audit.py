@@ -153,6 +153,7 @@ def test_truth_computed_in_float32_passes(check, metric, dim):
         (nearest(BASE, QUERIES, 20)[0][:, ::2], "l2", "incomplete", "approximate"),
         (np.where(np.arange(10) < 4, IDS, -1), "l2", "incomplete", "filter"),
         (nearest(BASE.round(1), QUERIES, 10)[0], "l2", "approximate", "rounded"),
+        (nearest(BASE.astype("f2"), QUERIES, 100)[0], "l2", "approximate", "tiny"),
         (np.roll(IDS, 1, axis=0), "l2", "unrelated", "another order"),
     ],
 )
@@ -180,6 +181,15 @@ def test_any_spoiled_id_is_found(check, seed):
     assert check(ids, "-k", column)["passed"]
     if seed % 6 not in (0, 3):  # a malformed row is found outside the sample too
         assert check(ids, "--sample", 2)["first_error"] == found["first_error"]
+
+
+def test_an_error_is_found_behind_many_ties(check):
+    base = np.repeat(BASE[:200], 2, axis=0)
+    ids = nearest(base, QUERIES, 20)[0] ^ 1
+    assert check(ids, base=base)["tied"] == 60
+    ids[17, 19] = nearest(base, QUERIES, 21)[0][17, 20]
+    found = check(ids, base=base)
+    assert found["wrong"] == 1 and found["first_error"].startswith("row 17, column 19")
 
 
 def test_a_sample_checks_some_rows(check):
