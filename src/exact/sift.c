@@ -110,8 +110,9 @@ bool vb_sieve_sift(const struct vb_sieve *sieve, size_t s, const struct vb_strip
     if ((double)*survivors * vb_survivor_cost(index) >
         (double)(sieve->panels * VB_PANEL * VB_STRIP * index->base.dim))
         return false;
-    vb_kernels()->pair_products(&(struct vb_pairs){sieve->pairs, *survivors, sketched->whole_codes,
-                                                   sieve->rows, strip->code_total, index->words},
+    vb_kernels()->pair_products(&(struct vb_survivors){sieve->pairs, *survivors,
+                                                       sketched->whole_codes, sieve->rows,
+                                                       strip->code_total, index->words},
                                 sieve->sums);
     return true;
 }

@@ -23,7 +23,7 @@ struct vb_sieve {
     uint8_t *rows;
     float *scale, *bias, max_norm, max_residual;
 
-    struct vb_pair *pairs; /* that survive */
+    struct vb_survivor *pairs; /* that survive */
     int32_t *sums;
 };
 

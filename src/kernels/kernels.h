@@ -121,13 +121,13 @@ enum {
     VB_PAIR_PADDING = 16 /* valid pairs, and room for their sums, follow the last one */
 };
 
-struct vb_pair {
+struct vb_survivor {
     uint16_t row, query;
 };
 
 /* Queries and rows lie as unpack_panel leaves them, and queries are padded with zeros. */
-struct vb_pairs {
-    const struct vb_pair *pairs;
+struct vb_survivors {
+    const struct vb_survivor *pairs;
     size_t count;
     const uint8_t *queries, *rows;
     const int32_t *code_total; /* of each query */
@@ -205,9 +205,9 @@ struct vb_kernels {
                      struct vb_hits *hits);
     /* Lists the pairs whose estimates are not above the limit, and returns how many there are. */
     size_t (*sift)(const struct vb_sketch_strip *strip, const struct vb_sketch_panels *panels,
-                   struct vb_pair *pairs);
+                   struct vb_survivor *pairs);
     /* VB_CODE_FAST_PRODUCT for each pair. */
-    void (*pair_products)(const struct vb_pairs *pairs, int32_t *sums);
+    void (*pair_products)(const struct vb_survivors *pairs, int32_t *sums);
 
     /* The squared distance to each of the rows named, or the negated product. */
     void (*code_keys)(const struct vb_code_query *query, const uint32_t *ids, size_t count,

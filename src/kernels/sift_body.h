@@ -25,23 +25,23 @@ VB_INLINE void sift_panel(const struct vb_sketch_strip *strip, const uint8_t *pa
 }
 
 /* Writes a few pairs whether or not they exist: a loop over the bits would mispredict its end. */
-VB_INLINE struct vb_pair *list_pairs(struct vb_pair *pairs, uint64_t mask, size_t first_row,
-                                     size_t query)
+VB_INLINE struct vb_survivor *list_pairs(struct vb_survivor *pairs, uint64_t mask, size_t first_row,
+                                         size_t query)
 {
-    struct vb_pair *end = pairs + __builtin_popcountll(mask);
+    struct vb_survivor *end = pairs + __builtin_popcountll(mask);
     do {
         VB_UNROLL
         for (size_t i = 0; i < 4; i++, mask &= mask - 1)
             *pairs++ =
-                (struct vb_pair){first_row + __builtin_ctzll(mask | UINT64_C(1) << 63), query};
+                (struct vb_survivor){first_row + __builtin_ctzll(mask | UINT64_C(1) << 63), query};
     } while (mask);
     return end;
 }
 
 static size_t sift(const struct vb_sketch_strip *strip, const struct vb_sketch_panels *panels,
-                   struct vb_pair *pairs)
+                   struct vb_survivor *pairs)
 {
-    struct vb_pair *end = pairs;
+    struct vb_survivor *end = pairs;
     size_t words = panels->words;
     for (size_t p = 0; p < panels->count; p++) {
         uint64_t masks[VB_STRIP];
@@ -97,7 +97,7 @@ VB_INLINE vi sum_each(vi *totals)
     return totals[0];
 }
 
-static void pair_products(const struct vb_pairs *pairs, int32_t *sums)
+static void pair_products(const struct vb_survivors *pairs, int32_t *sums)
 {
     enum {
         ABREAST = 4 /* pairs whose sums hide one another's latency */
