@@ -71,6 +71,23 @@ def load_distances(path):
     return np.fromfile(path, "<f4", offset=8 + ids.nbytes).reshape(ids.shape)
 
 
+def save_spmat(path, rows, columns=12):
+    tags = [tag for row in rows for tag in row]
+    starts = np.cumsum([0, *map(len, rows)])
+    header = np.array([len(rows), columns, len(tags), *starts], "<i8")
+    path.write_bytes(header.tobytes() + np.array(tags, "<i4").tobytes() + bytes(4 * len(tags)))
+
+
+def load_ranges(path):
+    """Each query's ids and distances, from a big-ann range truth file."""
+    words = np.fromfile(path, "<i4")
+    queries, total = words[:2]
+    assert len(words) == 2 + queries + 2 * total
+    counts, ids, distances = np.split(words[2:], [queries, queries + total])
+    cuts = np.cumsum(counts)[:-1]
+    return np.split(ids, cuts), np.split(distances.view("<f4"), cuts)
+
+
 def nearest(base, queries, k, metric="l2"):
     """Ids and distances by brute force in float64, with ties to the lowest id."""
     base, queries = np.asarray(base, np.float64), np.asarray(queries, np.float64)

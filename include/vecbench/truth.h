@@ -33,6 +33,24 @@ VB_API bool vb_truth_of_file(const struct vb_base_file *base, const struct vb_ma
                              const struct vb_truth_spec *spec, struct vb_neighbors *truth,
                              struct vb_error *error);
 
+/* Query i has the ids and distances from starts[i] up to starts[i + 1], nearest first. */
+struct vb_ranges {
+    uint64_t rows;
+    uint64_t *starts;
+    int64_t *ids;
+    double *distances;
+};
+
+/* Every row at a distance below `radius`, or with an inner product above it. The spec's k is not
+ * used. Release `truth` with vb_ranges_free. */
+VB_API bool vb_range_truth(const struct vb_matrix *base, const struct vb_matrix *queries,
+                           const struct vb_truth_spec *spec, double radius, struct vb_ranges *truth,
+                           struct vb_error *error);
+VB_API bool vb_range_truth_of_file(const struct vb_base_file *base, const struct vb_matrix *queries,
+                                   const struct vb_truth_spec *spec, double radius,
+                                   struct vb_ranges *truth, struct vb_error *error);
+VB_API void vb_ranges_free(struct vb_ranges *ranges);
+
 struct vb_recall_spec {
     size_t k;        /* true neighbours that count */
     size_t answer_k; /* answers that count; 0 means k */

@@ -12,7 +12,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _library as c
-from ._arrays import Neighbors, from_matrix, from_neighbors, to_matrix, to_neighbors
+from ._arrays import (
+    Neighbors,
+    Ranges,
+    from_matrix,
+    from_neighbors,
+    from_ranges,
+    to_matrix,
+    to_neighbors,
+)
 from ._library import Error
 from ._operators import OperatorCase, save_cases
 
@@ -21,8 +29,10 @@ __all__ = [
     "Error",
     "Neighbors",
     "OperatorCase",
+    "Ranges",
     "audit",
     "load_results",
+    "range_truth",
     "read",
     "read_truth",
     "recall",
@@ -110,6 +120,28 @@ def write_truth(path: _Path, neighbors: Neighbors, metric: str) -> None:
     c.call("vb_neighbors_save", to_neighbors(*neighbors, "truth"), _metric(metric), _encode(path))
 
 
+def _search(
+    function: str,
+    base: ArrayLike | _Path,
+    queries: ArrayLike | _Path,
+    spec: c.vb_truth_spec,
+    filter: ArrayLike | None,
+    memory: int | None,
+    *rest: object,
+) -> None:
+    """Streams a file, unless a filter must be checked against its rows."""
+    asked = _vectors(queries, "queries")
+    if isinstance(base, str | os.PathLike) and filter is None:
+        file = c.vb_base_file(_encode(base), 0, _count("memory", memory))
+        c.call(function + "_of_file", file, asked, spec, *rest)
+        return
+    if memory is not None:
+        raise Error("memory limits the search of a base given as a path, with no filter")
+    rows = _vectors(base, "base")
+    _set_filter(spec, filter, rows.rows)
+    c.call(function, rows, asked, spec, *rest)
+
+
 def truth(
     base: ArrayLike | _Path,
     queries: ArrayLike | _Path,
@@ -118,19 +150,36 @@ def truth(
     *,
     threads: int | None = None,
     filter: ArrayLike | None = None,
+    memory: int | None = None,
 ) -> Neighbors:
     """Each query's exact `k` nearest rows, by float64 distance, with ties to the lowest id.
 
-    `filter` has a boolean for each base row: only rows where it is true are found.
+    `filter` has a boolean for each base row: only rows where it is true are found. A base file of
+    any size is read once, within `memory` bytes.
     """
-    rows = _vectors(base, "base")
     spec = c.vb_truth_spec(
         _metric(metric), _count("k", k), _count("threads", threads, _MAX_THREADS)
     )
-    _set_filter(spec, filter, rows.rows)
     neighbors = c.vb_neighbors()
-    c.call("vb_truth", rows, _vectors(queries, "queries"), spec, neighbors)
+    _search("vb_truth", base, queries, spec, filter, memory, neighbors)
     return from_neighbors(neighbors)
+
+
+def range_truth(
+    base: ArrayLike | _Path,
+    queries: ArrayLike | _Path,
+    radius: float,
+    metric: str = "l2",
+    *,
+    threads: int | None = None,
+    filter: ArrayLike | None = None,
+    memory: int | None = None,
+) -> Ranges:
+    """As `truth`, but every row at a distance below `radius`, or with an inner product above it."""
+    spec = c.vb_truth_spec(_metric(metric), 0, _count("threads", threads, _MAX_THREADS))
+    ranges = c.vb_ranges()
+    _search("vb_range_truth", base, queries, spec, filter, memory, float(radius), ranges)
+    return from_ranges(ranges)
 
 
 def recall(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._library import DTYPES, Error, library, vb_matrix, vb_neighbors
+from ._library import DTYPES, Error, library, vb_matrix, vb_neighbors, vb_ranges
 
 
 class Neighbors(NamedTuple):
@@ -15,6 +15,14 @@ class Neighbors(NamedTuple):
 
     ids: NDArray[np.int64]
     distances: NDArray[np.float64] | None
+
+
+class Ranges(NamedTuple):
+    """Query i has the ids and distances from starts[i] up to starts[i + 1], nearest first."""
+
+    starts: NDArray[np.int64]
+    ids: NDArray[np.int64]
+    distances: NDArray[np.float64]
 
 
 def _as_rows(values: ArrayLike, name: str) -> NDArray[Any]:
@@ -86,11 +94,19 @@ def from_matrix(matrix: vb_matrix, read_only: bool) -> NDArray[Any]:
     return np.asarray(view)
 
 
+def _array(owner: _Owner, address: int, shape: tuple[int, ...], typestr: str) -> NDArray[Any]:
+    return np.asarray(_View(owner, data=(address, False), shape=shape, typestr=typestr))
+
+
 def from_neighbors(neighbors: vb_neighbors) -> Neighbors:
     owner, shape = _Owner("vb_neighbors_free", neighbors), (neighbors.rows, neighbors.k)
+    distances = _array(owner, neighbors.distances, shape, "<f8") if neighbors.distances else None
+    return Neighbors(_array(owner, neighbors.ids, shape, "<i8"), distances)
 
-    def array(address: int, typestr: str) -> NDArray[Any]:
-        return np.asarray(_View(owner, data=(address, False), shape=shape, typestr=typestr))
 
-    distances = array(neighbors.distances, "<f8") if neighbors.distances else None
-    return Neighbors(array(neighbors.ids, "<i8"), distances)
+def from_ranges(ranges: vb_ranges) -> Ranges:
+    owner = _Owner("vb_ranges_free", ranges)
+    starts = _array(owner, ranges.starts, (ranges.rows + 1,), "<i8")
+    shape = (int(starts[-1]),)
+    ids = _array(owner, ranges.ids, shape, "<i8")
+    return Ranges(starts, ids, _array(owner, ranges.distances, shape, "<f8"))

@@ -46,6 +46,25 @@ class vb_truth_spec(ctypes.Structure):
     _fields_ = [("metric", c_int), ("k", c_size_t), ("threads", c_uint), ("filter", c_void_p)]
 
 
+class vb_base_file(ctypes.Structure):
+    _fields_ = [
+        ("name", c_char_p),
+        ("rows", c_uint64),
+        ("memory", c_uint64),
+        ("visit", c_void_p),
+        ("context", c_void_p),
+    ]
+
+
+class vb_ranges(ctypes.Structure):
+    _fields_ = [
+        ("rows", c_uint64),
+        ("starts", c_void_p),
+        ("ids", c_void_p),
+        ("distances", c_void_p),
+    ]
+
+
 class vb_recall_spec(ctypes.Structure):
     _fields_ = [
         ("k", c_size_t),
@@ -132,6 +151,7 @@ class vb_operator_case(ctypes.Structure):
 
 
 _MATRIX, _NEIGHBORS = POINTER(vb_matrix), POINTER(vb_neighbors)
+_FILE, _SPEC, _RANGES = POINTER(vb_base_file), POINTER(vb_truth_spec), POINTER(vb_ranges)
 
 # Each returns false on failure, and takes a vb_error after these arguments.
 _ARGUMENTS: dict[str, list[type]] = {
@@ -140,7 +160,10 @@ _ARGUMENTS: dict[str, list[type]] = {
     "vb_matrix_save": [_MATRIX, c_char_p],
     "vb_neighbors_load": [_NEIGHBORS, c_char_p],
     "vb_neighbors_save": [_NEIGHBORS, c_int, c_char_p],
-    "vb_truth": [_MATRIX, _MATRIX, POINTER(vb_truth_spec), _NEIGHBORS],
+    "vb_truth": [_MATRIX, _MATRIX, _SPEC, _NEIGHBORS],
+    "vb_truth_of_file": [_FILE, _MATRIX, _SPEC, _NEIGHBORS],
+    "vb_range_truth": [_MATRIX, _MATRIX, _SPEC, c_double, _RANGES],
+    "vb_range_truth_of_file": [_FILE, _MATRIX, _SPEC, c_double, _RANGES],
     "vb_recall": [_NEIGHBORS, _NEIGHBORS, POINTER(vb_recall_spec), POINTER(vb_recall)],
     "vb_audit": [_NEIGHBORS, _MATRIX, _MATRIX, POINTER(vb_audit_spec), POINTER(vb_audit)],
     "vb_operator_cases_save": [c_char_p, POINTER(vb_operator_case), c_size_t],

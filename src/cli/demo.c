@@ -44,7 +44,7 @@ static bool run(char **arguments, void *values, struct vb_error *error)
     const char *folder = *(const char **)values;
     VB_AUTO_EXPERIMENT experiment = {0};
     return vb_cli_write_experiment(&experiment, folder, "demo.yaml", experiment_text, error) &&
-           vb_cli_run(&experiment, folder, 0, error);
+           vb_cli_run(&vb_one_rank, &experiment, folder, 0, error);
 }
 
 const struct vb_command vb_command_demo = {

@@ -1,6 +1,7 @@
 #include <glib.h>
 
 #include "base/lazy.h"
+#include "base/ranks.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "engines/readiness.h"
@@ -53,6 +54,9 @@ static json_t *describe_features(void)
         json_array_append_new(features,
                               ability(library->name, works, library->adds, error.message));
     }
+    g_autofree char *mpi = vb_mpi_plugin();
+    json_array_append_new(features,
+                          ability("mpi", mpi, "truth and run on several machines", VB_MPI_ADVICE));
     return features;
 }
 

@@ -61,18 +61,34 @@ static void note_resume(const struct vb_plan *plan, const struct vb_journal *jou
         vb_note("resuming: %zu of %u cases are already done", finished, plan->cases->len);
 }
 
+static bool open_folder(const struct vb_experiment *experiment, const struct vb_plan *plan,
+                        const char *folder, struct vb_journal *journal, struct vb_error *error)
+{
+    if (!vb_journal_open(journal, folder, plan, error))
+        return false;
+    note_resume(plan, journal, folder);
+    json_auto_t *record = run_record(experiment);
+    return vb_journal_add(journal, record, error);
+}
+
+static bool measure(const struct vb_ranks *ranks, const struct vb_experiment *experiment,
+                    struct vb_plan *plan, const char *folder, struct vb_schedule schedule,
+                    struct vb_journal *journal, struct vb_error *error)
+{
+    schedule.progress = ranks->count == 1 ? vb_terminal_progress() : NULL;
+    return vb_ranks_agree(ranks, vb_isa_check(error), error) &&
+           vb_spread_identify(ranks, plan, error) &&
+           vb_ranks_agree(ranks,
+                          ranks->rank || open_folder(experiment, plan, folder, journal, error),
+                          error) &&
+           vb_spread_run(ranks, &schedule, plan, journal, error);
+}
+
 bool vb_cli_measure(const struct vb_experiment *experiment, struct vb_plan *plan,
                     const char *folder, struct vb_schedule schedule, struct vb_journal *journal,
                     struct vb_error *error)
 {
-    if (!vb_isa_check(error) || !vb_plan_identify(plan, error) ||
-        !vb_journal_open(journal, folder, plan, error))
-        return false;
-    note_resume(plan, journal, folder);
-    json_auto_t *record = run_record(experiment);
-    schedule.progress = vb_terminal_progress();
-    return vb_journal_add(journal, record, error) &&
-           vb_schedule_run(&schedule, plan, journal, error);
+    return measure(&vb_one_rank, experiment, plan, folder, schedule, journal, error);
 }
 
 bool vb_cli_report(const char *folder, bool findings, struct vb_error *error)
@@ -136,13 +152,14 @@ static bool summarize(const struct vb_plan *plan, const struct vb_journal *journ
     return !faulty || VB_FAIL(error, "cases: %s; the report gives the reasons", text->str);
 }
 
-bool vb_cli_run(const struct vb_experiment *experiment, const char *folder, uint64_t memory,
-                struct vb_error *error)
+bool vb_cli_run(const struct vb_ranks *ranks, const struct vb_experiment *experiment,
+                const char *folder, uint64_t memory, struct vb_error *error)
 {
     VB_AUTO_PLAN plan = {0};
     VB_AUTO_JOURNAL journal = {0};
     struct vb_schedule schedule = {.memory = memory, .ended = print_case};
-    return vb_plan_make(&plan, experiment, error) &&
-           vb_cli_measure(experiment, &plan, folder, schedule, &journal, error) &&
-           vb_cli_report(folder, true, error) && summarize(&plan, &journal, error);
+    return vb_ranks_agree(ranks, vb_plan_make(&plan, experiment, error), error) &&
+           measure(ranks, experiment, &plan, folder, schedule, &journal, error) &&
+           (ranks->rank ||
+            (vb_cli_report(folder, true, error) && summarize(&plan, &journal, error)));
 }

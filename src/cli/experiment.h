@@ -2,7 +2,7 @@
 #ifndef VB_CLI_EXPERIMENT_H
 #define VB_CLI_EXPERIMENT_H
 
-#include "experiment/schedule.h"
+#include "experiment/spread.h"
 
 /* Saves `text` as the file `name` in `folder`, and loads it. */
 bool vb_cli_write_experiment(struct vb_experiment *experiment, const char *folder, const char *name,
@@ -17,7 +17,7 @@ bool vb_cli_measure(const struct vb_experiment *experiment, struct vb_plan *plan
 bool vb_cli_report(const char *folder, bool findings, struct vb_error *error);
 
 /* Plans, measures and reports, printing a line for each case. Fails if any case went wrong. */
-bool vb_cli_run(const struct vb_experiment *experiment, const char *folder, uint64_t memory,
-                struct vb_error *error);
+bool vb_cli_run(const struct vb_ranks *ranks, const struct vb_experiment *experiment,
+                const char *folder, uint64_t memory, struct vb_error *error);
 
 #endif

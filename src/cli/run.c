@@ -1,6 +1,7 @@
 #include "base/plugins.h"
 #include "cli/commands.h"
 #include "cli/experiment.h"
+#include "cli/launch.h"
 #include "probe/machine.h"
 
 struct values {
@@ -121,20 +122,28 @@ static char *find_experiment(const char *name)
     return g_strdup(is_shipped ? shipped : name);
 }
 
-static bool run(char **arguments, void *parsed, struct vb_error *error)
+static bool run_rank(const struct vb_ranks *ranks, char **arguments, void *parsed,
+                     struct vb_error *error)
 {
     const struct values *values = parsed;
     VB_AUTO_EXPERIMENT experiment = {0};
     if (!values->folder && !values->dry_run)
         return VB_BAD_USAGE(error, "--output is required: a folder for the results and the report");
     g_autofree char *path = find_experiment(arguments[0]);
-    if (!vb_experiment_load(&experiment, path, error) ||
-        !vb_experiment_change(&experiment, &values->changes, error))
+    bool loaded = vb_experiment_load(&experiment, path, error) &&
+                  vb_experiment_change(&experiment, &values->changes, error);
+    if (!vb_ranks_agree(ranks, loaded, error))
         return false;
     if (values->dry_run)
-        return list_cases(&experiment, values->memory ? values->memory : vb_memory_available(),
+        return ranks->rank ||
+               list_cases(&experiment, values->memory ? values->memory : vb_memory_available(),
                           error);
-    return vb_cli_run(&experiment, values->folder, values->memory, error);
+    return vb_cli_run(ranks, &experiment, values->folder, values->memory, error);
+}
+
+static bool run(char **arguments, void *parsed, struct vb_error *error)
+{
+    return vb_cli_launch(run_rank, arguments, parsed, error);
 }
 
 const struct vb_command vb_command_run_experiment = {

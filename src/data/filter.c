@@ -260,7 +260,26 @@ void vb_filter_write_group(const struct vb_filter *filter, size_t group, uint8_t
     }
     memset(bits, filter->tags ? 0 : 0xff, filter->stride);
     if (filter->tags)
-        vb_tags_select(filter->tags, group, bits);
+        vb_tags_select(filter->tags, group, 0, filter->rows, bits);
+}
+
+uint64_t vb_filter_write_rows(const struct vb_filter *filter, size_t group, uint64_t first,
+                              uint64_t count, uint8_t *bits)
+{
+    size_t size = vb_divide_up(count, 8), shift = first % 8;
+    if (!filter->bits) {
+        memset(bits, 0, size);
+        return vb_tags_select(filter->tags, group, first, first + count, bits);
+    }
+    const uint8_t *from = filter->bits + group * filter->stride + first / 8;
+    uint64_t passing = 0;
+    for (size_t i = 0; i < size; i++) {
+        uint64_t wanted = MIN(count - 8 * i, 8);
+        unsigned pair = from[i] | (shift + wanted > 8 ? from[i + 1] << 8 : 0);
+        bits[i] = pair >> shift & ((1U << wanted) - 1);
+        passing += __builtin_popcount(bits[i]);
+    }
+    return passing;
 }
 
 bool vb_filter_expand(struct vb_filter *filter, struct vb_error *error)

@@ -55,7 +55,7 @@ bool vb_filter_check(const char *text, enum vb_filter_kind *kind, struct vb_erro
 char **vb_filter_inputs(const struct vb_filter_spec *spec);
 
 /* The same spec, metric and base always give the same filter. `base` may be a prefix of its file,
- * and so may the `queries` that will be asked. */
+ * and so may the `queries` that will be asked. If its data is NULL, it is read by its name. */
 bool vb_filter_make(struct vb_filter *filter, const struct vb_filter_spec *spec,
                     const struct vb_matrix *base, uint64_t queries, enum vb_metric metric,
                     struct vb_error *error);
@@ -63,10 +63,20 @@ void vb_filter_free(struct vb_filter *filter);
 
 #define VB_AUTO_FILTER __attribute__((cleanup(vb_filter_free))) struct vb_filter
 
+/* A filter that borrows a bitset, which may be NULL. It knows no length, and is not released. */
+static inline struct vb_filter vb_filter_view(const uint8_t *bits)
+{
+    return (struct vb_filter){.groups = 1, .bits = (uint8_t *)bits};
+}
+
 /* A tag filter's bitsets can outgrow memory, so they are made on request: one group's into
  * `stride` bytes, or all of them into `filter->bits`. Both work for every kind. */
 void vb_filter_write_group(const struct vb_filter *filter, size_t group, uint8_t *bits);
 bool vb_filter_expand(struct vb_filter *filter, struct vb_error *error);
+
+/* The bits of `count` rows from `first` on, as a bitset of their own. Returns how many pass. */
+uint64_t vb_filter_write_rows(const struct vb_filter *filter, size_t group, uint64_t first,
+                              uint64_t count, uint8_t *bits);
 
 /* For vb_search.filter, after vb_filter_expand. NULL without a filter. */
 static inline const uint8_t *vb_filter_of_query(const struct vb_filter *filter, uint64_t query)

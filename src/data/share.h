@@ -5,6 +5,10 @@
 
 #include "vecbench/matrix.h"
 
+enum {
+    VB_SKEWED_ROW_BYTES = 16 /* of memory while the filter is made: a key for each category */
+};
+
 /* Each sets `count` bits of the zeroed `bits`, where count <= base->rows. */
 bool vb_share_uniform(const struct vb_matrix *base, uint64_t count, uint64_t seed, uint8_t *bits,
                       struct vb_error *error);

@@ -140,7 +140,22 @@ static uint64_t slot_length(const struct vb_tags *tags, uint32_t slot)
     return tags->starts[slot + 1] - tags->starts[slot];
 }
 
-uint64_t vb_tags_select(const struct vb_tags *tags, size_t group, uint8_t *bits)
+/* The place in `postings` of a slot's first row that is not below `row`. */
+static uint64_t place_of(const struct vb_tags *tags, uint32_t slot, uint64_t row)
+{
+    uint64_t low = tags->starts[slot], high = tags->starts[slot + 1];
+    while (low < high) {
+        uint64_t middle = low + (high - low) / 2;
+        if (tags->postings[middle] < row)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+uint64_t vb_tags_select(const struct vb_tags *tags, size_t group, uint64_t first, uint64_t end,
+                        uint8_t *bits)
 {
     size_t size = 0, rarest = 0;
     const uint32_t *slots = g_bytes_get_data(tags->groups->pdata[group], &size);
@@ -148,18 +163,19 @@ uint64_t vb_tags_select(const struct vb_tags *tags, size_t group, uint8_t *bits)
     for (size_t i = 1; i < count; i++)
         if (slot_length(tags, slots[i]) < slot_length(tags, slots[rarest]))
             rarest = i;
-    uint64_t candidates = count ? slot_length(tags, slots[rarest]) : tags->rows, passing = 0;
+    uint64_t from = count ? place_of(tags, slots[rarest], first) : first;
+    uint64_t to = count ? place_of(tags, slots[rarest], end) : end, passing = 0;
     if (count <= 1 && !bits)
-        return candidates;
-    for (uint64_t j = 0; j < candidates; j++) {
-        uint32_t row = count ? tags->postings[tags->starts[slots[rarest]] + j] : (uint32_t)j;
+        return to - from;
+    for (uint64_t j = from; j < to; j++) {
+        uint32_t row = count ? tags->postings[j] : (uint32_t)j;
         bool passes = true;
         for (size_t i = 0; passes && i < count; i++)
             passes = i == rarest || bsearch(&row, tags->postings + tags->starts[slots[i]],
                                             slot_length(tags, slots[i]), sizeof row, compare_u32);
         passing += passes;
         if (bits)
-            bits[row / 8] |= passes << (row % 8);
+            bits[(row - first) / 8] |= passes << ((row - first) % 8);
     }
     return passing;
 }
@@ -170,7 +186,7 @@ static void summarize(struct vb_filter *filter, uint64_t queries)
     g_autofree uint64_t *passing = g_new(uint64_t, filter->groups);
 #pragma omp parallel for schedule(dynamic, 16)
     for (size_t group = 0; group < filter->groups; group++)
-        passing[group] = vb_tags_select(tags, group, NULL);
+        passing[group] = vb_tags_select(tags, group, 0, tags->rows, NULL);
     XXH3_state_t *state = XXH3_createState();
     XXH3_128bits_reset_withSeed(state, tags->rows);
     XXH3_128bits_update(state, tags->starts, (tags->slots + 1) * sizeof *tags->starts);

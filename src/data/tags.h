@@ -10,7 +10,9 @@ bool vb_tags_load(struct vb_filter *filter, const char *base_path, const char *q
                   uint64_t queries, uint64_t *tagged_rows, struct vb_error *error);
 void vb_tags_free(struct vb_tags *tags);
 
-/* Counts a group's rows, and sets their bits unless `bits` is NULL. */
-uint64_t vb_tags_select(const struct vb_tags *tags, size_t group, uint8_t *bits);
+/* Counts a group's rows from `first` up to `end`, and sets their bits, counted from `first`, unless
+ * `bits` is NULL. */
+uint64_t vb_tags_select(const struct vb_tags *tags, size_t group, uint64_t first, uint64_t end,
+                        uint8_t *bits);
 
 #endif

@@ -1,7 +1,6 @@
 #include "device/truth.h"
 
 #include <dlfcn.h>
-#include <inttypes.h>
 #include <math.h>
 
 #include "base/matrix.h"
@@ -66,8 +65,8 @@ static bool as_floats(struct vb_matrix *floats, const struct vb_matrix *rows, un
     return true;
 }
 
-static bool search_parts(const struct vb_matrix *base, const struct vb_matrix *queries,
-                         const struct vb_truth_spec *spec, const uint8_t *filter,
+static bool search_parts(const struct vb_matrix *base, uint64_t first_row,
+                         const struct vb_matrix *queries, const struct vb_truth_spec *spec,
                          struct vb_neighbors *truth, struct vb_error *error)
 {
     const struct vb_device_library *library = load_library(error);
@@ -81,8 +80,9 @@ static bool search_parts(const struct vb_matrix *base, const struct vb_matrix *q
         struct vb_matrix stored = vb_matrix_slice(base, first, MIN(step, base->rows - first));
         VB_AUTO_MATRIX part = {0};
         const struct vb_device_search search = {
-            &part, &asked, first, spec->metric, spec->k, filter ? filter + first / 8 : NULL,
-            merge, truth};
+            &part,        &asked,  first_row + first,
+            spec->metric, spec->k, spec->filter ? spec->filter + first / 8 : NULL,
+            merge,        truth};
         if (!as_floats(&part, &stored, spec->threads, error) ||
             !library->find_nearest(&search, error))
             return false;
@@ -97,18 +97,13 @@ static bool check_type(const struct vb_matrix *matrix, struct vb_error *error)
                           vb_matrix_label(matrix, "vectors"), vb_dtype_name(matrix->dtype));
 }
 
-bool vb_device_truth(const struct vb_matrix *base, const struct vb_matrix *queries,
-                     const struct vb_truth_spec *spec, const struct vb_filter *filter,
+bool vb_device_truth(const struct vb_matrix *base, uint64_t first_row,
+                     const struct vb_matrix *queries, const struct vb_truth_spec *spec,
                      struct vb_neighbors *truth, struct vb_error *error)
 {
-    if (filter->group_of_query)
-        return VB_UNSUPPORTED(error, "a GPU takes one filter for all queries; use the CPU");
     if (spec->metric == VB_L1 || spec->metric == VB_HAMMING)
         return VB_UNSUPPORTED(error, "a GPU serves l2, ip and cosine, but not %s; use the CPU",
                               vb_metric_name(spec->metric));
-    if (spec->k > base->rows)
-        return VB_FAIL(error, "%s: k is %zu, but there are only %" PRIu64 " rows",
-                       vb_matrix_label(base, "base"), spec->k, base->rows);
     if (!vb_check_comparable(base, queries, spec->metric, error) || !check_type(base, error) ||
         !check_type(queries, error) ||
         !vb_neighbors_alloc(truth, queries->rows, spec->k, true, error))
@@ -117,7 +112,7 @@ bool vb_device_truth(const struct vb_matrix *base, const struct vb_matrix *queri
         truth->ids[i] = -1;
         truth->distances[i] = INFINITY;
     }
-    if (!search_parts(base, queries, spec, filter->bits, truth, error)) {
+    if (!search_parts(base, first_row, queries, spec, truth, error)) {
         vb_neighbors_free(truth);
         return false;
     }

@@ -2,13 +2,12 @@
 #ifndef VB_DEVICE_TRUTH_H
 #define VB_DEVICE_TRUTH_H
 
-#include "data/filter.h"
 #include "vecbench/truth.h"
 
-/* As vb_filtered_truth, for l2, ip and cosine, element types that float32 holds exactly, and one
- * filter for all queries. A base larger than the GPU's memory is searched a part at a time. */
-bool vb_device_truth(const struct vb_matrix *base, const struct vb_matrix *queries,
-                     const struct vb_truth_spec *spec, const struct vb_filter *filter,
+/* A vb_block_device for l2, ip and cosine, and element types that float32 holds exactly. A block
+ * larger than the GPU's memory is searched a part at a time. */
+bool vb_device_truth(const struct vb_matrix *base, uint64_t first_row,
+                     const struct vb_matrix *queries, const struct vb_truth_spec *spec,
                      struct vb_neighbors *truth, struct vb_error *error);
 
 #endif

@@ -177,6 +177,9 @@ static struct plan make_plan(const struct vb_exact_index *index,
     while (threads % plan.slices)
         plan.slices++;
     plan.slices = CLAMP(rows / plan.capacity, 1, plan.slices);
+    size_t slice_bytes = queries * request->k * sizeof *plan.partial;
+    if (request->scratch_bytes)
+        plan.slices = CLAMP(threads * request->scratch_bytes / slice_bytes, 1, plan.slices);
 
     size_t query_bytes = 20 * plan.capacity + 13 * index->base.dim;
     size_t bytes = request->scratch_bytes ? MIN(request->scratch_bytes, GROUP_BYTES) : GROUP_BYTES;

@@ -1,116 +1,110 @@
 #include "vecbench/truth.h"
 
-#include <glib.h>
-#include <inttypes.h>
+#include <math.h>
 
-#include "base/matrix.h"
 #include "base/memory.h"
 #include "base/threads.h"
-#include "exact/rank.h"
-#include "exact/search.h"
-#include "vecbench/files.h"
+#include "exact/filtered.h"
+#include "exact/stream.h"
 
 enum {
-    CHUNK_BYTES = 1 << 30, /* of codes: a larger base is searched a chunk at a time */
-    MIN_QUERIES_FOR_CODES = 12
+    BLOCK_BYTES = 1 << 30 /* of codes: a larger base is searched a block at a time */
 };
 
-struct collector {
-    struct vb_neighbors *truth;
-    enum vb_metric metric;
-    struct vb_scored *so_far; /* with several chunks: k rows for each query */
-    bool first_chunk, last_chunk;
-};
-
-static void collect(void *context, uint64_t query, struct vb_scored *nearest)
+static bool check_k(const struct vb_truth_spec *spec, struct vb_error *error)
 {
-    const struct collector *collector = context;
-    size_t k = collector->truth->k;
-    if (!collector->first_chunk) {
-        g_autofree struct vb_scored *spare = g_new(struct vb_scored, k);
-        vb_rank_merge(nearest, collector->so_far + query * k, k, spare);
-    }
-    if (!collector->last_chunk) {
-        memcpy(collector->so_far + query * k, nearest, k * sizeof *nearest);
-        return;
-    }
-    for (size_t i = 0; i < k; i++) {
-        double distance = nearest[i].distance;
-        collector->truth->ids[query * k + i] = nearest[i].id;
-        collector->truth->distances[query * k + i] =
-            collector->metric == VB_IP ? 0 - distance : distance;
-    }
+    return spec->k || VB_BAD_USAGE(error, "k must be at least 1");
 }
 
-/* Codes pay once enough rows are compared with enough queries. */
-static enum vb_exact_mode mode_for(const struct vb_matrix *base, const struct vb_matrix *queries,
-                                   const uint8_t *filter)
+static bool check_radius(double radius, struct vb_error *error)
 {
-    uint64_t passing = filter ? 0 : base->rows;
-    for (uint64_t byte = 0; filter && byte < base->rows / 8; byte++)
-        passing += (uint64_t)__builtin_popcount(filter[byte]);
-    return (double)queries->rows * (double)passing >= MIN_QUERIES_FOR_CODES * (double)base->rows
-               ? VB_EXACT_CODES
-               : VB_EXACT_FLOATS;
+    return isfinite(radius) || VB_BAD_USAGE(error, "the radius must be a finite number");
 }
 
-static bool search_chunks(const struct vb_matrix *base, const struct vb_matrix *queries,
-                          const struct vb_truth_spec *spec, struct vb_neighbors *truth,
+static bool search_matrix(const struct vb_matrix *base, const struct vb_matrix *queries,
+                          const struct vb_truth_spec *spec, double radius,
+                          const struct vb_filter *filter, struct vb_found *found,
                           struct vb_error *error)
 {
-    unsigned threads = vb_thread_count(spec->threads);
-    enum vb_exact_mode mode = mode_for(base, queries, spec->filter);
-    uint64_t chunk_rows = vb_round_up(CHUNK_BYTES / (base->dim + 24), VB_PANEL);
-    g_autofree struct vb_scored *so_far = NULL;
-    if (base->rows > chunk_rows &&
-        !(so_far = vb_alloc(queries->rows * spec->k, sizeof *so_far, error)))
+    if (!vb_truth_check_k(vb_matrix_label(base, "base"), base->rows, spec->k, error) ||
+        !vb_truth_check(base, queries, spec, error) ||
+        !vb_found_init(found, base->dtype, queries, spec, radius, error))
         return false;
+    struct vb_block_search search = {queries, filter, found, vb_thread_count(spec->threads),
+                                     .rows = base->rows};
+    uint64_t block_rows = vb_round_up(BLOCK_BYTES / vb_exact_row_bytes(base->dim), VB_PANEL);
     bool ok = true;
-    for (uint64_t first = 0; ok && first < base->rows; first += chunk_rows) {
-        struct vb_matrix chunk = vb_matrix_slice(base, first, MIN(chunk_rows, base->rows - first));
-        struct vb_exact_index index;
-        if (!vb_exact_build(&index, &chunk, first, spec->metric, mode, threads, error))
-            return false;
-        struct collector collector = {truth, spec->metric, so_far, first == 0,
-                                      first + chunk.rows == base->rows};
-        const struct vb_exact_request request = {queries, spec->k,
-                                                 spec->filter ? spec->filter + first / 8 : NULL,
-                                                 collect, .context = &collector};
-        struct vb_searcher *searcher = vb_searcher_new(&index, threads);
-        ok = vb_searcher_run(searcher, &request, error);
-        vb_searcher_free(searcher);
-        vb_exact_free(&index);
+    for (uint64_t first = 0; ok && first < base->rows; first += block_rows) {
+        struct vb_matrix block = vb_matrix_slice(base, first, MIN(block_rows, base->rows - first));
+        ok = vb_block_search(&search, &block, first, error);
     }
+    vb_basis_free(&search.basis);
     return ok;
+}
+
+bool vb_filtered_truth(const struct vb_matrix *base, const struct vb_matrix *queries,
+                       const struct vb_truth_spec *spec, const struct vb_filter *filter,
+                       struct vb_neighbors *truth, struct vb_error *error)
+{
+    VB_AUTO_FOUND found = {0};
+    return check_k(spec, error) && search_matrix(base, queries, spec, 0, filter, &found, error) &&
+           vb_found_nearest(&found, false, truth, error);
 }
 
 bool vb_truth(const struct vb_matrix *base, const struct vb_matrix *queries,
               const struct vb_truth_spec *spec, struct vb_neighbors *truth, struct vb_error *error)
 {
-    if (spec->k == 0 || spec->threads > VB_MAX_THREADS)
-        return VB_BAD_USAGE(error, "k must be at least 1, and threads at most %d", VB_MAX_THREADS);
-    if (spec->k > base->rows)
-        return VB_FAIL(error, "%s: k is %zu, but there are only %" PRIu64 " rows",
-                       vb_matrix_label(base, "base"), spec->k, base->rows);
-    if (!vb_isa_check(error) || !vb_check_comparable(base, queries, spec->metric, error) ||
-        !vb_neighbors_alloc(truth, queries->rows, spec->k, true, error))
-        return false;
-    if (search_chunks(base, queries, spec, truth, error))
-        return true;
-    vb_neighbors_free(truth);
-    return false;
+    const struct vb_filter filter = vb_filter_view(spec->filter);
+    return vb_filtered_truth(base, queries, spec, &filter, truth, error);
+}
+
+bool vb_range_truth(const struct vb_matrix *base, const struct vb_matrix *queries,
+                    const struct vb_truth_spec *spec, double radius, struct vb_ranges *truth,
+                    struct vb_error *error)
+{
+    const struct vb_truth_spec by_radius = {spec->metric, 0, spec->threads, spec->filter};
+    const struct vb_filter filter = vb_filter_view(spec->filter);
+    VB_AUTO_FOUND found = {0};
+    return check_radius(radius, error) &&
+           search_matrix(base, queries, &by_radius, radius, &filter, &found, error) &&
+           vb_found_ranges(&found, truth, error);
+}
+
+static bool take_answers(void *truth, size_t prefix, struct vb_found *found, struct vb_error *error)
+{
+    (void)prefix;
+    return found->k ? vb_found_nearest(found, false, truth, error)
+                    : vb_found_ranges(found, truth, error);
+}
+
+static bool search_file(const struct vb_base_file *base, const struct vb_matrix *queries,
+                        struct vb_truth_spec spec, double radius, void *truth,
+                        struct vb_error *error)
+{
+    const struct vb_stream stream = {.base = *base,
+                                     .prefixes = &(struct vb_prefix){.rows = base->rows},
+                                     .prefix_count = 1,
+                                     .queries = queries,
+                                     .spec = spec,
+                                     .radius = radius,
+                                     .ranks = &vb_one_rank,
+                                     .finished = take_answers,
+                                     .context = truth};
+    return vb_stream_run(&stream, error);
 }
 
 bool vb_truth_of_file(const struct vb_base_file *base, const struct vb_matrix *queries,
                       const struct vb_truth_spec *spec, struct vb_neighbors *truth,
                       struct vb_error *error)
 {
-    VB_AUTO_MATRIX rows = {0};
-    if (!vb_matrix_map(&rows, base->name, VB_ROLE_BASE, base->rows, error) ||
-        !vb_truth(&rows, queries, spec, truth, error))
-        return false;
-    if (!base->visit || base->visit(base->context, &rows, 0, error))
-        return true;
-    vb_neighbors_free(truth);
-    return false;
+    return check_k(spec, error) && search_file(base, queries, *spec, 0, truth, error);
+}
+
+bool vb_range_truth_of_file(const struct vb_base_file *base, const struct vb_matrix *queries,
+                            const struct vb_truth_spec *spec, double radius,
+                            struct vb_ranges *truth, struct vb_error *error)
+{
+    const struct vb_truth_spec by_radius = {spec->metric, 0, spec->threads, spec->filter};
+    return check_radius(radius, error) &&
+           search_file(base, queries, by_radius, radius, truth, error);
 }

@@ -192,5 +192,6 @@ bool vb_journal_add(struct vb_journal *journal, json_t *record, struct vb_error 
     json_object_set_new(record, vb_record_is(record, "run") ? "id" : "run",
                         json_string(journal->run));
     take_note(journal, record);
-    return vb_records_append(journal->results, record, error);
+    return journal->forward ? journal->forward(journal->context, record, error)
+                            : vb_records_append(journal->results, record, error);
 }

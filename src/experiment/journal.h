@@ -14,6 +14,10 @@ struct vb_journal {
     size_t torn;      /* lines that a crash cut short */
     size_t set_aside; /* cases moved to earlier.jsonl just now */
     int lock;
+
+    /* NULL, or where records go instead of `results`. */
+    bool (*forward)(void *context, json_t *record, struct vb_error *error);
+    void *context;
 };
 
 #define VB_AUTO_JOURNAL __attribute__((cleanup(vb_journal_close))) struct vb_journal

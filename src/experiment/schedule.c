@@ -90,15 +90,21 @@ static bool same_field(const json_t *a, const json_t *b, const char *field)
     return json_equal(json_object_get(a, field), json_object_get(b, field));
 }
 
+/* Work that is skipped takes no time, so it must not count as progress. */
+static void drop_case(struct scheduler *scheduler, size_t position)
+{
+    scheduler->work -=
+        (double)scheduler->passes_left[position] * pass_work(vb_plan_at(scheduler->plan, position));
+    scheduler->passes_left[position] = 0;
+}
+
 static void end_case(struct scheduler *scheduler, size_t position, json_t *record)
 {
     const struct vb_planned_case *planned = vb_plan_at(scheduler->plan, position);
     const json_t *before = json_object_get(scheduler->journal->cases, planned->id);
     if (!same_field(before, record, "status") || !same_field(before, record, "reason"))
         write_record(scheduler, record);
-    /* Work that is skipped takes no time, so it must not count as progress. */
-    scheduler->work -= (double)scheduler->passes_left[position] * pass_work(planned);
-    scheduler->passes_left[position] = 0;
+    drop_case(scheduler, position);
     if (scheduler->options->ended)
         scheduler->options->ended(planned, record);
 }
@@ -249,21 +255,43 @@ static bool has_work(const struct scheduler *scheduler, struct span cases)
     return false;
 }
 
+static bool same_group(const struct vb_plan *plan, size_t a, size_t b)
+{
+    return vb_plan_at(plan, a)->block == vb_plan_at(plan, b)->block &&
+           vb_plan_at(plan, a)->group == vb_plan_at(plan, b)->group;
+}
+
+/* Claims a case's group, or else leaves it to whoever has. */
+static bool claim_case(struct scheduler *scheduler, size_t position)
+{
+    const struct vb_schedule *options = scheduler->options;
+    size_t first = position;
+    while (options->claim && first && same_group(scheduler->plan, first - 1, position))
+        first--;
+    if (!options->claim || options->claim(options->context, first))
+        return true;
+    for (; first < scheduler->plan->cases->len && same_group(scheduler->plan, first, position);
+         first++)
+        drop_case(scheduler, first);
+    return false;
+}
+
 /* Each pass starts one group later than the last, so that no engine always goes first. */
 static void run_block(struct scheduler *scheduler, struct span block)
 {
     g_autofree struct span *groups = g_new(struct span, block.end - block.first);
     size_t count = 0;
     for (size_t i = block.first; i < block.end; i++) {
-        if (i == block.first ||
-            vb_plan_at(scheduler->plan, i)->group != vb_plan_at(scheduler->plan, i - 1)->group)
+        if (i == block.first || !same_group(scheduler->plan, i, i - 1))
             groups[count++].first = i;
         groups[count - 1].end = i + 1;
     }
     for (size_t number = 0; is_sound(scheduler) && has_work(scheduler, block); number++)
-        for (size_t i = 0; i < count && is_sound(scheduler); i++)
-            run_group(scheduler, groups[(number + i) % count], number,
-                      group_deadline(scheduler, number));
+        for (size_t i = 0; i < count && is_sound(scheduler); i++) {
+            struct span group = groups[(number + i) % count];
+            if (has_work(scheduler, group) && claim_case(scheduler, group.first))
+                run_group(scheduler, group, number, group_deadline(scheduler, number));
+        }
 }
 
 static void count_work(struct scheduler *scheduler)
@@ -275,7 +303,8 @@ static void count_work(struct scheduler *scheduler)
         size_t done = MIN(json_array_size(passes_of(scheduler, i)), planned->extras.passes);
         scheduler->passes_left[i] = planned->extras.passes - done;
         scheduler->work += (double)scheduler->passes_left[i] * pass_work(planned);
-        if (is_settled(scheduler, i)) /* killed between its last pass and its record */
+        /* Killed between its last pass and its record. */
+        if (is_settled(scheduler, i) && claim_case(scheduler, i))
             end_with_passes(scheduler, i, NULL);
     }
 }

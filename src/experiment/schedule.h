@@ -13,6 +13,10 @@ struct vb_schedule {
 
     /* Called with each case's record as the case ends. May be NULL. */
     void (*ended)(const struct vb_planned_case *planned, const json_t *record);
+
+    /* NULL, or whether the group of cases that starts here is this process's to measure. */
+    bool (*claim)(void *context, size_t first_case);
+    void *context;
 };
 
 /* Measures what the journal lacks. Fails only if the journal cannot be written. */

@@ -82,6 +82,15 @@ bool vb_file_keeps_distances(const char *name)
            keeps_distances(file.suffix);
 }
 
+int64_t vb_file_largest_id(const char *name)
+{
+    struct vb_error ignored;
+    VB_AUTO_FILE_NAME file = {0};
+    bool is_narrow = vb_file_name_parse(&file, name, VB_CONTENT_NEIGHBORS, true, &ignored) &&
+                     file.suffix->dtype == VB_INT32;
+    return is_narrow ? INT32_MAX : INT64_MAX;
+}
+
 static struct vb_matrix view_array(const struct vb_neighbors *neighbors, void *values,
                                    enum vb_dtype dtype)
 {
@@ -209,8 +218,11 @@ bool vb_neighbors_write(const struct vb_neighbors *neighbors, const enum vb_metr
 {
     struct vb_matrix ids = view_array(neighbors, neighbors->ids, VB_INT64);
     VB_AUTO_WRITER writer = {0};
-    if (!vb_writer_open(&writer, name, VB_CONTENT_NEIGHBORS, &ids, error) ||
-        !vb_writer_put(&writer, &ids, 0, error))
+    if (!vb_writer_open(&writer, name, VB_CONTENT_NEIGHBORS, &ids, error))
+        return false;
+    if (writer.layout.dtype == VB_UINT64) /* so that -1 pads it with all bits set */
+        ids.dtype = VB_UINT64;
+    if (!vb_writer_put(&writer, &ids, 0, error))
         return false;
     const struct convention *convention = convention_of_metric(metric);
     bool is_hdf5 = writer.file.suffix->format == &vb_format_hdf5;

@@ -11,6 +11,9 @@ bool vb_file_metric(const char *name, enum vb_metric *metric);
 /* Whether vb_neighbors_save keeps the distances under this name. */
 bool vb_file_keeps_distances(const char *name);
 
+/* The largest id that vb_neighbors_save can write under this name. */
+int64_t vb_file_largest_id(const char *name);
+
 /* vb_neighbors_save, for distances that may be of no known metric (NULL). */
 bool vb_neighbors_write(const struct vb_neighbors *neighbors, const enum vb_metric *metric,
                         const char *name, struct vb_error *error);

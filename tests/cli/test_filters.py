@@ -9,6 +9,7 @@ import h5py
 import numpy as np
 import pytest
 from support import ISAS, real_data, vecbench
+from vectors import save_spmat
 
 ROWS = 400
 
@@ -173,25 +174,18 @@ def test_bad_filters_and_tables_are_explained(data, text, table, status, message
     assert not (data / "out.npy").exists()
 
 
-def write_spmat(path, rows, columns=12):
-    tags = [tag for row in rows for tag in row]
-    starts = np.cumsum([0, *map(len, rows)])
-    header = np.array([len(rows), columns, len(tags), *starts], "<i8")
-    path.write_bytes(header.tobytes() + np.array(tags, "<i4").tobytes() + bytes(4 * len(tags)))
-
-
 def test_each_query_gets_the_rows_that_have_all_its_tags(data):
     rng = random.Random(3)
     tags = [rng.choices(range(11), k=rng.randrange(5)) for _ in range(ROWS)]
     asked = [[11], [], *(rng.choices(range(11), k=rng.randrange(1, 4)) for _ in range(28))]
-    write_spmat(data / "b.spmat", tags)
-    write_spmat(data / "q.spmat", asked)
+    save_spmat(data / "b.spmat", tags)
+    save_spmat(data / "q.spmat", asked)
     found = truth(data, "tags:b.spmat,q.spmat", k=10)
     for query, wanted in enumerate(asked):
         rows = [row for row in range(ROWS) if set(wanted) <= set(tags[row])]
         assert found[query].tolist() == nearest(data, query, rows, 10)
 
-    write_spmat(data / "q.spmat", asked, columns=11)
+    save_spmat(data / "q.spmat", asked, columns=11)
     assert "q.spmat: row 0 has tag 11" in truth(data, "tags:b.spmat,q.spmat", status=1)
     (data / "b.spmat").write_bytes((data / "b.spmat").read_bytes()[:-4])
     assert "b.spmat: not a whole spmat file" in truth(data, "tags:b.spmat,q.spmat", status=1)

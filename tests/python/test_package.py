@@ -210,3 +210,24 @@ def test_audit_passes_a_right_truth_and_explains_a_wrong_one(vb, tmp_path):
     early = np.arange(2000) < 700
     assert vb.audit(nearest(BASE[:700], QUERIES, 5)[0], BASE, QUERIES, "l2", filter=early)
     assert vb.audit(ids, BASE, QUERIES, "l2", filter=early).cause == "filter"
+
+
+def test_a_file_is_searched_within_a_memory_limit(vb, tmp_path):
+    path = save(tmp_path / "base.fvecs.gz", BASE)
+    assert_array_equal(vb.truth(path, QUERIES, 7, memory=200_000).ids, nearest(BASE, QUERIES, 7)[0])
+    with pytest.raises(vb.Error, match="need 1 MiB of memory"):
+        vb.truth(path, QUERIES, 7, memory=1000)
+    with pytest.raises(vb.Error, match="given as a path"):
+        vb.truth(BASE, QUERIES, 7, memory=200_000)
+
+
+def test_range_truth(vb, tmp_path):
+    ids, distances = nearest(BASE, QUERIES, 2000)
+    for base in BASE, save(tmp_path / "base.npy", BASE):
+        found = vb.range_truth(base, QUERIES, 25)
+        assert_array_equal(np.diff(found.starts), (distances < 25).sum(1))
+        assert_array_equal(found.ids, ids[distances < 25])
+        assert_allclose(found.distances, distances[distances < 25], rtol=1e-14)
+    odd = vb.range_truth(BASE, QUERIES, 25, filter=np.arange(2000) % 2 == 1)
+    assert len(odd.ids) and odd.ids.tolist() == [i for i in found.ids if i % 2]
+    assert vb.range_truth(BASE, QUERIES, -1).ids.shape == (0,)

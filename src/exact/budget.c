@@ -1,0 +1,86 @@
+#include "exact/budget.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "data/share.h"
+#include "exact/found.h"
+#include "exact/shortlist.h"
+
+enum {
+    /* Larger blocks save no time, and would put off progress and checkpoints. But each costs a
+     * merge of k rows for each query, so they grow with k. */
+    BLOCK_BYTES = 256 << 20,
+    BLOCK_ROWS_PER_K = 64,
+    MAX_BLOCK_ROWS = 1 << 30,
+    MIN_BLOCK_ROWS = VB_PANEL,
+    QUERY_BYTES = 64,    /* its ceiling, count and group */
+    CANDIDATE_BYTES = 72 /* on one query's shortlist, and while that is ranked */
+};
+
+static const double scratch_share = 0.25, range_share = 0.5;
+
+static double stored_bytes(const struct vb_matrix *matrix)
+{
+    return (double)(matrix->dim * vb_dtype_size(matrix->dtype) + sizeof(int32_t));
+}
+
+/* What is held from first to last. Tags and radii search copies of some of the queries. */
+static double fixed_bytes(const struct vb_needs_of_pass *needs)
+{
+    double neighbor = (double)vb_found_neighbor_bytes(needs->base->dtype, needs->queries->dtype);
+    double answers = (double)needs->k * neighbor * needs->copies;
+    double query =
+        stored_bytes(needs->queries) * (1 + (!needs->k || needs->filter == VB_FILTER_TAGS));
+    double parcel = (double)needs->k * sizeof(struct vb_scored);
+    return (double)needs->queries->rows * (QUERY_BYTES + query + answers) + parcel +
+           (needs->filter ? (double)needs->base->rows / 8 : 0);
+}
+
+/* One block is searched while the next is read. A filter's threads list the rows that pass. */
+static double row_bytes(const struct vb_needs_of_pass *needs)
+{
+    size_t dim = needs->base->dim;
+    return 2 * stored_bytes(needs->base) +
+           (double)(needs->widens_rows ? dim * sizeof(float) : vb_exact_row_bytes(dim)) +
+           (needs->filter ? 9.0 * needs->threads : 0);
+}
+
+/* A shortlist holds a few times k, but no more than a block. */
+static double fitting_rows(const struct vb_needs_of_pass *needs, double room)
+{
+    double candidate = (double)CANDIDATE_BYTES * needs->threads, row = row_bytes(needs);
+    double capacity = needs->k ? (double)vb_shortlist_capacity(needs->k, UINT32_MAX) : INFINITY;
+    return fmax((room - candidate * capacity) / row, room / (row + candidate));
+}
+
+bool vb_budget_make(struct vb_budget *budget, const struct vb_needs_of_pass *needs, uint64_t memory,
+                    struct vb_error *error)
+{
+    double block_share = (1 - scratch_share) * (needs->k ? 1 : 1 - range_share);
+    double least_block =
+        MIN_BLOCK_ROWS * (row_bytes(needs) + (double)CANDIDATE_BYTES * needs->threads);
+    double fixed = fixed_bytes(needs), room = (double)memory - fixed;
+    double making_filter =
+        needs->filter == VB_FILTER_SKEWED ? (double)needs->base->rows * VB_SKEWED_ROW_BYTES : 0;
+    double least = fmax(least_block / block_share, making_filter);
+    if (room < least)
+        return VB_FAIL(error,
+                       "%" PRIu64 " queries%s need %.0f MiB of memory, but %.1f MiB is allowed; "
+                       "allow more, or ask for fewer queries or neighbours",
+                       needs->queries->rows,
+                       making_filter > 0 ? ", their answers and a skewed filter"
+                                         : " and their answers",
+                       ceil((fixed + least) / 0x1p20), (double)memory / 0x1p20);
+    double for_ranges = needs->k ? 0 : room * range_share;
+    double wanted =
+        fmax(BLOCK_BYTES / stored_bytes(needs->base), (double)needs->k * BLOCK_ROWS_PER_K);
+    double rows = fmin(fmin(wanted, MAX_BLOCK_ROWS), fitting_rows(needs, room * block_share));
+    *budget = (struct vb_budget){
+        .block_rows = MAX((uint64_t)rows / VB_PANEL * VB_PANEL, MIN_BLOCK_ROWS),
+        /* As much again may go to the answers of threads that share out a block. */
+        .scratch_bytes = (size_t)((room - for_ranges) * scratch_share / 2 / needs->threads) + 1,
+        .range_rows = needs->k ? 0 : (uint64_t)fmin(for_ranges / VB_FOUND_RANGE_BYTES, INT32_MAX),
+    };
+    return true;
+}
