@@ -7,6 +7,7 @@
 #include "base/suggest.h"
 #include "cli/commands.h"
 #include "cli/help.h"
+#include "results/record.h"
 
 static void stop_cleanly(int signal_number)
 {
@@ -79,6 +80,7 @@ static int dispatch(const char *prefix, int argc, char **argv)
 int main(int argc, char **argv)
 {
     handle_signals();
+    vb_json_insist_on_memory();
     const struct vb_command *drop_in = argc ? find_drop_in(argv[0]) : NULL;
     return drop_in ? drop_in->main(argc, argv) : dispatch("", argc, argv);
 }

@@ -20,7 +20,7 @@ struct task {
     struct vb_case spec;
     const json_t *earlier;
     json_t *record;
-    unsigned rounds;
+    unsigned rounds, earlier_rounds;
     int position;
     bool ended;
 };
@@ -291,7 +291,8 @@ static struct vb_session open_session(const struct child *child, const struct ta
                                  .scratch = child->scratch,
                                  .harness_bytes = child->harness_bytes,
                                  .position = task->position,
-                                 .rounds = task->rounds};
+                                 .rounds = task->rounds,
+                                 .earlier_rounds = task->earlier_rounds};
     place_clients(child, &session);
     return session;
 }
@@ -388,6 +389,8 @@ static bool read_task(struct task *task, const json_t *json, GStringChunk *text,
     uint64_t number = json_integer_value(json_object_get(task->record, "pass"));
     uint64_t count = MAX(json_integer_value(json_object_get(task->record, "passes")), 1);
     task->rounds = MAX(task->spec.rounds / count + (number < task->spec.rounds % count), 1);
+    task->earlier_rounds =
+        task->spec.rounds / count * number + MIN(number, task->spec.rounds % count);
     return true;
 }
 
@@ -420,6 +423,7 @@ static bool begin(struct child *child, const json_t *job, GStringChunk *text,
 
 int vb_child_main(const struct vb_engine *engine)
 {
+    vb_json_insist_on_memory();
     json_auto_t *job = json_loadfd(VB_JOB_FD, 0, NULL);
     const json_t *passes = json_object_get(job, "passes");
     bool retrieves = json_object_get(job, "retrieve") != NULL;

@@ -67,7 +67,9 @@ static bool score(const struct vb_session *session, const struct vb_ledger *ledg
                   const char *when, const char *field, struct vb_error *error)
 {
     struct vb_query_set set = session->workload->reported;
-    double asked = vb_json_number(session->record, "queries.distinct");
+    double asked = fmin(
+        vb_json_number(json_array_get(json_object_get(session->record, "rounds"), 0), "queries"),
+        (double)set.fed.rows);
     set.queries.rows = set.fed.rows = (uint64_t)fmin(asked, most_scored_queries);
     struct vb_load load = vb_session_load(session, &session->workload->reported, set.fed.rows, 0);
     VB_AUTO_ROUND round = {0};

@@ -59,6 +59,19 @@ bool vb_query_set_pick(const struct vb_query_set *from, uint64_t count, bool oth
     return true;
 }
 
+bool vb_query_set_window(const struct vb_query_set *from, uint64_t first, uint64_t count,
+                         uint64_t spare, struct vb_query_set *window, struct vb_error *error)
+{
+    uint64_t rows = from->queries.rows;
+    if (!alloc_set(window, from, count + spare, error))
+        return false;
+    for (uint64_t i = 0; i < count; i++)
+        copy_query(from, (first + i) % rows, window, i);
+    for (uint64_t i = 0; i < spare; i++)
+        copy_query(from, (first + rows - (spare - i) % rows) % rows, window, count + i);
+    return true;
+}
+
 void vb_query_set_free(struct vb_query_set *set)
 {
     vb_matrix_free(&set->queries);

@@ -20,6 +20,11 @@ struct vb_query_set {
 bool vb_query_set_pick(const struct vb_query_set *from, uint64_t count, bool others,
                        struct vb_query_set *picked, struct vb_error *error);
 
+/* Copies `count` queries from row `first` on, and then the `spare` that come before it. Both go
+ * round the end of `from` if need be. */
+bool vb_query_set_window(const struct vb_query_set *from, uint64_t first, uint64_t count,
+                         uint64_t spare, struct vb_query_set *window, struct vb_error *error);
+
 /* The row of `from` that became row `position` of the evenly spread `count`. */
 uint64_t vb_query_set_origin(const struct vb_query_set *from, uint64_t count, uint64_t position);
 

@@ -33,12 +33,12 @@ static uint64_t faults(const struct vb_recall *recall)
     return recall->misses - recall->rounding_misses + recall->invalid_ids + recall->filtered_ids;
 }
 
-static bool score_round(const struct vb_session *session, struct vb_round *round,
-                        struct score *score, struct vb_error *error)
+static bool score_round(const struct vb_session *session, const struct vb_query_set *set,
+                        struct vb_round *round, struct score *score, struct vb_error *error)
 {
-    const struct vb_query_set *set = &session->workload->reported;
+    bool is_window = set != &session->workload->reported;
     size_t k = round->answers.k, rows = round->answers.rows;
-    if (score->answers.ids && !round->failures && !score->had_failures &&
+    if (!is_window && score->answers.ids && !round->failures && !score->had_failures &&
         memcmp(score->answers.ids, round->answers.ids, rows * k * sizeof(int64_t)) == 0)
         return true;
     g_autofree double *recalls = g_new(double, rows);
@@ -57,6 +57,11 @@ static bool score_round(const struct vb_session *session, struct vb_round *round
         json_pack("{so so so so}", "recall", vb_json_real(all.recall), "recall_by_id",
                   vb_json_real(all.recall_by_id), "recall_at_10", vb_json_real(ten.recall),
                   "query_recall", vb_json_distribution(vb_recall_distribution(recalls, rows)));
+    json_int_t scored = 0;
+    for (size_t i = 0; i < rows; i++)
+        scored += !isnan(recalls[i]);
+    if (is_window)
+        json_object_set_new(score->fields, "scored", json_integer(scored));
     return true;
 }
 
@@ -114,23 +119,41 @@ void vb_session_note_failures(const struct vb_session *session, const struct vb_
     json_object_set_new(session->record, "last_error", vb_json_setting(round->failure.message));
 }
 
-static bool time_round(const struct vb_session *session, const struct vb_load *load,
+/* Rounds that the budget cuts short take the queries in turn, or a few of them would stand for all.
+ * A tuned case does not: each of its passes would be one more chance to miss the target. */
+static bool takes_turns(const struct vb_session *session, uint64_t count)
+{
+    return !session->spec->queries && session->spec->recall <= 0 &&
+           count < MIN(VB_WANTED_QUERIES, session->workload->reported.fed.rows);
+}
+
+static bool time_round(const struct vb_session *session, const struct vb_load *plan,
                        unsigned number, struct score *score, struct vb_error *error)
 {
+    const struct vb_query_set *set = &session->workload->reported;
+    VB_AUTO_QUERY_SET window = {0};
+    if (takes_turns(session, plan->count)) {
+        /* The spare batch is the one that primes each client. */
+        if (!vb_query_set_window(set, (session->earlier_rounds + number) * plan->count, plan->count,
+                                 plan->batch, &window, error))
+            return false;
+        set = &window;
+    }
+    const struct vb_load load = vb_session_load(session, set, plan->count, plan->rate);
     vb_session_announce(session, "measuring", (double)number / session->rounds);
     VB_AUTO_ROUND round = {0};
-    if (!vb_loop_run(session->index, load, &round, error) ||
+    if (!vb_loop_run(session->index, &load, &round, error) ||
         !vb_round_check_failures(&round, error) ||
         !send_samples(session, "latency", number, round.latency_ns, round.calls, error) ||
         !send_samples(session, "service", number, round.service_ns, round.calls, error))
         return false;
     vb_channel_send(session->position, json_pack("{ss sf}", "stage", "scoring", "done",
                                                  (double)number / session->rounds));
-    if (!score_round(session, &round, score, error))
+    if (!score_round(session, set, &round, score, error))
         return false;
-    if (vb_round_is_overloaded(load, &round))
+    if (vb_round_is_overloaded(&load, &round))
         vb_case_flag(session->record, "overloaded");
-    json_t *fields = describe_round(load, &round);
+    json_t *fields = describe_round(&load, &round);
     json_object_update(fields, score->fields);
     if (session->spec->layer != VB_LAYER_INDEX)
         json_object_update_new(fields, describe_stack(&round));
@@ -169,7 +192,8 @@ static void raise_flags(const struct vb_session *session, const struct vb_load *
 {
     const struct vb_case *spec = session->spec;
     json_t *record = session->record;
-    uint64_t distinct = MIN(load->count, load->queries->rows);
+    uint64_t turns = takes_turns(session, load->count) ? spec->rounds : 1;
+    uint64_t distinct = MIN(load->count * turns, load->queries->rows);
     if (!spec->queries && load->count < VB_WANTED_QUERIES)
         vb_case_flag(record, "short");
     if (distinct < few_queries && load->count * spec->rounds >= many_repeats * distinct)
@@ -228,19 +252,18 @@ static void judge_recall(const struct vb_session *session)
                        target, how);
 }
 
-static json_t *describe_queries(const struct score *score)
+static json_t *describe_queries(const struct score *score, uint64_t available)
 {
     const struct vb_recall *recall = &score->worst;
-    return json_pack("{sI sI sI sI sI sI sI}", "distinct", (json_int_t)score->answers.rows, "empty",
-                     (json_int_t)recall->empty_queries, "misses", (json_int_t)recall->misses,
-                     "rounding_misses", (json_int_t)recall->rounding_misses, "repeated_ids",
-                     (json_int_t)recall->repeated_ids, "invalid_ids",
-                     (json_int_t)recall->invalid_ids, "filtered_ids",
-                     (json_int_t)recall->filtered_ids);
+    return json_pack(
+        "{sI sI sI sI sI sI sI sI}", "available", (json_int_t)available, "distinct",
+        (json_int_t)score->answers.rows, "empty", (json_int_t)recall->empty_queries, "misses",
+        (json_int_t)recall->misses, "rounding_misses", (json_int_t)recall->rounding_misses,
+        "repeated_ids", (json_int_t)recall->repeated_ids, "invalid_ids",
+        (json_int_t)recall->invalid_ids, "filtered_ids", (json_int_t)recall->filtered_ids);
 }
 
-/* Every round asks the same queries, in this pass and in later ones, so that rounds differ by
- * noise alone. */
+/* Every round has the same size, in this pass and in later ones. */
 static struct vb_load plan_rounds(const struct vb_session *session)
 {
     double rate = fmax(vb_json_number(session->record, "load.offered_qps"), 0);
@@ -262,7 +285,7 @@ bool vb_session_time_rounds(struct vb_session *session, struct vb_error *error)
             return false;
         wrong = vb_session_judge(session, &score.worst, "", "fail the filter");
     }
-    json_object_set_new(session->record, "queries", describe_queries(&score));
+    json_object_set_new(session->record, "queries", describe_queries(&score, load.queries->rows));
     vb_case_summarize(session->record);
     if (!wrong)
         judge_recall(session);

@@ -22,11 +22,11 @@ struct vb_session {
     const char *scratch;   /* NULL at the index layer */
     int64_t harness_bytes; /* of this process's memory */
 
-    int position; /* in the job */
-    unsigned rounds;
-    struct vb_load load;      /* all but the queries, their count and the rate */
-    enum vb_dtype arithmetic; /* whose rounding excuses a miss */
-    double capacity;          /* queries a second, from the warm-up */
+    int position;                    /* in the job */
+    unsigned rounds, earlier_rounds; /* of this pass, and of those before it */
+    struct vb_load load;             /* all but the queries, their count and the rate */
+    enum vb_dtype arithmetic;        /* whose rounding excuses a miss */
+    double capacity;                 /* queries a second, from the warm-up */
 };
 
 /* Tells the parent what comes next, which restarts the timeout. `done` is for a progress bar. */

@@ -9,6 +9,11 @@
 #include "base/memory.h"
 #include "base/secret.h"
 
+void vb_json_insist_on_memory(void)
+{
+    json_set_alloc_funcs(g_malloc, g_free);
+}
+
 json_t *vb_record_new(const char *kind)
 {
     return json_pack("{si ss}", "format", VB_RECORD_FORMAT, "record", kind);

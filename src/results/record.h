@@ -11,6 +11,10 @@ enum {
     VB_RECORD_FORMAT = 1
 };
 
+/* For a process of our own: has Jansson abort when memory runs out, as GLib does. It would
+ * otherwise leave a field or a line out of a record that still looked whole. */
+void vb_json_insist_on_memory(void);
+
 /* {"format": 1, "record": kind} */
 json_t *vb_record_new(const char *kind);
 bool vb_record_is(const json_t *record, const char *kind);

@@ -116,6 +116,28 @@ static json_t *spread_of(const json_t *objects, const char *path)
                      vb_json_real(estimate.high));
 }
 
+/* Where each round had queries of its own, recall is the mean over them all: a median of rounds
+ * that hold a few queries each would hide the bad ones. */
+static void pool_queries(json_t *record, json_t *summary, const json_t *rounds)
+{
+    static const char *const recalls[] = {"recall", "recall_by_id", "recall_at_10"};
+    for (size_t r = 0; r < G_N_ELEMENTS(recalls); r++) {
+        double sum = 0, count = 0;
+        for (size_t i = 0; i < json_array_size(rounds); i++) {
+            double scored = vb_json_number(json_array_get(rounds, i), "scored");
+            if (scored > 0) {
+                sum += scored * vb_json_number(json_array_get(rounds, i), recalls[r]);
+                count += scored;
+            }
+        }
+        json_object_set_new(summary, recalls[r], vb_json_real(count > 0 ? sum / count : NAN));
+    }
+    json_int_t asked = json_integer_value(json_object_get(summary, "queries"));
+    json_int_t available = json_integer_value(vb_json_find(record, "queries.available"));
+    json_object_set_new(json_object_get(record, "queries"), "distinct",
+                        json_integer(MIN(asked, available)));
+}
+
 void vb_case_summarize(json_t *record)
 {
     const json_t *rounds = json_object_get(record, "rounds");
@@ -126,6 +148,8 @@ void vb_case_summarize(json_t *record)
     const json_t *units = several ? passes : rounds;
     json_t *summary = combine("", units);
     json_object_del(summary, "pass");
+    if (json_object_del(summary, "scored") == 0)
+        pool_queries(record, summary, rounds);
     json_object_set_new(record, "summary", summary);
     json_object_set_new(
         record, "spread",

@@ -209,3 +209,19 @@ def test_the_demo_needs_only_the_program(tmp_path):
     subprocess.run([alone, "run", "x.yaml", "-o", "out"], cwd=tmp_path, check=True)
     statuses = {case["engine"]: case["status"] for case in records(tmp_path / "out", "case")}
     assert statuses == {"flat": "ok", "hnswlib": "unsupported"}
+
+
+def test_short_rounds_go_on_through_the_queries_from_pass_to_pass(tmp_path):
+    mock = f"{{engine: {MOCK}, set: {{delay: 5ms, log: log.txt}}}}"
+    data = "{generate: uniform, rows: 100, dim: 2, query-rows: 900}"
+    run(
+        tmp_path,
+        f"{{metric: l2, cache: cache, time: 0.2, passes: 2, datasets: {data}, engines: {mock}}}",
+    )
+    [case] = records(tmp_path / "out", "case")
+    calls = [line.split() for line in (tmp_path / "log.txt").read_text().splitlines()]
+    asked = {float(call[-1]) for call in calls if call[0] == "call"}
+    [queries] = (tmp_path / "cache/data").glob("*-query.npy")
+    first = np.load(queries)[: case["summary"]["queries"], 0]
+    assert case["queries"]["distinct"] == len(first)
+    assert {float(f"{value:g}") for value in first} <= asked

@@ -189,3 +189,16 @@ def test_third_party_truth_is_accepted(bench):
     bench.files = [folder / "base.fvecs.gz", folder / "query.fvecs"]
     record = bench(f"--engine flat -k 100 --truth {folder / 'groundtruth.ivecs'}")
     assert record["summary"]["recall"] == 1 and record["queries"]["distinct"] == 100
+
+
+def test_short_rounds_take_the_queries_in_turn(bench):
+    flags = f"--time 0.1 --rounds 5 --set delay=5ms --set exact=off --set log={bench.log}"
+    record = bench(f"{flags} --set effort=1 --set full-effort=2")  # it sees only the even rows
+    size = record["rounds"][0]["queries"]
+    assert "short" in record["flags"] and record["queries"]["distinct"] == 5 * size < 600
+    asked = np.round(bench.logged("call")[:, -1] * 1000)
+    assert set(range(5 * size)) <= set(asked)
+    distances = ((bench.queries[: 5 * size, None] - bench.base) ** 2).sum(axis=2)
+    found = (np.argsort(distances)[:, :10] % 2 == 0).mean(axis=1)
+    assert [r["recall"] for r in record["rounds"]] == pytest.approx(found.reshape(5, -1).mean(1))
+    assert record["summary"]["recall"] == pytest.approx(found.mean())
