@@ -68,7 +68,8 @@ static bool await_answer(PGconn *connection, int64_t deadline_us)
 
 static bool check_result(PGconn *connection, const PGresult *result, struct vb_error *error)
 {
-    if (result && PQresultStatus(result) != PGRES_FATAL_ERROR)
+    ExecStatusType status = PQresultStatus(result);
+    if (status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK || status == PGRES_COPY_IN)
         return true;
     const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
     const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);

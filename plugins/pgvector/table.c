@@ -38,17 +38,16 @@ uint64_t table_lists(const struct table *table)
 }
 
 /* The sessions that bear the table's name are ours, and one may still be building on it. */
-static bool drop(void *context)
+static bool drop(void *context, struct vb_error *error)
 {
     const struct table *table = context;
-    struct vb_error error;
-    g_autoptr(PGconn) connection = sql_connect(table->address, "vecbench", DROP_SECONDS, &error);
+    g_autoptr(PGconn) connection = sql_connect(table->address, "vecbench", DROP_SECONDS, error);
     return connection &&
-           SQL_RUN(connection, DROP_SECONDS, &error,
+           SQL_RUN(connection, DROP_SECONDS, error,
                    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
                    "WHERE application_name = '%s'",
                    table->name) &&
-           SQL_RUN(connection, 0, &error, "SET search_path = %s; DROP TABLE IF EXISTS %s",
+           SQL_RUN(connection, 0, error, "SET search_path = %s; DROP TABLE IF EXISTS %s",
                    table->search_path, table->name);
 }
 
@@ -91,7 +90,7 @@ bool table_connect(struct table *table, const struct params *params, struct vb_e
     if (table->address)
         table->control = sql_connect(table->address, table->name, params->request_timeout, error);
     return table->control && find_extension(table, error) &&
-           (table->is_private || vb_guard_call(&table->guard, drop, table, error));
+           (table->is_private || vb_guard_call(&table->guard, drop, table, true, error));
 }
 
 static void put_row(GString *bytes, const struct table *table, uint64_t id, const float *values)
@@ -178,13 +177,17 @@ bool table_create(struct table *table, const struct vb_matrix *base, struct vb_e
 {
     const char *name = table->name;
     /* Sliced storage would cost a second lookup for each row of over 500 dimensions. */
-    return SQL_RUN(table->control, 0, error,
-                   "CREATE TABLE %s (id bigint, bucket integer, embedding vector(%zu)) "
-                   "WITH (parallel_workers = %u); ALTER TABLE %s ALTER embedding SET STORAGE %s",
-                   name, base->dim,
-                   MIN(MAX(table->setup.build_threads, table->setup.engine_threads) - 1, 1024),
-                   name, base->dim <= MAX_PLAIN_DIM ? "PLAIN" : "EXTERNAL") &&
-           table_append(table, base, error) && allow_build(table, error) &&
+    if (!SQL_RUN(table->control, 0, error,
+                 "CREATE TABLE %s (id bigint, bucket integer, embedding vector(%zu)) "
+                 "WITH (parallel_workers = %u); ALTER TABLE %s ALTER embedding SET STORAGE %s",
+                 name, base->dim,
+                 MIN(MAX(table->setup.build_threads, table->setup.engine_threads) - 1, 1024), name,
+                 base->dim <= MAX_PLAIN_DIM ? "PLAIN" : "EXTERNAL"))
+        return false;
+    g_autofree char *made =
+        g_strdup_printf("the table %s in the database %s", name, PQdb(table->control));
+    vb_guard_announce(&table->guard, made);
+    return table_append(table, base, error) && allow_build(table, error) &&
            SQL_RUN(table->control, 0, error, "ALTER TABLE %s ADD PRIMARY KEY (id)", name) &&
            SQL_RUN(table->control, 0, error, "VACUUM ANALYZE %s", name) &&
            create_index(table, error) && table_measure(table, error);

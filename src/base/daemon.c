@@ -50,22 +50,50 @@ static bool post_guard(struct vb_guard *guard, const char *script, const char *f
     return ok || VB_FAIL(error, "cannot start a guard process: %s", failure->message);
 }
 
-static void stand_guard(int pipe, bool (*clean_up)(void *context), void *context)
+static char warning[2 * LAST_WORDS]; /* in a guard; empty while there is nothing to lose */
+
+static void give_up(int signal_number)
+{
+    (void)signal_number;
+    _exit(write(STDERR_FILENO, warning, strlen(warning)) < 0 ? 2 : 1);
+}
+
+static void prepare_warning(const char *what, const char *cause)
+{
+    if (*what)
+        g_snprintf(warning, sizeof warning,
+                   "vecbench: %s is left behind; remove it yourself: %.800s\n", what, cause);
+}
+
+static void stand_guard(int pipe, vb_clean_up *clean_up, void *context, bool persists)
 {
     setsid();
-    signal(SIGALRM, SIG_DFL);
+    signal(SIGALRM, give_up);
     dup2(pipe, STDIN_FILENO);
-    closefrom(STDIN_FILENO + 1);
-    dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
-    for (char word; read(STDIN_FILENO, &word, 1) < 0 && errno == EINTR;)
-        continue;
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    closefrom(STDERR_FILENO + 1);
+    char what[LAST_WORDS / 2] = "", letter = 0;
+    for (size_t length = 0;
+         TEMP_FAILURE_RETRY(read(STDIN_FILENO, &letter, 1)) > 0 && letter != '\n';)
+        if (length + 1 < sizeof what)
+            what[length++] = letter;
+    prepare_warning(what, "no answer");
     alarm(STOP_MS / 1000);
-    while (!clean_up(context))
-        sleep(1);
+    for (struct vb_error error; !clean_up(context, &error); sleep(1)) {
+        prepare_warning(what, error.message);
+        if (!persists)
+            give_up(0);
+    }
     _exit(0);
 }
 
-bool vb_guard_call(struct vb_guard *guard, bool (*clean_up)(void *context), void *context,
+void vb_guard_announce(const struct vb_guard *guard, const char *what)
+{
+    if (guard->pid)
+        send(guard->pipe, what, strlen(what), MSG_NOSIGNAL);
+}
+
+bool vb_guard_call(struct vb_guard *guard, vb_clean_up *clean_up, void *context, bool persists,
                    struct vb_error *error)
 {
     int ends[2];
@@ -73,7 +101,7 @@ bool vb_guard_call(struct vb_guard *guard, bool (*clean_up)(void *context), void
         return VB_FAIL(error, "cannot start a guard process: %s", g_strerror(errno));
     pid_t pid = fork();
     if (pid == 0)
-        stand_guard(ends[0], clean_up, context);
+        stand_guard(ends[0], clean_up, context, persists);
     bool ok = pid > 0 || VB_FAIL(error, "cannot start a guard process: %s", g_strerror(errno));
     close(ends[0]);
     if (ok)

@@ -13,11 +13,17 @@ struct vb_guard {
     int pipe;
 };
 
+typedef bool vb_clean_up(void *context, struct vb_error *error);
+
 /* A copy of this process waits until the guard is dismissed or its owner dies, and then calls
- * `clean_up` until that is true, for 20 seconds at most. It sees memory as it is now, and no file.
- */
-bool vb_guard_call(struct vb_guard *guard, bool (*clean_up)(void *context), void *context,
+ * `clean_up`, for 20 seconds at most: once or, if it `persists`, until that is true. It sees memory
+ * as it is now, and no file. */
+bool vb_guard_call(struct vb_guard *guard, vb_clean_up *clean_up, void *context, bool persists,
                    struct vb_error *error);
+
+/* From now on, a `clean_up` that fails is reported on standard error as "<what> is left behind".
+ * The owner may be dead by then, so nobody else could tell. */
+void vb_guard_announce(const struct vb_guard *guard, const char *what);
 
 /* Returns when the guard has done its work. Does nothing to one that is zeroed or dismissed. */
 void vb_guard_dismiss(struct vb_guard *guard);

@@ -2,6 +2,7 @@
 
 #include "base/threads.h"
 #include "cli/commands.h"
+#include "cli/terminal.h"
 #include "engines/registry.h"
 #include "service/server.h"
 #include "service/stack.h"
@@ -46,6 +47,11 @@ static const struct vb_engine *find_engine(const char *name, struct vb_error *er
     return engine ? vb_engine_at_layer(engine, VB_LAYER_COLLECTION, error) : NULL;
 }
 
+static void warn(const char *message)
+{
+    vb_note("%s", message);
+}
+
 static bool run(char **arguments, void *parsed, struct vb_error *error)
 {
     (void)arguments;
@@ -61,6 +67,7 @@ static bool run(char **arguments, void *parsed, struct vb_error *error)
                                   .token = g_getenv("VECBENCH_TOKEN"),
                                   .folder = values->data,
                                   .settings = &settings,
+                                  .warn = warn,
                                   .setup = {.build_threads = vb_thread_count(values->build_threads),
                                             .engine_threads = (unsigned)values->engine_threads,
                                             .seed = values->seed}};

@@ -31,6 +31,9 @@ struct vb_collection {
     uint64_t merges;     /* that have ended */
     GCond merged;
     bool closing;
+    _Atomic(const char *) merge_failure; /* interned; NULL again once an index has been built */
+    const char *untold_failure;          /* the same, until vb_collection_tune has reported it */
+    vb_warn *warn;
 
     /* Searches share it. What follows changes only with both locks. */
     pthread_rwlock_t view;
@@ -56,9 +59,9 @@ static bool read_stored(struct vb_collection *collection, const char *folder,
 {
     if (!vb_store_open(&collection->store, folder, error))
         return false;
-    json_auto_t *about = vb_store_read_about(&collection->store);
+    json_auto_t *about = vb_store_read_about(&collection->store, error);
     if (!about)
-        return VB_UNSUPPORTED(error, "%s: holds no collection", folder);
+        return false;
     if (json_integer_value(json_object_get(about, "format")) != FORMAT)
         return VB_FAIL(error, "%s: is stored in a format that this vecbench does not know", folder);
     collection->index_name = g_strdup(json_string_value(json_object_get(about, "index")));
@@ -86,6 +89,10 @@ struct vb_collection *vb_collection_open(const char *folder, json_t *fields,
                   .seed = setup->seed},
         /* Otherwise searches that overlap would keep a write out for ever. */
         .view = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
+    g_mutex_init(&collection->writing);
+    g_mutex_init(&collection->one_search);
+    g_mutex_init(&collection->batcher.lock);
+    g_cond_init(&collection->merged);
     bool ok = vb_settings_copy(&collection->settings, settings, error) &&
               (fields ? vb_schema_parse(&collection->schema, fields, error) &&
                             vb_store_open(&collection->store, folder, error) &&
@@ -110,8 +117,24 @@ void vb_collection_close(struct vb_collection *collection)
     vb_store_close(&collection->store);
     vb_schema_free(&collection->schema);
     vb_settings_free(&collection->settings);
+    g_mutex_clear(&collection->writing);
+    g_mutex_clear(&collection->one_search);
+    g_mutex_clear(&collection->batcher.lock);
+    g_cond_clear(&collection->merged);
+    pthread_rwlock_destroy(&collection->view);
     g_free(collection->index_name);
     g_free(collection);
+}
+
+void vb_collection_warn_with(struct vb_collection *collection, vb_warn *warn)
+{
+    collection->warn = warn;
+}
+
+bool vb_collection_check_merges(const struct vb_collection *collection, struct vb_error *error)
+{
+    const char *failure = collection->merge_failure;
+    return !failure || VB_FAIL(error, "%s", failure);
 }
 
 const struct vb_schema *vb_collection_schema(const struct vb_collection *collection)
@@ -122,6 +145,7 @@ const struct vb_schema *vb_collection_schema(const struct vb_collection *collect
 bool vb_collection_add_index(struct vb_collection *collection, const char *name,
                              enum vb_metric metric, struct vb_error *error)
 {
+    VB_HOLD(&collection->writing);
     if (!vb_engine_check_metric(collection->settings.engine, metric, error) ||
         !write_about(collection, name, metric, error))
         return false;
@@ -164,6 +188,7 @@ static bool publish(struct vb_collection *collection, struct vb_snapshot *snapsh
         unwanted = collection->snapshot;
         collection->snapshot = snapshot;
         collection->ready = true;
+        collection->merge_failure = NULL;
         pthread_rwlock_unlock(&collection->view);
     }
     vb_snapshot_retire(unwanted);
@@ -187,7 +212,7 @@ static bool rebuild(struct vb_collection *collection, struct vb_error *error)
  * it fails, the old snapshot still serves. */
 static void merge_once(struct vb_collection *collection)
 {
-    struct vb_error error;
+    struct vb_error error = {0};
     VB_AUTO_SETTINGS settings = {0};
     struct vb_engine_setup setup = collection->setup;
     setup.build_threads = MAX(setup.build_threads / 2, 1);
@@ -201,8 +226,16 @@ static void merge_once(struct vb_collection *collection)
 
     g_mutex_lock(&collection->writing);
     g_autoptr(GPtrArray) missed = g_steal_pointer(&collection->missed);
-    if (publish(collection, snapshot, ok && vb_snapshot_refresh(snapshot, missed, &error), &error))
+    if (publish(collection, snapshot, ok && vb_snapshot_refresh(snapshot, missed, &error),
+                &error)) {
         collection->next_merge = 0;
+    } else {
+        vb_error_prefix(&error, "%s: a merge failed, so searches slow down as writes add up",
+                        collection->store.folder);
+        collection->merge_failure = collection->untold_failure = g_intern_string(error.message);
+        if (collection->warn)
+            collection->warn(error.message);
+    }
     collection->merges++;
     g_cond_broadcast(&collection->merged);
 }
@@ -378,6 +411,9 @@ bool vb_collection_tune(struct vb_collection *collection, const struct vb_settin
 {
     VB_HOLD(&collection->writing);
     await_merges(collection);
+    const char *failure = g_steal_pointer(&collection->untold_failure);
+    if (failure)
+        return VB_FAIL(error, "%s", failure);
     struct vb_settings before = collection->settings;
     bool ok = vb_settings_copy(&collection->settings, settings, error);
     pthread_rwlock_wrlock(&collection->view);

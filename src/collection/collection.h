@@ -22,6 +22,12 @@ struct vb_collection *vb_collection_open(const char *folder, json_t *fields,
 /* Waits for a merge to end. Its finders must have been released. */
 void vb_collection_close(struct vb_collection *collection);
 
+/* A merge runs in the background, and the old index goes on serving if it fails. The first has
+ * such a failure told at once, on the merge's thread. The second fails until a merge succeeds. */
+typedef void vb_warn(const char *message);
+void vb_collection_warn_with(struct vb_collection *collection, vb_warn *warn);
+bool vb_collection_check_merges(const struct vb_collection *collection, struct vb_error *error);
+
 const struct vb_schema *vb_collection_schema(const struct vb_collection *collection);
 
 /* A collection has one index, and cannot be searched without it. Not while a search is running. */
@@ -42,7 +48,7 @@ bool vb_collection_delete(struct vb_collection *collection, const struct vb_cell
 bool vb_collection_prepare(struct vb_collection *collection, struct vb_error *error);
 
 /* `settings` differ from those that it was opened with in search-time parameters alone. First
- * waits for the merges that earlier writes call for. */
+ * waits for the merges that earlier writes call for, and fails if any has since its last call. */
 bool vb_collection_tune(struct vb_collection *collection, const struct vb_settings *settings,
                         struct vb_error *error);
 

@@ -137,24 +137,38 @@ static bool add_fresh(struct vb_snapshot *snapshot, const void *vector, struct v
     return true;
 }
 
+static bool refresh_label(struct vb_snapshot *snapshot, MDB_txn *txn, const char *label,
+                          struct vb_error *error)
+{
+    const struct vb_store *store = snapshot->store;
+    const char *record = NULL, *vector = NULL;
+    if (!vb_store_check(store, vb_store_get(txn, store->cells, label, &record), error) ||
+        !vb_store_check(store, vb_store_get(txn, store->vectors, label, &vector), error))
+        return false;
+    size_t slot = GPOINTER_TO_SIZE(g_hash_table_lookup(snapshot->slots, label));
+    snapshot->changes += slot || record;
+    if (slot--) {
+        g_hash_table_remove(snapshot->slots, label);
+        snapshot->alive->data[slot / 8] &= ~(1U << slot % 8);
+        snapshot->dead++;
+    }
+    if (!record || !vector)
+        return vb_store_check(store, record || vector ? MDB_CORRUPTED : 0, error);
+    if (!add_fresh(snapshot, vector, error))
+        return false;
+    add_slot(snapshot, label, strlen(label), record);
+    return true;
+}
+
 bool vb_snapshot_refresh(struct vb_snapshot *snapshot, const GPtrArray *labels,
                          struct vb_error *error)
 {
-    const struct vb_store *store = snapshot->store;
-    MDB_txn *txn = vb_store_begin(store, false, error);
-    bool ok = txn != NULL;
-    for (unsigned i = 0; ok && i < labels->len; i++) {
-        const char *label = labels->pdata[i], *record = vb_store_get(txn, store->cells, label);
-        size_t slot = GPOINTER_TO_SIZE(g_hash_table_lookup(snapshot->slots, label));
-        snapshot->changes += slot || record;
-        if (slot--) {
-            g_hash_table_remove(snapshot->slots, label);
-            snapshot->alive->data[slot / 8] &= ~(1U << slot % 8);
-            snapshot->dead++;
-        }
-        if (record && (ok = add_fresh(snapshot, vb_store_get(txn, store->vectors, label), error)))
-            add_slot(snapshot, label, strlen(label), record);
-    }
+    MDB_txn *txn = vb_store_begin(snapshot->store, false, error);
+    if (!txn)
+        return false;
+    bool ok = true;
+    for (unsigned i = 0; ok && i < labels->len; i++)
+        ok = refresh_label(snapshot, txn, labels->pdata[i], error);
     mdb_txn_abort(txn);
     return ok;
 }

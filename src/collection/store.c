@@ -1,14 +1,46 @@
 #include "collection/store.h"
 
+#include <fcntl.h>
 #include <glib.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/error.h"
 
-/* Only addresses are set aside: the file grows as it fills. */
-static const size_t map_bytes = (size_t)256 << 30;
+/* Only addresses are set aside: the file grows as it fills. `ulimit -v` counts them all the same.
+ */
+static size_t map_bytes(void)
+{
+    struct rlimit addresses = {.rlim_cur = RLIM_INFINITY};
+    getrlimit(RLIMIT_AS, &addresses);
+    return MIN((size_t)256 << 30, addresses.rlim_cur / 8 >> 20 << 20);
+}
+
+/* LMDB maps its lock file with no room set aside, so on a full disk it would die of SIGBUS. */
+static bool reserve_lock_file(const char *folder, struct vb_error *error)
+{
+    const off_t usual_bytes = 8192;
+    g_autofree char *path = g_build_filename(folder, "lock.mdb", NULL);
+    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return VB_FAIL_ERRNO(error, path, "write");
+    int status = posix_fallocate(fd, 0, usual_bytes);
+    close(fd);
+    return !status || VB_FAIL(error, "%s: cannot write: %s", path, g_strerror(status));
+}
+
+/* A kill can cut short the two pages that LMDB writes first. It refuses such a file, which holds
+ * nothing, but takes an empty one as new. */
+static void drop_torn_header(const char *folder)
+{
+    g_autofree char *path = g_build_filename(folder, "data.mdb", NULL);
+    struct stat file;
+    if (stat(path, &file) == 0 && file.st_size < 2 * 4096L)
+        unlink(path);
+}
 
 bool vb_store_check(const struct vb_store *store, int status, struct vb_error *error)
 {
@@ -40,9 +72,11 @@ bool vb_store_open(struct vb_store *store, const char *folder, struct vb_error *
     *store = (struct vb_store){.folder = g_strdup(folder)};
     if (g_mkdir_with_parents(folder, 0777) != 0)
         return VB_FAIL_ERRNO(error, folder, "make the folder");
-    if (!vb_store_check(store, mdb_env_create(&store->env), error))
+    drop_torn_header(folder);
+    if (!reserve_lock_file(folder, error) ||
+        !vb_store_check(store, mdb_env_create(&store->env), error))
         return false;
-    mdb_env_set_mapsize(store->env, map_bytes);
+    mdb_env_set_mapsize(store->env, map_bytes());
     mdb_env_set_maxdbs(store->env, 3);
     return vb_store_check(store, mdb_env_open(store->env, folder, MDB_NOTLS, 0666), error) &&
            open_parts(store, error);
@@ -50,7 +84,8 @@ bool vb_store_open(struct vb_store *store, const char *folder, struct vb_error *
 
 void vb_store_close(struct vb_store *store)
 {
-    mdb_env_close(store->env);
+    if (store->env)
+        mdb_env_close(store->env);
     g_free(store->folder);
     *store = (struct vb_store){0};
 }
@@ -59,17 +94,19 @@ bool vb_store_delete(const char *folder, struct vb_error *error)
 {
     g_autofree char *data = g_build_filename(folder, "data.mdb", NULL);
     g_autofree char *lock = g_build_filename(folder, "lock.mdb", NULL);
-    if (unlink(data) != 0)
+    if (unlink(data) != 0 && errno != ENOENT)
         return VB_FAIL_ERRNO(error, data, "remove");
     unlink(lock);
     rmdir(folder);
     return true;
 }
 
-const char *vb_store_get(MDB_txn *txn, MDB_dbi part, const char *label)
+int vb_store_get(MDB_txn *txn, MDB_dbi part, const char *label, const char **bytes)
 {
     MDB_val key = {strlen(label), (void *)label}, value;
-    return mdb_get(txn, part, &key, &value) == 0 ? value.mv_data : NULL;
+    int status = mdb_get(txn, part, &key, &value);
+    *bytes = status ? NULL : value.mv_data;
+    return status == MDB_NOTFOUND ? 0 : status;
 }
 
 int vb_store_put(MDB_txn *txn, MDB_dbi part, const char *label, const void *bytes, size_t size)
@@ -79,13 +116,17 @@ int vb_store_put(MDB_txn *txn, MDB_dbi part, const char *label, const void *byte
     return status == MDB_NOTFOUND ? 0 : status;
 }
 
-json_t *vb_store_read_about(const struct vb_store *store)
+json_t *vb_store_read_about(const struct vb_store *store, struct vb_error *error)
 {
-    struct vb_error unused;
-    MDB_txn *txn = vb_store_begin(store, false, &unused);
-    const char *text = txn ? vb_store_get(txn, store->about, "about") : NULL;
+    MDB_txn *txn = vb_store_begin(store, false, error);
+    if (!txn)
+        return NULL;
+    const char *text = NULL;
+    int status = vb_store_get(txn, store->about, "about", &text);
     json_t *about = text ? json_loads(text, 0, NULL) : NULL;
     mdb_txn_abort(txn);
+    if (vb_store_check(store, text && !about ? MDB_CORRUPTED : status, error) && !about)
+        (void)VB_UNSUPPORTED(error, "%s: holds no collection", store->folder);
     return about;
 }
 

@@ -27,14 +27,15 @@ bool vb_store_check(const struct vb_store *store, int status, struct vb_error *e
 /* A transaction sees the store as it was when it began. A reading one ends with mdb_txn_abort. */
 MDB_txn *vb_store_begin(const struct vb_store *store, bool writes, struct vb_error *error);
 
-/* NULL if there is no such label. The bytes last as long as the transaction, and are unaligned. */
-const char *vb_store_get(MDB_txn *txn, MDB_dbi part, const char *label);
+/* Returns LMDB's status. `bytes` is NULL if there is no such label. They last as long as the
+ * transaction, and are unaligned. */
+int vb_store_get(MDB_txn *txn, MDB_dbi part, const char *label, const char **bytes);
 
 /* NULL `bytes` removes the label, if it is there. Returns LMDB's status. */
 int vb_store_put(MDB_txn *txn, MDB_dbi part, const char *label, const void *bytes, size_t size);
 
-/* What the collection says of itself. It is NULL in a new store. */
-json_t *vb_store_read_about(const struct vb_store *store);
+/* What the collection says of itself. Unsupported in a new store. */
+json_t *vb_store_read_about(const struct vb_store *store, struct vb_error *error);
 bool vb_store_write_about(const struct vb_store *store, const json_t *about,
                           struct vb_error *error);
 

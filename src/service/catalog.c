@@ -30,6 +30,7 @@ static void clear_entry(void *data)
     struct vb_entry *entry = data;
     g_queue_clear_full(&entry->idle, free_idle);
     vb_collection_close(entry->collection);
+    g_mutex_clear(&entry->lock);
 }
 
 void vb_entry_release(struct vb_entry *entry)
@@ -47,15 +48,19 @@ static bool add(struct vb_catalog *catalog, const char *name, json_t *fields,
 {
     g_autofree char *folder = folder_of(catalog, name);
     g_autoptr(vb_entry) entry = g_atomic_rc_box_new0(struct vb_entry);
+    g_mutex_init(&entry->lock);
     entry->collection =
         vb_collection_open(folder, fields, catalog->settings, &catalog->setup, error);
-    return entry->collection &&
-           g_hash_table_insert(catalog->entries, g_strdup(name), g_steal_pointer(&entry));
+    if (!entry->collection)
+        return false;
+    vb_collection_warn_with(entry->collection, catalog->warn);
+    return g_hash_table_insert(catalog->entries, g_strdup(name), g_steal_pointer(&entry));
 }
 
 bool vb_catalog_open(struct vb_catalog *catalog, struct vb_error *error)
 {
     const char *folder = catalog->folder;
+    g_mutex_init(&catalog->lock);
     catalog->entries =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)vb_entry_release);
     catalog->lock_file = g_mkdir_with_parents(folder, 0700) == 0
@@ -80,6 +85,7 @@ bool vb_catalog_open(struct vb_catalog *catalog, struct vb_error *error)
 void vb_catalog_close(struct vb_catalog *catalog)
 {
     g_hash_table_unref(catalog->entries);
+    g_mutex_clear(&catalog->lock);
     if (catalog->lock_file >= 0)
         close(catalog->lock_file);
 }
@@ -104,7 +110,13 @@ bool vb_catalog_create(struct vb_catalog *catalog, const char *name, json_t *fie
     }
     if (g_hash_table_size(catalog->entries) >= VB_MAX_COLLECTIONS)
         return VB_BAD_USAGE(error, "the limit is %d collections", VB_MAX_COLLECTIONS);
-    return add(catalog, name, fields ? fields : json_null(), error);
+    g_autofree char *folder = folder_of(catalog, name);
+    bool is_new = !g_file_test(folder, G_FILE_TEST_EXISTS);
+    if (add(catalog, name, fields ? fields : json_null(), error))
+        return true;
+    if (is_new)
+        vb_store_delete(folder, &(struct vb_error){0});
+    return false;
 }
 
 /* With the lock. */
@@ -146,6 +158,16 @@ json_t *vb_catalog_names(struct vb_catalog *catalog)
     for (const GList *item = sorted; item; item = item->next)
         json_array_append_new(names, json_string(item->data));
     return names;
+}
+
+bool vb_catalog_check_merges(struct vb_catalog *catalog, struct vb_error *error)
+{
+    VB_HOLD(&catalog->lock);
+    g_autoptr(GList) entries = g_hash_table_get_values(catalog->entries);
+    for (const GList *item = entries; item; item = item->next)
+        if (!vb_collection_check_merges(((struct vb_entry *)item->data)->collection, error))
+            return false;
+    return true;
 }
 
 bool vb_entry_add_index(struct vb_entry *entry, const char *name, enum vb_metric metric,

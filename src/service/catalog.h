@@ -13,6 +13,7 @@ struct vb_catalog {
     const char *folder;
     const struct vb_settings *settings; /* of a vb_stacked_engine */
     struct vb_engine_setup setup;
+    vb_warn *warn; /* may be NULL */
     int lock_file;
     GMutex lock;
     GHashTable *entries;
@@ -25,7 +26,7 @@ typedef struct vb_entry {
     GQueue idle; /* finders, the last used first */
 } vb_entry;
 
-/* Set the first three members. Reads every stored record. Close it whether or not this succeeds. */
+/* Set the first four members. Reads every stored record. Close it whether or not this succeeds. */
 bool vb_catalog_open(struct vb_catalog *catalog, struct vb_error *error);
 void vb_catalog_close(struct vb_catalog *catalog);
 
@@ -36,6 +37,9 @@ bool vb_catalog_drop(struct vb_catalog *catalog, const char *name, struct vb_err
 struct vb_entry *vb_catalog_find(struct vb_catalog *catalog, const char *name,
                                  struct vb_error *error);
 json_t *vb_catalog_names(struct vb_catalog *catalog);
+
+/* Fails if the last merge of some collection did. */
+bool vb_catalog_check_merges(struct vb_catalog *catalog, struct vb_error *error);
 
 void vb_entry_release(struct vb_entry *entry);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(vb_entry, vb_entry_release)

@@ -148,26 +148,31 @@ bool vb_remote_remove(void *index, const int64_t *ids, size_t count, struct vb_e
 }
 
 /* Runs in the guard. A server that refuses connections is not waited for. */
-static bool drop_collection(void *context)
+static bool drop_collection(void *context, struct vb_error *error)
 {
     const struct vb_remote *remote = context;
-    struct vb_error error;
-    g_autoptr(vb_http) http = vb_http_open(remote->url, remote->token, &error);
+    const char *path = "/DeleteVikingdbCollection";
+    g_autoptr(vb_http) http = vb_http_open(remote->url, remote->token, error);
     json_t *body = json_pack("{ss}", "CollectionName", remote->collection);
-    json_decref(vb_http_call(http, "/DeleteVikingdbCollection", body, DROP_SECONDS, &error));
-    return true;
+    return succeeded(
+        check_reply(remote, path, vb_http_call(http, path, body, DROP_SECONDS, error), error));
 }
 
 bool vb_remote_build(void *index, const struct vb_matrix *base, struct vb_error *error)
 {
     struct vb_remote *remote = index;
-    if (!remote->daemon.pid && !vb_guard_call(&remote->dropper, drop_collection, remote, error))
+    if (!remote->daemon.pid &&
+        !vb_guard_call(&remote->dropper, drop_collection, remote, false, error))
         return false;
     g_autofree char *fields = g_strdup_printf(VB_ROW_FIELDS, base->dim);
     json_t *collection = json_pack("{ss so}", "CollectionName", remote->collection, "Fields",
                                    json_loads(fields, 0, NULL));
-    if (!succeeded(vb_remote_call(remote, "/CreateVikingdbCollection", collection, error)) ||
-        !vb_remote_insert(remote, base, error))
+    if (!succeeded(vb_remote_call(remote, "/CreateVikingdbCollection", collection, error)))
+        return false;
+    g_autofree char *made =
+        g_strdup_printf("the collection %s at %s", remote->collection, remote->url);
+    vb_guard_announce(&remote->dropper, made);
+    if (!vb_remote_insert(remote, base, error))
         return false;
     json_t *indexed =
         json_pack("{ss ss s[s] s{ss ss ss*}}", "CollectionName", remote->collection, "IndexName",

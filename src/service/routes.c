@@ -24,7 +24,9 @@ struct call {
     const struct vb_schema *schema;
     json_t *body;
     GArray *floats;
+    const struct vb_request *request;
     GString *reply;
+    bool is_over_allowance;
     uint64_t index_ns;
 };
 
@@ -56,8 +58,10 @@ static bool need(const struct call *call, const char *key, json_type type, json_
 
 static bool health(struct call *call, struct vb_error *error)
 {
-    (void)error;
-    return answer(call, json_pack("{ss}", "status", "healthy"));
+    if (vb_catalog_check_merges(call->catalog, error))
+        return answer(call, json_pack("{ss}", "status", "healthy"));
+    g_autofree char *reason = g_utf8_make_valid(error->message, -1);
+    return answer(call, json_pack("{ss ss}", "status", "degraded", "reason", reason));
 }
 
 static bool list_collections(struct call *call, struct vb_error *error)
@@ -176,6 +180,7 @@ static bool delete_records(struct call *call, struct vb_error *error)
 }
 
 struct listing {
+    struct call *call;
     const struct vb_schema *schema;
     GString *reply;
     enum vb_metric metric;
@@ -213,7 +218,8 @@ static void put_hits(void *context, uint64_t query, const struct vb_hit *hits, s
     const struct listing *listing = context;
     const struct vb_schema *schema = listing->schema;
     GString *reply = listing->reply;
-    for (size_t i = listing->offset; i < count; i++) {
+    struct call *call = listing->call;
+    for (size_t i = listing->offset; i < count && !call->is_over_allowance; i++) {
         const struct vb_cell *cells = hits[i].cells;
         g_string_append(reply, i > listing->offset ? ",{\"id\":" : "{\"id\":");
         put_cell(listing, schema->key, cells + schema->key);
@@ -227,9 +233,11 @@ static void put_hits(void *context, uint64_t query, const struct vb_hit *hits, s
             }
         if (listing->shows_vector) {
             put_key(reply, schema->vector);
-            vb_wire_put_vector(reply, hits[i].vector, schema->dim);
+            vb_wire_put_floats(reply, hits[i].vector, schema->dim);
         }
         g_string_append(reply, "}}");
+        call->is_over_allowance =
+            !vb_allowance_cover(call->request->allowance, call->request->body->len + reply->len);
     }
 }
 
@@ -268,7 +276,7 @@ static bool read_count(const struct call *call, const char *key, json_int_t leas
 static bool search(struct call *call, struct vb_error *error)
 {
     size_t dim = call->schema->dim, limit = 10;
-    struct listing listing = {.schema = call->schema, .reply = call->reply};
+    struct listing listing = {.call = call, .schema = call->schema, .reply = call->reply};
     json_t *index = NULL, *filter = value_of(call, "filter");
     const float *vector = vb_wire_vector(value_of(call, "dense_vector"), call->floats, dim, error);
     if (!vector || !need(call, "index_name", JSON_STRING, &index, error) ||
@@ -415,9 +423,12 @@ static unsigned serve(const struct route *route, struct vb_catalog *catalog,
     struct vb_error error;
     g_autoptr(GArray) floats = g_array_new(FALSE, FALSE, sizeof(float));
     json_auto_t *body = NULL;
-    struct call call = {.catalog = catalog, .name = request->collection, .floats = floats};
+    struct call call = {.catalog = catalog,
+                        .name = request->collection,
+                        .floats = floats,
+                        .request = request,
+                        .reply = reply};
     error.kind = VB_ERROR_NONE;
-    call.reply = reply;
     if (route->keys[0]) {
         call.body = body = vb_wire_parse(request->body->str, request->body->len,
                                          route->vector_depth, floats, &error);
@@ -428,24 +439,39 @@ static unsigned serve(const struct route *route, struct vb_catalog *catalog,
     }
     if (!handle(route, &call, &error))
         return refuse(200, error.kind, error.message, reply);
+    if (call.is_over_allowance)
+        return vb_route_refuse(503, VB_OVER_ALLOWANCE, reply);
     if (call.index_ns)
         vb_wire_put_float(g_string_append(reply, ",\"index_cost(second)\":"),
-                          (float)call.index_ns * 1e-9F);
+                          (float)((double)call.index_ns * 1e-9));
     vb_wire_put_float(g_string_append(reply, ",\"time_cost(second)\":"),
                       (float)vb_seconds_since(start));
     g_string_append_c(reply, '}');
     return 200;
 }
 
+static const struct route *find_route(const char *path)
+{
+    for (const struct route *route = routes; route < routes + G_N_ELEMENTS(routes); route++)
+        if (strcmp(route->path, path) == 0)
+            return route;
+    return NULL;
+}
+
+const char *vb_route_methods(const char *path)
+{
+    const struct route *route = find_route(path);
+    return !route ? NULL : *route->keys ? "POST" : "GET, HEAD";
+}
+
 unsigned vb_route(struct vb_catalog *catalog, const struct vb_request *request, GString *reply)
 {
-    for (const struct route *route = routes; route < routes + G_N_ELEMENTS(routes); route++) {
-        if (strcmp(route->path, request->path) != 0)
-            continue;
-        if (strcmp(route->method, request->method) == 0)
-            return serve(route, catalog, request, reply);
-        return vb_route_refuse(405, *route->keys ? "this route takes POST" : "this route takes GET",
-                               reply);
-    }
-    return vb_route_refuse(404, "there is no such route", reply);
+    const struct route *route = find_route(request->path);
+    if (!route)
+        return vb_route_refuse(404, "there is no such route", reply);
+    /* The library leaves the body out of the answer to HEAD. */
+    if (g_str_equal(route->method, g_str_equal(request->method, "HEAD") ? "GET" : request->method))
+        return serve(route, catalog, request, reply);
+    return vb_route_refuse(405, *route->keys ? "this route takes POST" : "this route takes GET",
+                           reply);
 }

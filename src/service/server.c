@@ -6,28 +6,33 @@
 #include <lazy/microhttpd.h>
 #include <netdb.h>
 #include <netinet/in.h>
+#include <semaphore.h>
 #include <string.h>
 
+#include "base/threads.h"
 #include "service/routes.h"
 
 enum {
     MAX_BODY_BYTES = 64 << 20,
     MAX_CONNECTIONS = 512,
-    IDLE_SECONDS = 300
+    IDLE_SECONDS = 300,
+    LEAST_TURNS = 8,
+    CONTENT_TOO_LARGE = 413 /* whose name differs between releases of the library */
 };
-
-static const char too_large[] = "the body is over the limit of 64 MiB";
 
 struct vb_server {
     struct vb_catalog catalog;
     struct MHD_Daemon *daemon;
     char *url;
     char *token_digest; /* comparing digests leaks nothing of the token through timing */
+    atomic_size_t bytes_in_hand;
+    sem_t turns; /* for large requests, whose parsed form can be forty times their size */
 };
 
 struct upload {
     GString *body;
-    bool is_too_large;
+    struct vb_allowance allowance;
+    unsigned refusal; /* 0, or the status: the rest of the body is then thrown away */
 };
 
 static const char *header(struct MHD_Connection *connection, const char *name)
@@ -35,13 +40,25 @@ static const char *header(struct MHD_Connection *connection, const char *name)
     return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
 }
 
+/* `path` is needed with 405 only. */
 static enum MHD_Result send_reply(struct MHD_Connection *connection, unsigned status,
-                                  GString *reply)
+                                  const char *path, GString *reply)
 {
     size_t size = reply->len;
-    struct MHD_Response *response = MHD_create_response_from_buffer_with_free_callback(
-        size, g_string_free(reply, FALSE), g_free);
+    char *text = g_string_free(reply, FALSE);
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer_with_free_callback(size, text, g_free);
+    if (!response) {
+        g_free(text);
+        return MHD_NO;
+    }
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, "application/json");
+    if (status == MHD_HTTP_UNAUTHORIZED)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
+    else if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, vb_route_methods(path));
+    else if (status == MHD_HTTP_SERVICE_UNAVAILABLE)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_RETRY_AFTER, "1");
     enum MHD_Result queued = MHD_queue_response(connection, status, response);
     MHD_destroy_response(response);
     return queued;
@@ -51,7 +68,22 @@ static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status
                               const char *message)
 {
     GString *reply = g_string_new(NULL);
-    return send_reply(connection, vb_route_refuse(status, message, reply), reply);
+    return send_reply(connection, vb_route_refuse(status, message, reply), NULL, reply);
+}
+
+static void expect_bytes(struct upload *upload, uint64_t bytes)
+{
+    if (!upload->refusal && bytes > MAX_BODY_BYTES)
+        upload->refusal = CONTENT_TOO_LARGE;
+    else if (!upload->refusal && !vb_allowance_cover(&upload->allowance, bytes))
+        upload->refusal = MHD_HTTP_SERVICE_UNAVAILABLE;
+}
+
+static enum MHD_Result refuse_upload(struct MHD_Connection *connection, const struct upload *upload)
+{
+    return refuse(connection, upload->refusal,
+                  upload->refusal == CONTENT_TOO_LARGE ? "the body is over the limit of 64 MiB"
+                                                       : VB_OVER_ALLOWANCE);
 }
 
 static bool has_token(const struct vb_server *server, struct MHD_Connection *connection)
@@ -59,7 +91,8 @@ static bool has_token(const struct vb_server *server, struct MHD_Connection *con
     const char *given = header(connection, MHD_HTTP_HEADER_AUTHORIZATION);
     if (!given || g_ascii_strncasecmp(given, "Bearer ", 7) != 0)
         return false;
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, given + 7, -1);
+    given += 7 + strspn(given + 7, " ");
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, given, -1);
     return strcmp(digest, server->token_digest) == 0;
 }
 
@@ -74,7 +107,7 @@ static bool is_from_a_web_page(struct MHD_Connection *connection)
 }
 
 /* On the headers alone, before any of the body is read. */
-static enum MHD_Result admit(const struct vb_server *server, struct MHD_Connection *connection,
+static enum MHD_Result admit(struct vb_server *server, struct MHD_Connection *connection,
                              void **state)
 {
     if (server->token_digest && !has_token(server, connection))
@@ -83,11 +116,25 @@ static enum MHD_Result admit(const struct vb_server *server, struct MHD_Connecti
         return refuse(connection, MHD_HTTP_FORBIDDEN,
                       "with no token, ask for localhost or an IP address, and not from a web page");
     const char *length = header(connection, MHD_HTTP_HEADER_CONTENT_LENGTH);
-    if (length && g_ascii_strtoull(length, NULL, 10) > MAX_BODY_BYTES)
-        return refuse(connection, 413, too_large);
     struct upload *upload = *state = g_new(struct upload, 1);
-    *upload = (struct upload){.body = g_string_new(NULL)};
-    return MHD_YES;
+    *upload =
+        (struct upload){.body = g_string_new(NULL), .allowance.total = &server->bytes_in_hand};
+    expect_bytes(upload, length ? g_ascii_strtoull(length, NULL, 10) : 0);
+    /* An answer now ends the connection, and a client that is still sending would miss it. */
+    bool listens =
+        upload->refusal == CONTENT_TOO_LARGE || header(connection, MHD_HTTP_HEADER_EXPECT);
+    return upload->refusal && listens ? refuse_upload(connection, upload) : MHD_YES;
+}
+
+static unsigned answer(struct vb_server *server, const struct vb_request *request, GString *reply)
+{
+    bool is_large = request->body->len > VB_SMALL_BYTES;
+    if (is_large)
+        TEMP_FAILURE_RETRY(sem_wait(&server->turns));
+    unsigned status = vb_route(&server->catalog, request, reply);
+    if (is_large)
+        sem_post(&server->turns);
+    return status;
 }
 
 /* Called with the headers, then with each part of the body, and then once more. */
@@ -101,20 +148,20 @@ static enum MHD_Result receive(void *context, struct MHD_Connection *connection,
     if (!upload)
         return admit(server, connection, state);
     if (*size) {
-        upload->is_too_large |= upload->body->len + *size > MAX_BODY_BYTES;
-        if (!upload->is_too_large)
+        expect_bytes(upload, upload->body->len + *size);
+        if (!upload->refusal)
             g_string_append_len(upload->body, part, (gssize)*size);
         *size = 0;
         return MHD_YES;
     }
-    if (upload->is_too_large)
-        return refuse(connection, 413, too_large);
+    if (upload->refusal)
+        return refuse_upload(connection, upload);
     struct vb_request request = {
         method, path,
         MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "CollectionName"),
-        upload->body};
+        upload->body, &upload->allowance};
     GString *reply = g_string_sized_new(1000);
-    return send_reply(connection, vb_route(&server->catalog, &request, reply), reply);
+    return send_reply(connection, answer(server, &request, reply), path, reply);
 }
 
 static void forget(void *context, struct MHD_Connection *connection, void **state,
@@ -122,8 +169,10 @@ static void forget(void *context, struct MHD_Connection *connection, void **stat
 {
     (void)context, (void)connection, (void)why;
     struct upload *upload = g_steal_pointer(state);
-    if (upload)
-        g_string_free(upload->body, TRUE);
+    if (!upload)
+        return;
+    g_string_free(upload->body, TRUE);
+    vb_allowance_return(&upload->allowance);
     g_free(upload);
 }
 
@@ -181,8 +230,11 @@ struct vb_server *vb_server_start(const struct vb_server_spec *spec, struct vb_e
     if (!address)
         return NULL;
     struct vb_server *server = g_new(struct vb_server, 1);
-    *server = (struct vb_server){
-        .catalog = {.folder = spec->folder, .settings = spec->settings, .setup = spec->setup}};
+    *server = (struct vb_server){.catalog = {.folder = spec->folder,
+                                             .settings = spec->settings,
+                                             .setup = spec->setup,
+                                             .warn = spec->warn}};
+    sem_init(&server->turns, 0, MAX(LEAST_TURNS, vb_thread_count(0)));
     if (spec->token && *spec->token)
         server->token_digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, spec->token, -1);
     bool ok =
@@ -203,6 +255,7 @@ void vb_server_stop(struct vb_server *server)
     if (server->daemon)
         MHD_stop_daemon(server->daemon);
     vb_catalog_close(&server->catalog);
+    sem_destroy(&server->turns);
     g_free(server->token_digest);
     g_free(server->url);
     g_free(server);

@@ -14,6 +14,7 @@ struct vb_server_spec {
     const char *folder;
     const struct vb_settings *settings; /* of an engine at the collection layer */
     struct vb_engine_setup setup;
+    void (*warn)(const char *message); /* of trouble in the background; may be NULL */
 };
 
 /* It listens once every stored record has been read. All that `spec` points to must outlive it. */

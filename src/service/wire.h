@@ -13,8 +13,11 @@ enum {
     VB_MAX_JSON_VALUES = 1 << 20 /* beside the numbers of vectors */
 };
 
-/* Nine digits, which give back the same float32. What is not finite becomes null. */
+/* For replies: the fewest digits that give back the same float32. What is not finite is null. */
 void vb_wire_put_float(GString *text, float value);
+void vb_wire_put_floats(GString *text, const float *values, size_t count);
+
+/* For requests, whose making is timed: always nine digits or ten, which is faster. */
 void vb_wire_put_vector(GString *text, const float *values, size_t count);
 
 /* `value` must be UTF-8. */

@@ -1,7 +1,10 @@
 /* Lines of "PATH BODY", handed to the server's routes with no socket. Each body is also read as a
  * client reads a reply. */
+#include <math.h>
+
 #include "engines/registry.h"
 #include "fuzz.h"
+#include "service/openai.h"
 #include "service/routes.h"
 #include "service/stack.h"
 #include "service/wire.h"
@@ -15,17 +18,33 @@ static void check_parser_against_jansson(const GString *body)
     REQUIRE(ours || !theirs || strstr(error.message, "limit"));
 }
 
+static void read_as_reply(const GString *body)
+{
+    struct vb_error error;
+    int64_t ids[3];
+    vb_wire_read_hits(body, G_N_ELEMENTS(ids), ids, &(struct vb_time_parts){0});
+    VB_AUTO_EMBEDDINGS embeddings = {0};
+    if (vb_embeddings_read(body, 2, &embeddings, &error))
+        for (size_t i = 0; i < 2 * embeddings.dim; i++)
+            REQUIRE(isfinite(embeddings.rows[i % 2][i / 2]));
+    struct vb_chat chat = {0};
+    vb_chat_read(body, &chat, &error);
+    g_free(chat.reply);
+}
+
 static void answer(struct vb_catalog *catalog, const char *line)
 {
     const char *space = strchr(line, ' ');
     g_autofree char *path = g_strndup(line, strcspn(line, " "));
     g_autoptr(GString) body = g_string_new(space ? space + 1 : ""), reply = g_string_new(NULL);
-    vb_route(catalog, &(struct vb_request){space ? "POST" : "GET", path, "c", body}, reply);
+    atomic_size_t total = 0;
+    struct vb_allowance allowance = {.total = &total};
+    vb_route(catalog, &(struct vb_request){space ? "POST" : "GET", path, "c", body, &allowance},
+             reply);
     json_auto_t *parsed = json_loadb(reply->str, reply->len, 0, NULL);
     REQUIRE(json_is_integer(json_object_get(parsed, "code")));
     check_parser_against_jansson(body);
-    int64_t ids[3];
-    vb_wire_read_hits(body, G_N_ELEMENTS(ids), ids, &(struct vb_time_parts){0});
+    read_as_reply(body);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

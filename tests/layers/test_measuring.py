@@ -78,6 +78,7 @@ def test_only_lazy_builds_after_each_write(bench, policy, builds):
 
 
 @pytest.mark.parametrize("layer", LAYERS)
+@pytest.mark.threads
 def test_a_mixed_load_with_merges_leaves_exact_answers(bench, layer):
     flags = f"--engine flat --layer {layer} --threads 2 --write-rate 50 --change 300 --time 0.2s"
     figures = bench(f"{flags} --restart")["lifecycle"]
@@ -145,6 +146,23 @@ def test_a_users_server_keeps_what_it_had_and_gains_nothing(bench, serve):
     assert server.call("/ListVikingdbCollection") == ["c"] and len(server.search()) == 1
 
 
+@pytest.mark.parametrize("refused", ["/CreateVikingdbCollection", "/DeleteVikingdbCollection"])
+def test_a_collection_that_cannot_be_dropped_is_named(bench, serve, refused):
+    server, busy = serve(), (200, {"code": 5, "message": "busy"})
+    with GoBetween(server, lambda path, _: busy if path == refused else None) as between:
+        flags = f"--engine flat --layer service --set url={between.url} --queries 40"
+        told = bench.run(flags, status=None).stderr
+    left = server.call("/ListVikingdbCollection")
+    assert len(left) == told.count("is left behind") == ("Delete" in refused)
+    assert all(f"{name} at {between.url}" in told and "busy" in told for name in left)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_failed_merge_fails_the_case(bench, layer):
+    record = bench(f"--layer {layer} --set fault=error-in-rebuild --change 300", status=1)
+    assert "merge failed" in record["reason"] and "on fire" in record["reason"]
+
+
 def test_our_own_server_is_not_recorded_as_openviking(bench, serve):
     flags = f"--engine openviking --layer service --set url={serve().url}"
     assert "is vecbench's own server" in bench.run(flags, status=2).stderr
@@ -168,6 +186,7 @@ def is_query(body, *numbers):
     return round(json.loads(body)["dense_vector"][0] * 1000) in numbers
 
 
+@pytest.mark.threads
 def test_failed_requests_are_counted_and_keep_their_latency(bench, serve):
     def meddle(path, body):
         if path == SEARCH and is_query(body, 7):
@@ -320,3 +339,18 @@ def test_a_failed_embedding_leaves_neither_its_time_nor_its_key(bench):
     summary = record["summary"]
     assert 9 * summary["split_us"]["embedding"] < 10 * summary["latency_us"]["mean"] - 0.3e6
     assert "slow down, ***" in record["last_error"]
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--engine graph --batch 7 --filter uniform:30%",
+        "--engine flat --rate 2000 --arrivals poisson",
+        "--engine graph --layer collection --set concurrency=batch --write-rate 50 --change 100",
+        "--engine graph --layer collection --set write_policy=lazy --write-rate 10",
+    ],
+)
+def test_several_clients_answer_as_well_as_one(bench, flags):
+    record = bench(f"{flags} --threads 3 --queries 100 --time 0.2")
+    assert record["summary"]["recall"] > 0.99

@@ -3,13 +3,18 @@
 # ruff: noqa: E501
 
 import json
+import os
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 from itertools import product
 
 import numpy as np
 import pytest
 from layers.servers import DELETE, FIELDS, SEARCH, UPSERT, query
+from servers import wait_for
 from support import BUILD, vecbench
 
 SCORES = {
@@ -79,6 +84,7 @@ def test_random_writes_and_filters_match_a_model_even_across_kill_9(serve, polic
 
 
 @pytest.mark.parametrize("concurrency", ["lock", "parallel", "batch"])
+@pytest.mark.threads
 def test_each_client_reads_its_own_writes_while_merges_run(serve, concurrency):
     server = serve("--set", f"concurrency={concurrency}").create()
 
@@ -94,6 +100,7 @@ def test_each_client_reads_its_own_writes_while_merges_run(serve, concurrency):
         list(pool.map(client, range(6)))
 
 
+@pytest.mark.threads
 def test_rows_written_during_a_merge_are_merged_too(serve, tmp_path):
     log = tmp_path / "log.txt"
     mock = BUILD / "tests/plugins/mock.so"
@@ -102,6 +109,20 @@ def test_rows_written_during_a_merge_are_merged_too(serve, tmp_path):
         server.upsert([{"name": f"{part} {i}", "v": [part, i, 0, 0]} for i in range(300)])
     server.call("/vecbench/tune", {"collection_name": "c", "search": {}})
     assert log.read_text().count("build") == 2
+
+
+@pytest.mark.threads
+def test_a_failed_merge_is_told_until_one_succeeds(serve, capfd):
+    mock = BUILD / "tests/plugins/mock.so"
+    server = serve("--engine", mock, "--set", "fault=error-in-rebuild").create()
+    for part, is_healthy in enumerate([True, False, True]):
+        server.upsert([{"name": f"{part} {i}", "v": [part, i, 0, 0]} for i in range(300)])
+        _, tuned = server.send("/vecbench/tune", {"collection_name": "c", "search": {}})
+        health = server.call("/health")
+        assert health["status"] == ("healthy" if is_healthy else "degraded")
+        for told in (tuned["message"], health.get("reason", ""), capfd.readouterr().err):
+            assert ("merge failed" in told and "on fire" in told) != is_healthy
+        assert server.search([part, 7, 0, 0])[0]["id"] == f"{part} 7"
 
 
 def test_a_list_of_folders_matches_by_whole_names_and_depth(serve):
@@ -218,6 +239,60 @@ def test_the_size_of_a_body_is_limited(serve):
     assert server.send(SEARCH, iter([*padded, b" " * 2**20]))[0] == 413
 
 
+def announce_body(server, size):
+    """Returns the socket, and the first line of the server's answer to the headers alone."""
+    connection = socket.create_connection(("127.0.0.1", server.port), timeout=120)
+    head = f"POST {SEARCH} HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\n"
+    connection.sendall(f"{head}Content-Length: {size}\r\n\r\n".encode())
+    return connection, connection.recv(4096).decode()
+
+
+@pytest.mark.threads
+def test_bodies_and_replies_share_one_limit(serve):
+    server = serve().create()
+    server.upsert([{"name": f"{i:0400}", "v": [i, 0, 0, 0]} for i in range(200)])
+    padded = json.dumps(query()) + " " * 2**20
+    uploads = [announce_body(server, 2**26) for _ in range(17)]
+    assert [answer.split()[1] for _, answer in uploads] == ["100"] * 16 + ["503"]
+    assert "Retry-After: 1" in uploads[-1][1]
+    for body in (padded, iter([padded.encode()]), query(limit=200)):
+        status, reply = server.send(SEARCH, body)
+        assert status == 503 and "1 GiB" in reply["message"]
+    assert len(server.search()) == 10
+    for connection, _ in uploads:
+        connection.close()
+    wait_for(lambda: server.send(SEARCH, padded)[0] == 200)
+    assert len(server.search(limit=200)) == 200
+
+
+def test_it_keeps_to_the_rules_of_http(serve):
+    server = serve(env={"VECBENCH_TOKEN": "sesame"})
+    for method, path, token, status, header, value in [
+        ("GET", "/health", "", 401, "WWW-Authenticate", "Bearer"),
+        ("GET", SEARCH, "bearer  sesame", 405, "Allow", "POST"),
+        ("PUT", "/health", "Bearer sesame", 405, "Allow", "GET, HEAD"),
+        ("HEAD", "/health", "Bearer sesame", 200, "Content-Type", "application/json"),
+    ]:
+        with closing(HTTPConnection("127.0.0.1", server.port, timeout=120)) as connection:
+            connection.request(method, path, headers={"Authorization": token})
+            response = connection.getresponse()
+            assert (response.status, response.getheader(header)) == (status, value)
+
+
+def test_floats_come_back_as_they_were_typed(serve):
+    server = serve().create("ip")
+    server.upsert([{"name": "a", "v": [0.1, -2.5, 1e-7, 300.0], "weight": 0.3}])
+    [hit] = server.search([1, 0, 0, 0])
+    assert (hit["score"], hit["fields"]["weight"]) == (0.1, 0.3)
+    assert hit["fields"]["v"] == [0.1, -2.5, 1e-7, 300.0]
+
+
+def test_a_creation_that_was_cut_short_does_not_keep_the_server_from_starting(serve, tmp_path):
+    serve().create().stop()
+    os.truncate(tmp_path / "served/c.collection/data.mdb", 4096)
+    assert serve().create().search() == []
+
+
 def test_a_deleted_collection_stays_deleted(serve, tmp_path):
     server = serve().create()
     server.upsert([{"name": "a", "v": [1] * 4}])
@@ -244,3 +319,18 @@ def test_who_may_ask(serve, tmp_path):
     server = serve(env={"VECBENCH_TOKEN": "sesame"})
     for given, status in [("", 401), ("Bearer sesam", 401), ("Bearer sesame", 200)]:
         assert server.send("/health", headers={"Authorization": given})[0] == status
+
+
+@pytest.mark.threads
+def test_a_collection_can_be_tuned_dropped_and_made_again_while_it_is_in_use(serve):
+    server = serve("--engine", "graph").create()
+    records = [{"name": str(i), "v": [i, 1, 0, 0]} for i in range(300)]
+    tuning = {"collection_name": "c", "search": {"itopk_size": 20}}
+    remaking = [("/DeleteVikingdbCollection", {"CollectionName": "c"}), create("c")]
+    writing = [index(IndexName="i"), (UPSERT, upsert(*records))]
+    roles = [remaking + writing, writing, [("/vecbench/tune", tuning), ("/health", None)]]
+    roles += [[(SEARCH, query(filter={"op": "prefix", "field": "name", "prefix": "1"}))] * 3] * 2
+    with ThreadPoolExecutor(len(roles)) as pool:
+        replies = pool.map(lambda calls: [server.send(*call)[1] for call in calls * 6], roles)
+    assert {reply["code"] for some in replies for reply in some} <= {0, 1000003}
+    assert len(server.search(limit=1000)) == 301

@@ -31,12 +31,26 @@ enum fault {
     REPEAT,
     CHATTER,
     ROUND,
+    ERROR_IN_REBUILD,
 };
 
-static const char *const faults[] = {"none",          "crash",   "hang",          "exit",
-                                     "killed",        "error",   "silent-error",  "crash-in-build",
-                                     "hang-in-build", "lie",     "ignore-filter", "bad-id",
-                                     "repeat",        "chatter", "round",         NULL};
+static const char *const faults[] = {"none",
+                                     "crash",
+                                     "hang",
+                                     "exit",
+                                     "killed",
+                                     "error",
+                                     "silent-error",
+                                     "crash-in-build",
+                                     "hang-in-build",
+                                     "lie",
+                                     "ignore-filter",
+                                     "bad-id",
+                                     "repeat",
+                                     "chatter",
+                                     "round",
+                                     "error-in-rebuild",
+                                     NULL};
 
 struct params {
     int fault;
@@ -103,8 +117,10 @@ static void *create(const struct vb_engine_setup *setup, const struct vb_engine_
 
 static bool build(void *index, const struct vb_matrix *base, struct vb_error *error)
 {
-    (void)error;
+    static int builds;
     struct mock *mock = index;
+    if (mock->params.fault == ERROR_IN_REBUILD && builds++ == 1)
+        return VB_FAIL(error, "the disk is on fire");
     mock->base = *base;
     if (mock->log >= 0)
         dprintf(mock->log, "build %d %d\n", getpid(), CPU_COUNT(&mock->cpus));

@@ -1,3 +1,5 @@
+#include <float.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/random.h"
@@ -39,6 +41,33 @@ TEST(what_is_written_reads_back_the_same_here_and_in_jansson)
     for (size_t i = 0; i < COUNT; i++)
         assert_true((float)json_real_value(json_array_get(list, i)) == values[i]);
     check_parsed(text, values);
+}
+
+TEST(a_reply_has_no_more_digits_than_printf_needs)
+{
+    g_autofree float *values = make_floats();
+    g_autoptr(GString) text = g_string_new(NULL);
+    vb_wire_put_floats(text, values, COUNT);
+    check_parsed(text, values);
+    g_auto(GStrv) words = g_strsplit(text->str + 1, ",", -1);
+    for (size_t i = 0; i < COUNT; i++) {
+        assert_true(strtof(words[i], NULL) == values[i]);
+        const char *first = words[i] + strspn(words[i], "-0.");
+        int digits = 0;
+        for (int seen = 0; *first && *first != 'e' && *first != ']'; first++) {
+            seen += *first != '.';
+            digits = *first > '0' ? seen : digits;
+        }
+        /* From 2^24 on, a shorter number can lie just midway between two floats. */
+        g_autofree char *shorter = g_strdup_printf("%.*e", digits - 2, values[i]);
+        if (digits > 1 && fabsf(values[i]) < 0x1p24F)
+            check(strtof(shorter, NULL) != values[i], "%s for %s", words[i], shorter);
+    }
+    vb_wire_put_floats(g_string_truncate(text, 0),
+                       (float[]){0, 0.1F, -25, 1e-4F, 1.5e-7F, 1e15F, 1e16F, FLT_MAX, 1e-45F, NAN},
+                       10);
+    assert_string_equal(text->str, "[0.0,0.1,-25.0,0.0001,1.5e-07,1000000000000000.0,1e+16,"
+                                   "3.4028235e+38,1e-45,null]");
 }
 
 TEST(what_printf_writes_is_read_exactly)
@@ -101,6 +130,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(what_is_written_reads_back_the_same_here_and_in_jansson),
         cmocka_unit_test(only_the_ids_of_hits_are_read),
+        cmocka_unit_test(a_reply_has_no_more_digits_than_printf_needs),
         cmocka_unit_test(what_printf_writes_is_read_exactly),
         cmocka_unit_test(random_text_is_accepted_exactly_when_jansson_accepts_it),
     };
