@@ -1,6 +1,7 @@
 #include "base/output.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -8,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/random.h"
 
 /* Lock-free, because a signal handler reads it. An output that finds no slot still works. */
 static _Atomic(char *) pending[64];
@@ -40,6 +42,44 @@ static void release(struct vb_output *output)
     *output = (struct vb_output){0};
 }
 
+static const char own_files[] = "/proc/self/fd/";
+
+static bool is_nameless(const struct vb_output *output)
+{
+    return output->temporary && g_str_has_prefix(output->temporary, own_files);
+}
+
+/* A file with no name goes with its process, however that ends. NFS, for one, has no such files. */
+static void open_temporary(struct vb_output *output)
+{
+    g_autofree char *folder = g_path_get_dirname(output->target);
+    if (access(own_files, X_OK) == 0)
+        output->fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
+    if (output->fd >= 0) {
+        output->temporary = g_strdup_printf("%s%d", own_files, output->fd);
+        return;
+    }
+    output->temporary = g_build_filename(folder, ".vecbench-XXXXXX.part", NULL);
+    output->fd = g_mkstemp_full(output->temporary, O_RDWR | O_CLOEXEC, 0666);
+    if (output->fd >= 0)
+        replace_pending(NULL, output->temporary);
+}
+
+bool vb_output_name(struct vb_output *output, struct vb_error *error)
+{
+    if (!is_nameless(output))
+        return true;
+    g_autofree char *folder = g_path_get_dirname(output->target);
+    g_autofree char *name =
+        g_strdup_printf("%s/.vecbench-%016" PRIx64 ".part", folder, vb_random_fresh_seed());
+    if (linkat(AT_FDCWD, output->temporary, AT_FDCWD, name, AT_SYMLINK_FOLLOW) != 0)
+        return VB_FAIL_ERRNO(error, output->path, "write");
+    g_free(output->temporary);
+    output->temporary = g_steal_pointer(&name);
+    replace_pending(NULL, output->temporary);
+    return true;
+}
+
 bool vb_output_open(struct vb_output *output, const char *path, struct vb_error *error)
 {
     struct stat old;
@@ -51,20 +91,15 @@ bool vb_output_open(struct vb_output *output, const char *path, struct vb_error 
         char *resolved = realpath(path, NULL);
         output->target = g_strdup(resolved ? resolved : path);
         free(resolved);
-        g_autofree char *folder = g_path_get_dirname(output->target);
-        output->temporary = g_build_filename(folder, ".vecbench-XXXXXX.part", NULL);
-        output->fd = g_mkstemp_full(output->temporary, O_RDWR | O_CLOEXEC, 0666);
+        open_temporary(output);
     }
     if (output->fd < 0) {
         (void)VB_FAIL_ERRNO(error, path, "write");
         release(output);
         return false;
     }
-    if (output->temporary) {
-        replace_pending(NULL, output->temporary);
-        if (exists)
-            fchmod(output->fd, old.st_mode & 0777);
-    }
+    if (output->temporary && exists)
+        fchmod(output->fd, old.st_mode & 0777);
     return true;
 }
 
@@ -100,9 +135,13 @@ bool vb_output_commit(struct vb_output *output, struct vb_error *error)
 {
     /* The new bytes must be on disk before the old ones go, or a power cut could lose both. */
     bool replaces = output->temporary && access(output->target, F_OK) == 0;
-    bool ok = !replaces || fdatasync(output->fd) == 0;
-    ok = close(output->fd) == 0 && ok;
-    ok = ok && (!output->temporary || rename(output->temporary, output->target) == 0);
+    if (!(!replaces || fdatasync(output->fd) == 0 || VB_FAIL_ERRNO(error, output->path, "write")) ||
+        !vb_output_name(output, error)) {
+        vb_output_discard(output);
+        return false;
+    }
+    bool ok = close(output->fd) == 0 &&
+              (!output->temporary || rename(output->temporary, output->target) == 0);
     if (!ok) {
         (void)VB_FAIL_ERRNO(error, output->path, "write");
         if (output->temporary)
@@ -117,7 +156,7 @@ void vb_output_discard(struct vb_output *output)
     if (!output->path)
         return;
     close(output->fd);
-    if (output->temporary)
+    if (output->temporary && !is_nameless(output))
         unlink(output->temporary);
     release(output);
 }

@@ -18,6 +18,10 @@ bool vb_output_open(struct vb_output *output, const char *path, struct vb_error 
 bool vb_output_write(struct vb_output *output, const void *bytes, size_t size,
                      struct vb_error *error);
 
+/* Gives `temporary` a name in the target's folder, for a library that resolves links. Until then it
+ * lies under /proc, so that a process which is killed leaves nothing behind. */
+bool vb_output_name(struct vb_output *output, struct vb_error *error);
+
 /* Fails if the disk lacks room for `size` more bytes, and otherwise makes writing them faster. */
 bool vb_output_reserve(struct vb_output *output, uint64_t size, struct vb_error *error);
 

@@ -77,9 +77,11 @@ static bool create_dataset(hid_t file, struct vb_writer *writer, struct vb_error
 
 bool vb_hdf5_write_header(struct vb_writer *writer, struct vb_error *error)
 {
-    const struct vb_output *output = &writer->sink.output;
+    struct vb_output *output = &writer->sink.output;
     if (!output->temporary)
         return VB_FAIL(error, "%s: HDF5 needs a regular file", output->path);
+    if (!vb_output_name(output, error))
+        return false;
     if (!writer->file.dataset)
         writer->file.dataset = g_strdup(vb_hdf5_usual_names[writer->file.content][0]);
     if (lseek(output->fd, 0, SEEK_END) == 0 && !copy_old_file(output, error))
