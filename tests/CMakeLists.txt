@@ -15,7 +15,26 @@ foreach(name planted infiniop)
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/ops)
 endforeach()
 
+add_library(inject MODULE faults/inject.c)
+target_link_libraries(inject PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(inject PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+# Has each __wrap_NAME that the source defines called in place of NAME.
+function(link_wrappers target source)
+  file(READ ${source} text)
+  string(REGEX MATCHALL "__wrap_[A-Za-z0-9_]+" wraps "${text}")
+  list(TRANSFORM wraps REPLACE "__wrap_" "LINKER:--wrap=")
+  target_link_options(${target} PRIVATE ${wraps})
+endfunction()
+
 add_subdirectory(fuzz)
+
+add_library(glib_locks OBJECT threads/glib_locks.c)
+target_link_libraries(glib_locks PRIVATE vecbench_dependencies)
+if(VECBENCH_SANITIZE STREQUAL thread)
+  target_link_libraries(vecbench PRIVATE glib_locks)
+  link_wrappers(vecbench threads/glib_locks.c)
+endif()
 
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
 if(NOT CMOCKA_FOUND)

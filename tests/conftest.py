@@ -2,7 +2,7 @@ import signal
 import subprocess
 
 import pytest
-from support import ROOT
+from support import LACK, ROOT
 
 # A shell starts background jobs with Ctrl-C ignored, which the programs under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -29,3 +29,14 @@ def local_endpoint():
             yield greeting.split()[-1]
         finally:
             server.kill()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """The Python package tells of a missing library by an exception."""
+    try:
+        return (yield)
+    except Exception as failure:
+        if lack := LACK.search(str(failure.__context__ or failure)):
+            pytest.skip(lack[0])
+        raise

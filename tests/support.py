@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import subprocess
 from pathlib import Path
 
@@ -14,6 +15,9 @@ VECBENCH = BUILD / "bin" / "vecbench"
 SANITIZED = "VECBENCH_SANITIZED" in os.environ
 ARM_ISAS = ["scalar", "neon", "neon-dotprod"]
 ISAS = ARM_ISAS if platform.machine() == "aarch64" else ["scalar", "avx2", "avx512"]
+
+# A test that needs an optional library is skipped by a build which says that it lacks it.
+LACK = re.compile(r"this build has no \w+")
 
 # A sanitizer's report must not pass for an ordinary refusal, which exits with 1.
 SANITIZER_ENV = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}
@@ -30,6 +34,9 @@ def run(program, *arguments, status=0, env=None, timeout=300, **options):
         timeout=timeout,
         **options,
     )
+    lack = LACK.search(result.stderr + result.stdout)
+    if lack and program == VECBENCH and "doctor" not in arguments:
+        pytest.skip(lack[0])
     told = f"exit {result.returncode}\n{result.stdout}{result.stderr}"
     assert status in (None, result.returncode), told
     return result

@@ -307,6 +307,8 @@ char *vb_yaml_format(const struct vb_yaml *node)
     emit_node(&emitter, node);
     yaml_document_end_event_initialize(&event, 1);
     yaml_emitter_emit(&emitter, &event);
+    if (emitter.error == YAML_MEMORY_ERROR) /* as GLib does; half the text must not pass for all */
+        g_error("libyaml is out of memory");
     yaml_emitter_delete(&emitter);
     return g_string_free(text, FALSE);
 }

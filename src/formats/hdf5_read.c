@@ -104,12 +104,14 @@ static hid_t open_dataset(hid_t file, const char *name)
     return H5Dopen2(file, name, access);
 }
 
-/* HADDR_UNDEF if the values are in chunks, were never written, or lie in a linked file. */
+/* HADDR_UNDEF if the values are in chunks, were never written, or lie in another file. */
 static haddr_t find_offset(hid_t data, const char *path)
 {
     char home[PATH_MAX] = "";
     H5Fget_name(data, home, sizeof home);
-    return H5Dget_storage_size(data) && strcmp(home, path) == 0 ? H5Dget_offset(data) : HADDR_UNDEF;
+    VB_AUTO_HDF5 creation = H5Dget_create_plist(data);
+    bool is_inside = H5Pget_external_count(creation) == 0 && strcmp(home, path) == 0;
+    return H5Dget_storage_size(data) && is_inside ? H5Dget_offset(data) : HADDR_UNDEF;
 }
 
 static bool read_dataset(struct vb_reader *reader, void *values, uint64_t *rows,

@@ -37,8 +37,11 @@ static char **split_list(const char *text, bool at_times)
     g_autofree char *bare = g_strstrip(g_strdelimit(g_strdup(text), "()[]", ' '));
     if (g_str_has_suffix(bare, ",")) /* as Python prints (5,) */
         bare[strlen(bare) - 1] = '\0';
-    return g_regex_split_simple(at_times ? "\\s*(?:[,xX*]|×)\\s*|\\s+" : "\\s*,\\s*|\\s+", bare, 0,
-                                0);
+    char **words =
+        g_regex_split_simple(at_times ? "\\s*(?:[,xX*]|×)\\s*|\\s+" : "\\s*,\\s*|\\s+", bare, 0, 0);
+    if (!words) /* which must not pass for an empty list */
+        g_error("PCRE is out of memory");
+    return words;
 }
 
 static bool parse_integers(const char *text, int64_t *items, int *count, struct vb_error *error)

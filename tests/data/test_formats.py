@@ -290,3 +290,11 @@ def test_every_third_party_file_opens(tmp_path):
         with h5py.File(path) as file:
             for name in set(file) - {"attributes"}:
                 assert_array_equal(read(f"{path}:{name}", tmp_path), file[name])
+
+
+def test_hdf5_values_in_an_external_file_are_not_looked_for_behind_a_user_block(tmp_path):
+    rows = np.arange(12, dtype="f4").reshape(4, 3)
+    with h5py.File(tmp_path / "a.h5", "w", userblock_size=512) as file:
+        file.create_dataset("train", data=rows, external=[(tmp_path / "raw", 0, rows.nbytes)])
+    vecbench("data", "convert", tmp_path / "a.h5", tmp_path / "b.npy")
+    assert np.array_equal(np.load(tmp_path / "b.npy"), rows)

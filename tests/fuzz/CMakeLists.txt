@@ -15,12 +15,7 @@ foreach(source ${targets})
   add_executable(fuzz_${name} ${source})
   target_link_libraries(fuzz_${name} PRIVATE vecbench_internal -fsanitize=fuzzer)
   add_dependencies(fuzz_targets fuzz_${name})
-
-  # A target that defines __wrap_NAME has it called in place of NAME.
-  file(READ ${source} text)
-  string(REGEX MATCHALL "__wrap_[A-Za-z0-9_]+" wraps "${text}")
-  list(TRANSFORM wraps REPLACE "__wrap_" "LINKER:--wrap=")
-  target_link_options(fuzz_${name} PRIVATE ${wraps})
+  link_wrappers(fuzz_${name} ${source})
 endforeach()
 
 set(cli ${PROJECT_SOURCE_DIR}/src/cli)

@@ -18,6 +18,13 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
+/* A large request fails, as on a small machine. Only code that cannot cope with that is at fault.
+ * NOLINTNEXTLINE(bugprone-reserved-identifier,misc-definitions-in-headers) */
+const char *__asan_default_options(void)
+{
+    return "allocator_may_return_null=1:max_allocation_size_mb=1024";
+}
+
 static inline int remove_entry(const char *path, const struct stat *status, int kind,
                                struct FTW *place)
 {

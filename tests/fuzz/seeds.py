@@ -2,12 +2,16 @@
 
 import gzip
 import hashlib
+import io
 import json
+import re
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
+import safetensors.numpy
+from data.test_text import GOOD
 from layers.servers import DELETE, FIELDS, SEARCH, UPSERT, query
 from report.made_up import whole_study
 from support import ROOT, vecbench
@@ -29,6 +33,29 @@ def vectors():
     for suffix, data in files:
         yield f"{suffix}\n".encode() + data
         yield f"{suffix}.gz\n".encode() + gzip.compress(data, 0, mtime=0)
+    yield from text_vectors()
+    yield from containers({"train": rows.astype("f4"), "neighbors": rows})
+
+
+def text_vectors():
+    for name, text in GOOD.items():
+        if isinstance(text, str):
+            start = "".join(text.splitlines(keepends=True)[:6]).replace("40 6\n", "5 6\n")
+            yield f"{Path(name).suffix}\n{start}"
+    yield ".csv:columns=2-3,5:header=no:decimal=comma:dtype=float64\na;1,5;2;x;3\nb;4;5e1;y;-6"
+    yield b".csv.gz\n" + gzip.compress(b"1,2\n3,4\n", 0, mtime=0)
+
+
+def containers(arrays):
+    for pack in (np.savez, np.savez_compressed):
+        pack(stream := io.BytesIO(), **arrays)
+        yield from (suffix + stream.getvalue() for suffix in (b".npz\n", b".npz:neighbors\n"))
+    for suffix in (b".safetensors\n", b".safetensors:neighbors\n"):
+        yield suffix + safetensors.numpy.save(arrays, {"by": "hand"})
+
+
+def catalogue():
+    yield from re.split(r"(?m)^(?=- )", (ROOT / "src/data/catalogue.yaml").read_text())
 
 
 def gguf():
@@ -126,6 +153,10 @@ def requests():
             yield "\n".join(f"{path} {json.dumps(body)}" for path, body in start + more)
     yield "/health\n/vecbench/engine\n/ListVikingdbCollection\n/GetVikingdbCollection"
     yield '/ {"code":0,"data":{"data":[{"id":7,"score":1}]},"time_cost(second)":1e-3}'
+    usage = '"usage":{"prompt_tokens":3,"completion_tokens":1}'
+    vectors = '{"index":1,"embedding":[1,2]},{"index":0,"embedding":"AACAPwAAAEA="}'
+    yield f'/ {{"data":[{vectors}],{usage}}}'
+    yield f'/ {{"choices":[{{"message":{{"content":"a"}},"finish_reason":"stop"}}],{usage}}}'
 
 
 def main(folder):

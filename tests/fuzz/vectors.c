@@ -1,5 +1,5 @@
-/* The first line is a suffix, and the rest a file of vectors or neighbours. HDF5 and Parquet are
- * left out: their libraries parse them. */
+/* The first line is a suffix with any options, and the rest a file of vectors or neighbours. HDF5
+ * and Parquet are left out: their libraries parse them. */
 #include "data/inspect.h"
 #include "formats/rows.h"
 #include "fuzz.h"
@@ -7,8 +7,8 @@
 
 static bool is_our_suffix(const char *suffix)
 {
-    size_t length = strspn(suffix, G_CSET_a_2_z G_CSET_DIGITS ".-");
-    return length < 32 && !suffix[length] && !strstr(suffix, ".h5") && !strstr(suffix, ".hdf5") &&
+    size_t length = strspn(suffix, G_CSET_a_2_z G_CSET_DIGITS ".-:=,");
+    return length < 64 && !suffix[length] && !strstr(suffix, ".h5") && !strstr(suffix, ".hdf5") &&
            !strstr(suffix, ".parquet");
 }
 
@@ -38,12 +38,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     g_autofree char *suffix = take_line(&bytes, &size), *name = g_strconcat("input", suffix, NULL);
     if (!is_our_suffix(suffix))
         return 0;
-    g_autofree char *path = scratch_file(name, bytes, size);
+    g_autofree char *path = scratch_path(name), *bare = g_strndup(name, strcspn(name, ":"));
+    g_autofree char *file = scratch_file(bare, bytes, size);
     read_as_vectors(path);
     struct vb_error error;
     struct vb_neighbors neighbors = {0};
     if (vb_neighbors_load(&neighbors, path, &error))
         vb_neighbors_free(&neighbors);
-    unlink(path);
+    unlink(file);
     return 0;
 }

@@ -1,0 +1,236 @@
+"""A full disk, a kill and a failed allocation, at steps spread over every command that writes.
+
+Nothing that was there may be lost, and nothing half-written may pass for whole. To try more steps
+of each command than CI does, set VECBENCH_FAULT_STEPS.
+"""
+
+import contextlib
+import http.client
+import json
+import os
+import shutil
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from layers.servers import Server
+from support import BUILD, ROOT, SANITIZED, vecbench
+from vectors import save
+
+pytestmark = pytest.mark.skipif(SANITIZED, reason="the sanitizer has an allocator of its own")
+
+FAULTS = ["full", "kill", "large", "small"]
+STEPS = int(os.environ.get("VECBENCH_FAULT_STEPS", 3))
+TRUTH = "base.fvecs query.fvecs -k 5 --metric l2"
+EXPERIMENT = """\
+{metric: l2, k: %d, queries: 8, rounds: 2, passes: 1, engines: graph, build-threads: 1,
+ datasets: {base: base.fvecs, hold-out: 8}}"""
+
+
+@dataclass
+class Writer:
+    """`command` is tried in a folder where `earlier` has run, whose outputs it replaces."""
+
+    command: str
+    earlier: str
+
+
+# fmt: off
+WRITERS = [
+    Writer("data convert base.fvecs out.fbin.gz", "data convert query.fvecs out.fbin.gz"),
+    Writer("data convert base.fvecs out.h5:train", "data convert query.fvecs out.h5:test"),
+    Writer("data sample base.fvecs out.npy --rows 90", "data convert query.fvecs out.npy"),
+    Writer("data generate out.fbin --rows 9K --dim 9 --queries q.fbin --query-rows 9",
+           "data convert query.fvecs out.fbin"),
+    Writer(f"truth {TRUTH} -o out.bin", f"truth {TRUTH} -o out.bin --filter uniform:50%"),
+    Writer(f"truth {TRUTH} -o out.h5", "data convert base.fvecs out.h5"),
+    Writer("ops generate add --shape 9x9 -o .", "ops generate add --shape 2 -o ."),
+    Writer("report records.jsonl -o out.html", "report few.jsonl -o out.html"),
+    Writer("report records.jsonl -o out.sqlite", "report few.jsonl -o out.sqlite"),
+    Writer("suite randset out.fvecs 8 9000 0 1", "suite randset out.fvecs 8 9 0 1"),
+    Writer("suite subset base.fvecs out.fvecs 90", "suite subset base.fvecs out.fvecs 9"),
+    Writer("suite groundtruth out.ivecs base.fvecs query.fvecs l2 5 1",
+           "suite groundtruth out.ivecs base.fvecs query.fvecs l2 2 1"),
+]
+
+# These add records, which differ from run to run in their timings.
+RECORDERS = [
+    Writer("run new.yaml -o .", "run old.yaml -o ."),
+    Writer(f"bench {TRUTH} --queries 8 --rounds 1 --layer collection -o results.jsonl",
+           f"bench {TRUTH} --queries 8 --rounds 1 --engine flat-int8 -o results.jsonl"),
+]
+# fmt: on
+
+
+class Trials:
+    """Gives each trial a fresh copy of one folder."""
+
+    def __init__(self, root, fault):
+        self.fault, self.start, self.folder = fault, root / "start", root / "work"
+        self.counter = root / "counter"
+        self.folder.mkdir()
+        random = np.random.default_rng(1)
+        save(self.folder / "base.fvecs", random.random((300, 8)))
+        save(self.folder / "query.fvecs", random.random((20, 8)))
+        records = (ROOT / "tests/stored/records-1.jsonl").read_text()
+        (self.folder / "records.jsonl").write_text(records)
+        (self.folder / "few.jsonl").write_text(records[: len(records) // 2])
+        (self.folder / "old.yaml").write_text(EXPERIMENT % 2)
+        (self.folder / "new.yaml").write_text(EXPERIMENT % 3)
+        (root / "scratch").mkdir()
+        self.root = root
+        self.env = {
+            "VECBENCH_SEED": "1",
+            "VECBENCH_CACHE": "cache",
+            "TMPDIR": str(root / "scratch"),
+        }
+        self.env["OMP_WAIT_POLICY"] = "passive"
+
+    def begin(self):
+        shutil.copytree(self.folder, self.start)
+
+    def reset(self):
+        shutil.rmtree(self.folder)
+        shutil.copytree(self.start, self.folder)
+
+    def injecting(self, step):
+        """The environment that brings the fault at this step. At step 0 it only counts."""
+        self.counter.write_bytes(bytes(8))
+        return self.env | {
+            "LD_PRELOAD": str(BUILD / "tests/libinject.so"),
+            "INJECT_FAULT": self.fault,
+            "INJECT_AT": str(step),
+            "INJECT_COUNTER": str(self.counter),
+            "INJECT_FOLDER": str(self.root),
+        }
+
+    def run(self, command, step=None):
+        env = self.env if step is None else self.injecting(step)
+        return vecbench(*command.split(), cwd=self.folder, env=env, status=None if step else 0)
+
+    def steps(self):
+        """Spread over those that the last run took, each with the folder as it was at the start."""
+        count = int.from_bytes(self.counter.read_bytes(), "little")
+        assert count
+        for step in np.unique(np.linspace(0, count, STEPS + 1)[1:].round().clip(1).astype(int)):
+            self.reset()
+            yield step
+
+    def files(self):
+        paths = [path for path in self.folder.rglob("*") if path.is_file()]
+        named = {str(path.relative_to(self.folder)): path for path in paths}
+        return {name: path.read_bytes() for name, path in named.items() if name[:6] != "cache/"}
+
+
+def check_ending(trials, result, told):
+    if trials.fault == "full" and result.returncode:
+        assert result.returncode == 1 and "No space left" in result.stderr + result.stdout, told
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("writer", WRITERS, ids=lambda writer: writer.command)
+def test_each_file_is_the_old_one_or_the_whole_new_one(tmp_path, writer, fault):
+    trials = Trials(tmp_path, fault)
+    trials.run(writer.earlier)
+    trials.begin()
+    old = trials.files()
+    trials.run(writer.command, step=0)
+    new = trials.files()
+    assert new != old
+    for step in trials.steps():
+        result = trials.run(writer.command, step)
+        told = f"step {step}: exit {result.returncode}: {result.stderr}"
+        check_ending(trials, result, told)
+        found = trials.files()
+        parts = [name for name in found if name.endswith(".part")]
+        assert not parts or result.returncode < 0 or fault in ("large", "small"), told
+        for name in found.keys() - parts | old.keys():
+            allowed = [new.get(name), old.get(name)] if result.returncode else [new.get(name)]
+            is_whole = found.get(name) in allowed
+            assert is_whole, f"{name}: {told}"
+        if result.returncode == 0:
+            assert new.keys() <= found.keys(), told
+
+
+def whole_lines(trials):
+    text = b"".join(data for name, data in trials.files().items() if name.endswith(".jsonl"))
+    lines = set()
+    for line in text.replace(b'{"format"', b'\n{"format"').splitlines():
+        with contextlib.suppress(ValueError):
+            lines.add(json.dumps(json.loads(line)))
+    return lines
+
+
+def outline(value):
+    """The fields of a record, without their values."""
+    if isinstance(value, dict):
+        return {name: outline(item) for name, item in value.items() if name != "flags"}
+    return len(value) if isinstance(value, list) else None
+
+
+def good_cases(lines):
+    cases = [r for r in map(json.loads, lines) if r["record"] == "case" and r["status"] == "ok"]
+    return [(outline(case), case["summary"]["recall"], case["dataset"]["hash"]) for case in cases]
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("writer", RECORDERS, ids=lambda writer: writer.command.split()[0])
+def test_no_record_is_lost_or_false_and_the_next_run_completes(tmp_path, writer, fault):
+    trials = Trials(tmp_path, fault)
+    trials.run(writer.earlier)
+    trials.begin()
+    old = whole_lines(trials)
+    trials.run(writer.command, step=0)
+    wanted = good_cases(whole_lines(trials) - old)
+    assert wanted
+    for step in trials.steps():
+        result = trials.run(writer.command, step)
+        told = f"step {step}: exit {result.returncode}: {result.stderr}"
+        check_ending(trials, result, told)
+        lines = whole_lines(trials)
+        assert old <= lines, told
+        cases = good_cases(lines - old)
+        assert all(case in wanted for case in cases), told
+        assert result.returncode or len(cases) == len(wanted), told
+        if result.returncode:
+            trials.run(writer.command)
+            cases = good_cases(whole_lines(trials) - old)
+            assert all(case in cases for case in wanted), told
+
+
+def load_server(folder, env):
+    """Returns how many of its calls were acknowledged: the creation, and then each batch."""
+    acknowledged = 0
+    with contextlib.suppress(AssertionError, OSError, http.client.HTTPException, IndexError):
+        server = Server(folder, env=env)
+        try:
+            server.create()
+            for batch in range(3):
+                acknowledged += 1
+                server.upsert([{"name": f"{batch} {i}", "v": [batch, i, 0, 0]} for i in range(90)])
+            acknowledged += 1
+        finally:
+            server.process.kill()
+            server.process.communicate()
+    return acknowledged
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_server_starts_again_with_every_write_that_it_acknowledged(tmp_path, fault):
+    trials = Trials(tmp_path, fault)
+    trials.begin()
+    folder = trials.folder / "served"
+    assert load_server(folder, trials.injecting(0)) == 4
+    for step in trials.steps():
+        acknowledged = load_server(folder, trials.injecting(step))
+        server = Server(folder)
+        try:
+            hits = server.search(limit=1000) if acknowledged else []
+            stored = {hit["id"]: hit["fields"]["v"] for hit in hits}
+            batches = len(stored) // 90
+            assert acknowledged - 1 <= batches <= acknowledged, step
+            assert stored == {f"{b} {i}": [b, i, 0, 0] for b in range(batches) for i in range(90)}
+            if not server.call("/ListVikingdbCollection"):
+                server.create()
+        finally:
+            server.stop()
