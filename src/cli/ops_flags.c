@@ -60,8 +60,8 @@ bool vb_ops_configure(struct vb_session *session, const struct vb_ops_flags *fla
 {
     struct vb_check_settings *settings = &session->settings;
     struct vb_backend_options backend = flags->backend;
-    g_autofree char *libraries = vb_library_folder();
-    g_autofree char *device_plugins = g_build_filename(libraries, "vecbench", "operators", NULL);
+    g_autofree char *plugins = vb_plugin_folder();
+    g_autofree char *device_plugins = g_build_filename(plugins, "operators", NULL);
     backend.device_plugins = device_plugins;
     settings->warmup = flags->warmup;
     settings->runs = flags->runs;

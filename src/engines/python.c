@@ -289,8 +289,8 @@ void vb_python_destroy(void *index)
 
 char *vb_python_folder(void)
 {
-    g_autofree char *folder = vb_library_folder();
-    return g_build_filename(folder, "vecbench/python", NULL);
+    g_autofree char *folder = vb_plugin_folder();
+    return g_build_filename(folder, "python", NULL);
 }
 
 void vb_python_host(const char *interpreter, const char **words)

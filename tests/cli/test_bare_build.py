@@ -16,7 +16,7 @@ def test_it_works_and_says_what_it_lacks(tmp_path):
     names = re.findall(r"^optional_library\((\w+) ", declared, re.MULTILINE)
     options = [f"-DVECBENCH_WITH_{name}=OFF" for name in names]
     options += [f"-DVECBENCH_DOWNLOADS={tmp_path}", "-DVECBENCH_WERROR=ON"]
-    run("cmake", "-S", ROOT, "-B", tmp_path, "-G", "Ninja", *options)
+    run("cmake", "-S", ROOT, "-B", tmp_path, "-G", "Ninja", "-DCMAKE_BUILD_TYPE=None", *options)
     run("cmake", "--build", tmp_path, "--target", "vecbench", timeout=900)
     program = tmp_path / "bin/vecbench"
 

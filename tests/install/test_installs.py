@@ -5,7 +5,6 @@ import os
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 from support import BUILD, ROOT, run, vecbench
@@ -76,15 +75,17 @@ def test_each_runs_the_demo(prefixes, home):
         assert list(pool.map(demo, others)) == [{"ok"}] * len(others)
 
 
-def plugins_in(facts):
-    folder = Path(facts["folders"]["plugins"])
-    return {path.stem for path in [*folder.glob("*.so"), *folder.glob("*/*.so")]}
+def abilities(facts):
+    """The features that work, and the engines whose plug-ins load: those have a summary."""
+    features = {feature["name"] for feature in facts["features"] if feature["available"]}
+    return features | {e["name"] for e in facts["engines"] if e["plugin"] and e["summary"]}
 
 
-def expected_plugins(way):
-    built = plugins_in(json.loads(vecbench("doctor", "--json").stdout))
-    assert "pgvector" in built
-    return built if way in BUILT_HERE else built - {"faiss", "hnswlib", "cuda", "cuvs", "nvidia"}
+def expected_abilities(way):
+    built = abilities(json.loads(vecbench("doctor", "--json").stdout))
+    assert {"pgvector", "faiss", "hdf5"} <= built
+    asked_for = ("faiss", "hnswlib", "parquet", "cuda", "cuvs")  # from scripts/plugins
+    return {name for name in built if way in BUILT_HERE or not name.startswith(asked_for)}
 
 
 @pytest.mark.parametrize("way", BUILT_HERE + BUILT_BY_PIP)
@@ -94,10 +95,8 @@ def test_each_finds_its_own_files(prefixes, home, way):
     facts = json.loads(run(program, "doctor", "--json", cwd=home).stdout)
     for name in ["plugins", "experiments"]:
         assert facts["folders"][name].startswith(str(prefix))
-    assert plugins_in(facts) >= expected_plugins(way)
-    for engine in facts["engines"]:
-        if engine["plugin"]:  # one that fails to load has no summary
-            assert engine["plugin"].startswith(str(prefix)) and engine["summary"], engine
+    assert abilities(facts) == expected_abilities(way)
+    assert all(e["plugin"].startswith(str(prefix)) for e in facts["engines"] if e["plugin"])
 
     assert "Cases: " in run(program, "run", "smoke", "--dry-run", cwd=home).stdout
     assert str(ROOT).encode() + b"/build" not in program.read_bytes()

@@ -3,6 +3,7 @@
 
 #include <glib.h>
 
+#include "base/memory.h"
 #include "base/random.h"
 #include "kernels/kernels.h"
 
@@ -198,28 +199,55 @@ static int code_term(enum vb_code_sum sum, uint8_t strip, uint8_t panel)
     return sum == VB_CODE_MINIMUM ? MIN(strip, panel) : signed_value(strip) * (panel - 128);
 }
 
-static void check_screen(enum vb_code_sum sum, size_t words, unsigned count)
+/* The sums of VB_STRIP queries with a panel's rows, all of `words` words. */
+struct products {
+    size_t words;
+    uint8_t *strip, *panel, *queries;
+    int32_t code_total[VB_STRIP], want[VB_STRIP][VB_PANEL];
+};
+
+static struct products random_products(enum vb_code_sum sum, size_t words)
 {
     int limit = sum == VB_CODE_FAST_PRODUCT ? kernels->fast_product_limit : 127;
-    g_autofree uint8_t *a = random_bytes(4 * words * VB_STRIP, -limit, MIN(limit, 127));
-    g_autofree uint8_t *b = random_bytes(4 * words * VB_PANEL, 0, 255);
-    struct vb_strip strip = {.codes = a, .count = count};
-    struct vb_panel_terms terms = {0};
-    int32_t want[VB_STRIP][VB_PANEL] = {0};
-    for (size_t r = 0; r < VB_STRIP; r++) {
+    size_t stride = vb_round_up(4 * words, 64);
+    struct products made = {.words = words,
+                            .strip = random_bytes(4 * words * VB_STRIP, -limit, MIN(limit, 127)),
+                            .panel = random_bytes(4 * words * VB_PANEL, 0, 255),
+                            .queries = g_malloc0(VB_STRIP * stride)};
+    for (size_t r = 0; r < VB_STRIP; r++)
         for (size_t at = 0; at < 4 * words; at++) {
-            uint8_t code = a[4 * (at / 4 * VB_STRIP + r) + at % 4];
-            strip.code_total[r] += signed_value(code);
+            uint8_t code = made.strip[4 * (at / 4 * VB_STRIP + r) + at % 4];
+            made.queries[r * stride + at] = code;
+            made.code_total[r] += signed_value(code);
             for (size_t i = 0; i < VB_PANEL; i++)
-                want[r][i] += code_term(sum, code, b[4 * (at / 4 * VB_PANEL + i) + at % 4]);
+                made.want[r][i] +=
+                    code_term(sum, code, made.panel[4 * (at / 4 * VB_PANEL + i) + at % 4]);
         }
+    return made;
+}
+
+static void free_products(struct products *products)
+{
+    g_free(products->strip);
+    g_free(products->panel);
+    g_free(products->queries);
+}
+
+static void check_screen(enum vb_code_sum sum, size_t words, unsigned count)
+{
+    struct products products = random_products(sum, words);
+    struct vb_strip strip = {.codes = products.strip, .count = count};
+    struct vb_panel_terms terms = {0};
+    int32_t(*want)[VB_PANEL] = products.want;
+    for (size_t r = 0; r < VB_STRIP; r++) {
+        strip.code_total[r] = products.code_total[r];
         strip.scale[r] = -1;
         strip.limit[r] = r < count ? (float)want[r][5] : -INFINITY;
     }
     for (size_t i = 0; i < VB_PANEL; i++)
         terms.scale[i] = 1;
     const uint64_t allowed = ~UINT64_C(0xf00);
-    const struct vb_panels panels = {b, &terms, &allowed, words};
+    const struct vb_panels panels = {products.panel, &terms, &allowed, words};
     struct vb_hits hits;
     assert_int_equal(kernels->screen(sum, &strip, &panels, 0, 1, &hits), 0);
     for (size_t r = 0; r < count; r++)
@@ -227,6 +255,7 @@ static void check_screen(enum vb_code_sum sum, size_t words, unsigned count)
             assert_true(hits.estimate[r][i] == (float)want[r][i]);
             assert_int_equal(hits.mask[r] >> i & 1, want[r][i] <= want[r][5] && (allowed >> i & 1));
         }
+    free_products(&products);
 }
 
 TEST(code_tiles_are_exact)
@@ -234,6 +263,49 @@ TEST(code_tiles_are_exact)
     FOR_EACH_LENGTH ()
         for (int sum = VB_CODE_PRODUCT; sum <= VB_CODE_DIFFERING_BITS; sum++)
             check_screen(sum, dim, 1 + (nth + sum) % VB_STRIP);
+}
+
+/* Lists the pairs whose product, less the row's number, is not above that of row 5. */
+static size_t check_sift(const struct products *products, struct vb_survivor *pairs)
+{
+    const uint64_t allowed = ~UINT64_C(0xf00);
+    struct vb_sketch_terms terms = {0};
+    struct vb_sketch_strip strip = {
+        .codes = products->strip, .whole_codes = products->queries, .count = VB_STRIP - 1};
+    for (size_t i = 0; i < VB_PANEL; i++)
+        terms.scale[i] = 1, terms.tail[i] = (float)i;
+    for (size_t r = 0; r < VB_STRIP; r++) {
+        strip.code_total[r] = products->code_total[r];
+        strip.scale[r] = -1, strip.tail[r] = 1, strip.limit[r] = (float)(products->want[r][5] - 5);
+    }
+    const struct vb_sketch_panels panels = {products->panel, &terms, &allowed, products->words, 1};
+    size_t count = kernels->sift(&strip, &panels, pairs), seen = 0;
+    for (size_t r = 0; r < strip.count; r++)
+        for (int i = 0; i < VB_PANEL; i++)
+            if ((allowed >> i & 1) && products->want[r][i] - i <= products->want[r][5] - 5) {
+                assert_true(pairs[seen].query == r && pairs[seen].row == i);
+                seen++;
+            }
+    assert_int_equal(count, seen);
+    return count;
+}
+
+TEST(sifted_pairs_and_their_products_are_exact)
+{
+    FOR_EACH_LENGTH () {
+        struct products products = random_products(VB_CODE_FAST_PRODUCT, dim);
+        struct vb_survivor pairs[VB_STRIP * VB_PANEL + VB_PAIR_PADDING];
+        int32_t sums[G_N_ELEMENTS(pairs)];
+        g_autofree uint8_t *rows = g_malloc(VB_PANEL * vb_round_up(4 * dim, 64));
+        size_t count = check_sift(&products, pairs);
+        kernels->unpack_panel(products.panel, dim, rows);
+        kernels->pair_products(
+            &(struct vb_survivors){pairs, count, products.queries, rows, products.code_total, dim},
+            sums);
+        for (size_t i = 0; i < count; i++)
+            assert_int_equal(sums[i], products.want[pairs[i].query][pairs[i].row]);
+        free_products(&products);
+    }
 }
 
 TEST(scattered_codes_are_exact)
@@ -294,6 +366,7 @@ int main(void)
         cmocka_unit_test(rows_and_tiles_match_plain_sums),
         cmocka_unit_test(codes_round_halves_away_and_report_what_they_miss),
         cmocka_unit_test(code_tiles_are_exact),
+        cmocka_unit_test(sifted_pairs_and_their_products_are_exact),
         cmocka_unit_test(scattered_codes_are_exact),
         cmocka_unit_test(powers_and_roots_match_libm),
     };
