@@ -1,17 +1,18 @@
 # Each plug-in is built if its library is at hand. scripts/plugins downloads them.
 set(VECBENCH_DOWNLOADS ${PROJECT_SOURCE_DIR}/build/downloads CACHE PATH
-  "Where scripts/plugins puts Faiss and hnswlib")
+  "Where scripts/plugins puts its libraries")
 set(VECBENCH_FAISS "" CACHE PATH
   "Your own Faiss, 1.7.3 or later: its install prefix, or its source folder with build/ inside")
 
 file(GLOB faiss_wheel CONFIGURE_DEPENDS ${VECBENCH_DOWNLOADS}/faiss-cpu/faiss/libfaiss.so)
 file(GLOB hnswlib_info CONFIGURE_DEPENDS ${VECBENCH_DOWNLOADS}/hnswlib/PKG-INFO)
+file(GLOB arrow_wheel CONFIGURE_DEPENDS ${VECBENCH_DOWNLOADS}/pyarrow/pyarrow/libparquet.so.*)
 set(plugin_folder ${CMAKE_INSTALL_LIBDIR}/vecbench)
 
 add_library(plugin_settings INTERFACE)
 target_include_directories(plugin_settings INTERFACE include plugins)
 target_compile_options(plugin_settings INTERFACE -Wno-missing-field-initializers)
-if(VECBENCH_FAISS OR faiss_wheel OR hnswlib_info)
+if(VECBENCH_FAISS OR faiss_wheel OR hnswlib_info OR arrow_wheel)
   enable_language(CXX)
   find_package(OpenMP REQUIRED COMPONENTS C CXX)
   set(CMAKE_CXX_STANDARD 20)
@@ -33,6 +34,9 @@ if(VECBENCH_FAISS OR faiss_wheel)
 endif()
 if(hnswlib_info)
   include(plugins/hnswlib/plugin.cmake)
+endif()
+if(arrow_wheel)
+  include(plugins/parquet/plugin.cmake)
 endif()
 pkg_check_modules(LIBPQ IMPORTED_TARGET libpq)
 if(LIBPQ_FOUND)

@@ -100,8 +100,8 @@ static void print_text(const char *name, const struct vb_audit *audit, enum vb_m
 static char *name_or_same_file(const char *given, const char *other, const char *flag,
                                struct vb_error *error)
 {
-    if (given)
-        return g_strdup(given);
+    if (given || g_file_test(other, G_FILE_TEST_IS_DIR))
+        return g_strdup(given ? given : other);
     VB_AUTO_FILE_NAME file = {0};
     if (vb_file_name_parse(&file, other, VB_CONTENT_ANY, false, error) &&
         file.suffix->format == &vb_format_hdf5)
@@ -150,7 +150,7 @@ static bool run(char **arguments, void *parsed, struct vb_error *error)
     g_autofree char *query = base ? name_or_same_file(values->query, base, "--query", error) : NULL;
     VB_AUTO_NEIGHBORS truth = {0};
     VB_AUTO_MATRIX queries = {0};
-    if (!query || !vb_neighbors_load(&truth, name, error) ||
+    if (!query || !vb_neighbors_load_for(&truth, name, base, error) ||
         !find_metric(values->metric, name, base, &spec.metric, error) ||
         !vb_matrix_load(&queries, query, VB_ROLE_QUERIES, values->queries, error))
         return false;

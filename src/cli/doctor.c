@@ -6,6 +6,7 @@
 #include "cli/terminal.h"
 #include "engines/readiness.h"
 #include "engines/registry.h"
+#include "formats/parquet.h"
 #include "kernels/kernels.h"
 #include "measure/cache.h"
 #include "probe/bandwidth.h"
@@ -57,6 +58,10 @@ static json_t *describe_features(void)
     g_autofree char *mpi = vb_mpi_plugin();
     json_array_append_new(features,
                           ability("mpi", mpi, "truth and run on several machines", VB_MPI_ADVICE));
+    struct vb_error no_parquet = {0};
+    bool has_parquet = vb_parquet_library(&no_parquet);
+    json_array_append_new(features,
+                          ability("parquet", has_parquet, "Parquet files", no_parquet.message));
     return features;
 }
 

@@ -5,8 +5,8 @@
 #include "base/matrix.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
+#include "formats/neighbors.h"
 #include "results/record.h"
-#include "vecbench/files.h"
 #include "vecbench/truth.h"
 
 struct values {
@@ -96,8 +96,8 @@ static bool run(char **arguments, void *parsed, struct vb_error *error)
     }
     VB_AUTO_NEIGHBORS answers = {0};
     VB_AUTO_NEIGHBORS truth = {0};
-    if (!vb_neighbors_load(&answers, arguments[0], error) ||
-        !vb_neighbors_load(&truth, arguments[1], error))
+    if (!vb_neighbors_load_for(&answers, arguments[0], values->base, error) ||
+        !vb_neighbors_load_for(&truth, arguments[1], values->base, error))
         return false;
     struct vb_recall recall;
     if (!vb_recall(&answers, &truth, &spec, &recall, error)) {

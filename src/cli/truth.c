@@ -10,7 +10,7 @@
 #include "cli/terminal.h"
 #include "device/truth.h"
 #include "exact/stream.h"
-#include "formats/names.h"
+#include "formats/format.h"
 #include "formats/neighbors.h"
 #include "formats/ranges.h"
 
@@ -199,6 +199,13 @@ static bool check_output(const struct job *job, const char *output, char **argum
     for (char **table = tables; *table; table++)
         if (!vb_file_check_distinct(output, *table, error))
             return false;
+    VB_AUTO_FILE_NAME file = {0};
+    if (job->values->first_id &&
+        vb_file_name_parse(&file, output, VB_CONTENT_NEIGHBORS, true, error) &&
+        file.suffix->format == &vb_format_parquet)
+        return VB_BAD_USAGE(
+            error, "%s: Parquet truth names the base's own ids, so --first-id does not apply",
+            output);
     if (job->values->k)
         return vb_file_check_output(output, VB_CONTENT_NEIGHBORS, (const char *const *)arguments,
                                     error);
@@ -242,7 +249,7 @@ static bool save_nearest(const struct job *job, size_t prefix, struct vb_found *
     if (!vb_found_nearest(found, prefix + 1 < job->prefixes->len, &truth, error))
         return false;
     renumber(job, truth.ids, truth.rows * truth.k);
-    return vb_neighbors_save(&truth, found->metric, output_of(job, prefix), error);
+    return vb_neighbors_save_for(&truth, found->metric, output_of(job, prefix), job->base, error);
 }
 
 static bool save_ranges(const struct job *job, size_t prefix, struct vb_found *found,

@@ -52,6 +52,13 @@ struct vb_decoder {
     void (*close)(struct vb_decoder *decoder);
 };
 
+/* The same for a format whose library writes the rows. */
+struct vb_encoder {
+    bool (*write)(struct vb_writer *writer, const struct vb_matrix *dense, struct vb_error *error);
+    bool (*finish)(struct vb_writer *writer, struct vb_error *error);
+    void (*close)(struct vb_encoder *encoder);
+};
+
 struct vb_format {
     const char *name;
 
@@ -66,7 +73,8 @@ struct vb_format {
 };
 
 extern const struct vb_format vb_format_vecs, vb_format_bin, vb_format_npy, vb_format_idx,
-    vb_format_hdf5, vb_format_npz, vb_format_safetensors, vb_format_text, vb_format_jsonl;
+    vb_format_hdf5, vb_format_npz, vb_format_safetensors, vb_format_text, vb_format_jsonl,
+    vb_format_parquet;
 
 struct vb_suffix {
     const char *text;

@@ -30,6 +30,7 @@ static const struct vb_suffix suffixes[] = {
     {".vec", &vb_format_text, VB_FLOAT32, false},
     {".jsonl", &vb_format_jsonl, VB_FLOAT32, false},
     {".ndjson", &vb_format_jsonl, VB_FLOAT32, false},
+    {".parquet", &vb_format_parquet, VB_FLOAT32, false},
     {".bin", &vb_format_bin, VB_INT32, false}, /* big-ann truth; it must stay last */
 };
 
@@ -83,7 +84,8 @@ static bool check_fit(const struct vb_file_name *file, const char *name, struct 
     if (file->gzip && suffix->format == &vb_format_hdf5)
         return VB_BAD_USAGE(error, "%s: an HDF5 file cannot be used through gzip", name);
     if (file->gzip &&
-        (suffix->format == &vb_format_npz || suffix->format == &vb_format_safetensors))
+        (suffix->format == &vb_format_npz || suffix->format == &vb_format_safetensors ||
+         suffix->format == &vb_format_parquet))
         return VB_BAD_USAGE(error, "%s: %s files cannot be used through gzip", name, suffix->text);
     if (file->dataset && !*file->dataset)
         return VB_BAD_USAGE(error, "%s: a dataset's name must follow the colon", name);

@@ -3,10 +3,11 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "base/matrix.h"
 #include "formats/hdf5.h"
-#include "formats/rows.h"
+#include "formats/parquet.h"
 #include "kernels/kernels.h"
 
 static double same(double distance)
@@ -161,10 +162,17 @@ static bool load_distances(struct vb_reader *ids, struct vb_neighbors *neighbors
 
 bool vb_neighbors_load(struct vb_neighbors *neighbors, const char *path, struct vb_error *error)
 {
+    return vb_neighbors_load_for(neighbors, path, NULL, error);
+}
+
+bool vb_neighbors_load_for(struct vb_neighbors *neighbors, const char *path, const char *base,
+                           struct vb_error *error)
+{
     *neighbors = (struct vb_neighbors){0};
     VB_AUTO_READER reader = {0};
     bool ok = vb_reader_open(&reader, path, VB_CONTENT_NEIGHBORS, 0, error) &&
               load_ids(&reader, neighbors, error) &&
+              vb_parquet_ids_to_rows(neighbors, path, base, error) &&
               (!neighbors->distances || load_distances(&reader, neighbors, error));
     if (!ok)
         vb_neighbors_free(neighbors);
@@ -213,8 +221,8 @@ static bool label_metric(struct vb_writer *writer, const struct convention *conv
            vb_hdf5_set_attribute(writer, "distance", convention->name, error);
 }
 
-bool vb_neighbors_write(const struct vb_neighbors *neighbors, const enum vb_metric *metric,
-                        const char *name, struct vb_error *error)
+static bool write_as_they_are(const struct vb_neighbors *neighbors, const enum vb_metric *metric,
+                              const char *name, struct vb_error *error)
 {
     struct vb_matrix ids = view_array(neighbors, neighbors->ids, VB_INT64);
     VB_AUTO_WRITER writer = {0};
@@ -238,6 +246,34 @@ bool vb_neighbors_write(const struct vb_neighbors *neighbors, const enum vb_metr
     return vb_writer_finish(&writer, error) &&
            (!is_hdf5 || !convention || label_metric(&writer, convention, owns, error)) &&
            vb_writer_commit(&writer, error);
+}
+
+static bool write_for(const struct vb_neighbors *neighbors, const enum vb_metric *metric,
+                      const char *name, const char *base, struct vb_error *error)
+{
+    VB_AUTO_FILE_NAME file = {0};
+    if (!vb_file_name_parse(&file, name, VB_CONTENT_NEIGHBORS, true, error))
+        return false;
+    if (file.suffix->format != &vb_format_parquet)
+        return write_as_they_are(neighbors, metric, name, error);
+    VB_AUTO_NEIGHBORS named = {0};
+    if (!vb_neighbors_alloc(&named, neighbors->rows, neighbors->k, false, error))
+        return false;
+    memcpy(named.ids, neighbors->ids, named.rows * named.k * sizeof *named.ids);
+    return vb_parquet_rows_to_ids(&named, name, base, error) &&
+           write_as_they_are(&named, metric, name, error);
+}
+
+bool vb_neighbors_write(const struct vb_neighbors *neighbors, const enum vb_metric *metric,
+                        const char *name, struct vb_error *error)
+{
+    return write_for(neighbors, metric, name, NULL, error);
+}
+
+bool vb_neighbors_save_for(const struct vb_neighbors *neighbors, enum vb_metric metric,
+                           const char *path, const char *base, struct vb_error *error)
+{
+    return write_for(neighbors, &metric, path, base, error);
 }
 
 bool vb_neighbors_save(const struct vb_neighbors *neighbors, enum vb_metric metric,

@@ -14,6 +14,13 @@ bool vb_file_keeps_distances(const char *name);
 /* The largest id that vb_neighbors_save can write under this name. */
 int64_t vb_file_largest_id(const char *name);
 
+/* vb_neighbors_load and vb_neighbors_save, for callers that know the base's name: Parquet truth
+ * names the values of its `id` column. `base` may be NULL. */
+bool vb_neighbors_load_for(struct vb_neighbors *neighbors, const char *path, const char *base,
+                           struct vb_error *error);
+bool vb_neighbors_save_for(const struct vb_neighbors *neighbors, enum vb_metric metric,
+                           const char *path, const char *base, struct vb_error *error);
+
 /* vb_neighbors_save, for distances that may be of no known metric (NULL). */
 bool vb_neighbors_write(const struct vb_neighbors *neighbors, const enum vb_metric *metric,
                         const char *name, struct vb_error *error);

@@ -73,6 +73,7 @@ struct vb_writer {
     /* For src/formats only. */
     struct vb_file_name file;
     struct vb_sink sink;
+    struct vb_encoder *encoder; /* NULL where the rows go to the sink as they are */
     struct vb_matrix buffer;
     uint64_t buffered;
 };

@@ -41,25 +41,35 @@ static bool check_complete(const char *folder, const char *last, size_t count,
                    expected, base_name);
 }
 
-static bool add_folder(GPtrArray *names, const char *folder, enum vb_content content,
-                       struct vb_error *error)
+static size_t add_usual(GPtrArray *names, const char *folder, enum vb_content content)
 {
     g_autoptr(GString) literal = g_string_new(NULL);
     for (const char *at = folder; *at; at++)
         g_string_append_printf(literal, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
-    const char *const *patterns =
-        folder_patterns[content == VB_CONTENT_ANY ? VB_CONTENT_BASE : content];
-    for (size_t i = 0; patterns[i]; i++) {
-        g_autofree char *pattern = g_build_filename(literal->str, patterns[i], NULL);
-        size_t count = add_matches(names, pattern, "");
-        if (count)
-            return check_complete(folder, names->pdata[names->len - 1], count, error);
+    size_t count = 0;
+    for (const char *const *usual = folder_patterns[content]; !count && *usual; usual++) {
+        g_autofree char *pattern = g_build_filename(literal->str, *usual, NULL);
+        count = add_matches(names, pattern, "");
     }
-    return VB_FAIL(
-        error,
-        "%s: cannot read: Is a directory, with no %s; name a file, or several with a quoted "
-        "pattern such as 'base-*.fvecs'",
-        folder, patterns[0]);
+    return count;
+}
+
+bool vb_shards_has_base(const char *folder)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    return add_usual(names, folder, VB_CONTENT_BASE);
+}
+
+static bool add_folder(GPtrArray *names, const char *folder, enum vb_content content,
+                       struct vb_error *error)
+{
+    content = content == VB_CONTENT_ANY ? VB_CONTENT_BASE : content;
+    size_t count = add_usual(names, folder, content);
+    return count ? check_complete(folder, names->pdata[names->len - 1], count, error)
+                 : VB_FAIL(error,
+                           "%s: cannot read: Is a directory, with no %s; name a file, or several "
+                           "with a quoted pattern such as 'base-*.fvecs'",
+                           folder, folder_patterns[content][0]);
 }
 
 static bool add_name(GPtrArray *names, const char *name, enum vb_content content,

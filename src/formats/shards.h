@@ -8,6 +8,9 @@
  * several, joined by line breaks. Release them with g_strfreev. */
 char **vb_shards_find(const char *name, enum vb_content content, struct vb_error *error);
 
+/* Whether a folder has Parquet files with a base's usual names. */
+bool vb_shards_has_base(const char *folder);
+
 /* Takes the place of a format's read_header. */
 bool vb_shards_open(struct vb_reader *reader, char **names, struct vb_error *error);
 

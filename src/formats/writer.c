@@ -63,6 +63,10 @@ bool vb_writer_open(struct vb_writer *writer, const char *name, enum vb_content 
 static bool write_records(struct vb_writer *writer, const struct vb_matrix *block, uint64_t rows,
                           struct vb_error *error)
 {
+    if (writer->encoder) {
+        struct vb_matrix part = vb_matrix_slice(block, 0, rows);
+        return !rows || writer->encoder->write(writer, &part, error);
+    }
     if (writer->layout.big_endian)
         vb_swap_bytes(block->data, rows * block->dim, block->dtype);
     return vb_sink_write(&writer->sink, (char *)block->data - writer->layout.prefix,
@@ -139,7 +143,8 @@ bool vb_writer_put(struct vb_writer *writer, const struct vb_matrix *block, uint
 
 bool vb_writer_finish(struct vb_writer *writer, struct vb_error *error)
 {
-    return end_array(writer, error) && vb_sink_finish(&writer->sink, error);
+    return end_array(writer, error) && (writer->encoder ? writer->encoder->finish(writer, error)
+                                                        : vb_sink_finish(&writer->sink, error));
 }
 
 bool vb_writer_commit(struct vb_writer *writer, struct vb_error *error)
@@ -149,6 +154,9 @@ bool vb_writer_commit(struct vb_writer *writer, struct vb_error *error)
 
 void vb_writer_close(struct vb_writer *writer)
 {
+    if (writer->encoder)
+        writer->encoder->close(writer->encoder);
+    writer->encoder = NULL;
     vb_sink_close(&writer->sink);
     vb_file_name_free(&writer->file);
     vb_matrix_free(&writer->buffer);

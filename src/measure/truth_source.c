@@ -6,8 +6,8 @@
 #include "base/matrix.h"
 #include "exact/audit.h"
 #include "exact/filtered.h"
+#include "formats/neighbors.h"
 #include "measure/cache.h"
-#include "vecbench/files.h"
 
 /* A given truth is recomputed for as many queries as this much arithmetic allows. */
 static const double check_multiply_adds = 2e10;
@@ -60,7 +60,7 @@ static bool explain(const struct vb_query_set *set, const struct vb_neighbors *g
 static bool read_given(struct vb_query_set *set, const char *path, size_t k, struct vb_error *error)
 {
     VB_AUTO_NEIGHBORS given = {0};
-    if (!vb_neighbors_load(&given, path, error))
+    if (!vb_neighbors_load_for(&given, path, set->base->name, error))
         return false;
     if (given.rows < set->queries.rows || given.k < k)
         return VB_FAIL(error,

@@ -1,0 +1,21 @@
+/* What the rest of vecbench needs from Parquet, beyond vb_format_parquet. */
+#ifndef VB_FORMATS_PARQUET_H
+#define VB_FORMATS_PARQUET_H
+
+#include "formats/parquet_library.h"
+#include "formats/rows.h"
+
+/* Loads the plug-in. A message says how to get it. */
+const struct vb_parquet_library *vb_parquet_library(struct vb_error *error);
+
+bool vb_parquet_read_header(struct vb_reader *reader, struct vb_error *error);
+
+/* Parquet truth names values of the base's `id` column, and vecbench counts rows. These two turn
+ * one into the other, in place, if `truth` is Parquet. The ids are those of `base`; or if that is
+ * NULL or not Parquet, of the base in the truth's folder. Without any, they are the rows. */
+bool vb_parquet_ids_to_rows(struct vb_neighbors *neighbors, const char *truth, const char *base,
+                            struct vb_error *error);
+bool vb_parquet_rows_to_ids(struct vb_neighbors *neighbors, const char *truth, const char *base,
+                            struct vb_error *error);
+
+#endif
