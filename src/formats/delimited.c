@@ -84,6 +84,11 @@ static bool parse_row(const void *context, struct vb_span record, void *values,
 {
     const struct vb_delimited_plan *plan = context;
     struct vb_span rest = record;
+    const char *filled = record.at;
+    while (filled < record.end && *filled == plan->delimiter)
+        filled++;
+    if (filled == record.end)
+        return VB_FAIL(error, "every cell is empty; unless a vector is missing, delete the line");
     size_t column = 0, count = 1;
     for (; rest.at && column < plan->first; column++)
         vb_delimited_cell(&rest, plan->delimiter);

@@ -18,7 +18,7 @@ struct sample_row {
     struct vb_line_cursor before;
     struct vb_record record;
     size_t width, filled;       /* cells: all, and up to the last that is not empty */
-    bool has_numbers, has_gaps; /* a gap is an empty cell or a null, but for the first */
+    bool has_numbers, has_gaps; /* a gap is a cell, but for the first, that no header has */
 };
 
 struct study {
@@ -50,11 +50,11 @@ static bool read_number(struct vb_span cell, char point, double *value)
 }
 
 /* A damaged list counts too, so that its row is refused for what is wrong with it. */
-static size_t list_length(struct vb_span cell, bool alone)
+static size_t list_length(struct vb_span cell, bool needs_brackets)
 {
     const size_t least_without_brackets = 3;
     bool bracketed = *cell.at && strchr("[{(", *cell.at);
-    if (!bracketed && (alone || memchr(cell.at, '\t', cell.end - cell.at)))
+    if (!bracketed && (needs_brackets || memchr(cell.at, '\t', cell.end - cell.at)))
         return 0;
     size_t count = 0;
     bool whole = vb_decimal_read_list(&cell, VB_FLOAT64, NULL, 0, &count);
@@ -73,18 +73,26 @@ static bool looks_like_a_number(struct vb_span cell)
     double value = 0;
     const char *number =
         vb_decimal_read(cell.at, (struct vb_decimal_syntax){VB_FLOAT64, '.'}, &value);
-    return (digits && !letters && !g_ascii_isalpha(*cell.at)) ||
+    const char *last = cell.end;
+    while (last > cell.at && last[-1] && strchr("0123456789.+-", last[-1]))
+        last--;
+    bool ends_with_one = last > cell.at && !g_ascii_isalnum(last[-1]) && last[-1] != '_' &&
+                         memchr(last, '.', cell.end - last) &&
+                         read_number((struct vb_span){last, cell.end}, '.', &value);
+    return (digits && !letters && !g_ascii_isalpha(*cell.at)) || ends_with_one ||
            (number && number < cell.end && memchr(cell.at, '.', number - cell.at));
 }
 
-/* `*value` is a number's value or a list's length. A cell that is `alone` is a whole record. */
-static enum vb_cell_kind classify(struct vb_span cell, bool alone, double *value)
+/* `*value` is a number's value or a list's length. A cell that is `alone` is a whole record.
+ * Spaces and bars are common in text, after which a CSV line's values would pass for a bare list.
+ */
+static enum vb_cell_kind classify(struct vb_span cell, char delimiter, bool alone, double *value)
 {
     if (cell.at == cell.end)
         return VB_CELL_EMPTY;
     if (read_number(cell, '.', value) || (!alone && read_number(cell, ',', value)))
         return *value == floor(*value) ? VB_CELL_WHOLE : VB_CELL_FRACTION;
-    if ((*value = (double)list_length(cell, alone)) > 0)
+    if ((*value = (double)list_length(cell, alone || delimiter == ' ' || delimiter == '|')) > 0)
         return VB_CELL_LIST;
     return is_null(cell) ? VB_CELL_NULL : looks_like_a_number(cell) ? VB_CELL_ODD : VB_CELL_TEXT;
 }
@@ -108,7 +116,7 @@ static bool step(struct walk *walk)
         return false;
     walk->cell = vb_delimited_cell(&walk->rest, walk->delimiter);
     bool alone = !walk->column++ && !walk->rest.at;
-    walk->kind = classify(walk->cell, alone, &walk->value);
+    walk->kind = classify(walk->cell, walk->delimiter, alone, &walk->value);
     return true;
 }
 
@@ -169,7 +177,9 @@ static void take_sample(struct study *study, struct vb_line_cursor cursor)
         for (struct walk walk = walk_row(study, row); step(&walk); row->width++) {
             row->filled = walk.kind == VB_CELL_EMPTY ? row->filled : walk.column;
             row->has_numbers |= is_number(walk.kind) || walk.kind == VB_CELL_LIST;
-            if (walk.kind <= VB_CELL_NULL && (walk.column > 1 || !walk.rest.at))
+            bool is_no_name =
+                walk.kind <= VB_CELL_NULL || walk.kind == VB_CELL_ODD || *walk.cell.at == '[';
+            if (is_no_name && (walk.column > 1 || !walk.rest.at))
                 first_gap = MIN(first_gap, walk.column);
             if (is_number(walk.kind))
                 count_marks(study, walk.cell);

@@ -140,6 +140,15 @@ static void *parse_share(void *argument)
     return NULL;
 }
 
+static bool blame(const struct vb_reader *reader, const struct vb_record *record, uint64_t row,
+                  const char *cause, struct vb_error *error)
+{
+    g_autofree char *advice =
+        g_strdup_printf("; if it is a title, add :skip=%" PRIu64 " to the name", record->line);
+    return VB_FAIL(error, "%s: line %" PRIu64 " (row %" PRIu64 "): %s%s", reader->file.path,
+                   record->line, row, cause, row ? "" : advice);
+}
+
 static bool parse_batch(const struct vb_reader *reader, const struct lines *lines, size_t records,
                         char *values, struct vb_error *error)
 {
@@ -155,9 +164,9 @@ static bool parse_batch(const struct vb_reader *reader, const struct lines *line
     vb_reader_run_shares(parse_share, shares, sizeof *shares, count);
     for (size_t i = 0; i < count; i++)
         if (shares[i].next < shares[i].end)
-            return VB_FAIL(error, "%s: line %" PRIu64 " (row %" PRIu64 "): %s", reader->file.path,
-                           lines->batch[shares[i].next].line,
-                           lines->next_row - records + shares[i].next, shares[i].error.message);
+            return blame(reader, &lines->batch[shares[i].next],
+                         lines->next_row - records + shares[i].next, shares[i].error.message,
+                         error);
     return true;
 }
 
