@@ -14,7 +14,7 @@
 /* Lock-free, because a signal handler reads it. An output that finds no slot still works. */
 static _Atomic(char *) pending[64];
 
-static void replace_pending(char *old, char *new)
+void vb_output_replace_pending(char *old, char *new)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(pending); i++) {
         char *expected = old;
@@ -30,12 +30,17 @@ void vb_output_remove_pending(void)
         if (path)
             unlink(path);
     }
+    for (size_t i = 0; i < G_N_ELEMENTS(pending); i++) { /* folders, which are empty now */
+        char *path = atomic_load(&pending[i]);
+        if (path)
+            rmdir(path);
+    }
 }
 
 static void release(struct vb_output *output)
 {
     if (output->temporary)
-        replace_pending(output->temporary, NULL);
+        vb_output_replace_pending(output->temporary, NULL);
     g_free(output->path);
     g_free(output->temporary);
     g_free(output->target);
@@ -62,7 +67,7 @@ static void open_temporary(struct vb_output *output)
     output->temporary = g_build_filename(folder, ".vecbench-XXXXXX.part", NULL);
     output->fd = g_mkstemp_full(output->temporary, O_RDWR | O_CLOEXEC, 0666);
     if (output->fd >= 0)
-        replace_pending(NULL, output->temporary);
+        vb_output_replace_pending(NULL, output->temporary);
 }
 
 bool vb_output_name(struct vb_output *output, struct vb_error *error)
@@ -76,7 +81,7 @@ bool vb_output_name(struct vb_output *output, struct vb_error *error)
         return VB_FAIL_ERRNO(error, output->path, "write");
     g_free(output->temporary);
     output->temporary = g_steal_pointer(&name);
-    replace_pending(NULL, output->temporary);
+    vb_output_replace_pending(NULL, output->temporary);
     return true;
 }
 

@@ -39,6 +39,10 @@ bool vb_output_save(const char *path, const void *bytes, size_t size, struct vb_
 /* Fails if the two names lead to one file. */
 bool vb_output_check_distinct(const char *output, const char *input, struct vb_error *error);
 
+/* Adds a file or folder to those that the next function deletes (`old` is NULL), or takes it out
+ * (`new` is NULL). The path is borrowed in between. */
+void vb_output_replace_pending(char *old, char *new);
+
 /* Deletes the temporary file of every open output. Safe in a signal handler. */
 void vb_output_remove_pending(void);
 

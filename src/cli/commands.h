@@ -13,7 +13,8 @@
     X(doctor) \
     \
     /* data */ \
-    X(data_info) X(data_convert) X(data_sample) X(data_generate) X(data_list) X(data_fetch) X(data_embed) \
+    X(data_info) X(data_convert) X(data_sample) X(data_generate) X(data_export) \
+    X(data_list) X(data_fetch) X(data_embed) \
     \
     /* truth */ \
     X(truth) X(audit) X(recall) \

@@ -75,6 +75,11 @@ bool vb_hdf5_write_header(struct vb_writer *writer, struct vb_error *error)
     return refuse(writer->file.path, error);
 }
 
+bool vb_hdf5_mark_dense(struct vb_writer *writer, struct vb_error *error)
+{
+    return refuse(writer->file.path, error);
+}
+
 bool vb_hdf5_drop_stale_truth(struct vb_writer *writer, struct vb_error *error)
 {
     return refuse(writer->file.path, error);

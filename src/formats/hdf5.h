@@ -20,4 +20,7 @@ char *vb_hdf5_get_attribute(const char *path, const char *attribute);
 bool vb_hdf5_set_attribute(struct vb_writer *writer, const char *attribute, const char *value,
                            struct vb_error *error);
 
+/* Sets the attributes by which ann-benchmarks knows dense floats of the writer's dimension. */
+bool vb_hdf5_mark_dense(struct vb_writer *writer, struct vb_error *error);
+
 #endif

@@ -141,26 +141,35 @@ bool vb_hdf5_drop_stale_truth(struct vb_writer *writer, struct vb_error *error)
     return file >= 0 && close_output(file, ok, output->path, error);
 }
 
-static bool replace_attribute(hid_t file, const char *attribute, const char *value)
+static bool replace_attribute(struct vb_writer *writer, const char *attribute, hid_t type,
+                              const void *value, struct vb_error *error)
 {
+    const struct vb_output *output = &writer->sink.output;
+    hid_t file = open_output(output, error);
+    if (file < 0)
+        return false;
     H5Adelete(file, attribute);
-    VB_AUTO_HDF5 type = H5Tcopy(H5T_C_S1);
     VB_AUTO_HDF5 space = H5Screate(H5S_SCALAR);
-    H5Tset_size(type, H5T_VARIABLE);
-    H5Tset_cset(type, H5T_CSET_UTF8);
-    VB_AUTO_HDF5 made = H5Acreate2(file, attribute, type, space, H5P_DEFAULT, H5P_DEFAULT);
-    return H5Awrite(made, type, &value) >= 0;
+    hid_t made = H5Acreate2(file, attribute, type, space, H5P_DEFAULT, H5P_DEFAULT);
+    bool ok = H5Awrite(made, type, value) >= 0 ||
+              VB_FAIL(error, "%s: cannot write '%s'", output->path, attribute);
+    vb_hdf5_release(&made);
+    return close_output(file, ok, output->path, error);
 }
 
 bool vb_hdf5_set_attribute(struct vb_writer *writer, const char *attribute, const char *value,
                            struct vb_error *error)
 {
-    const struct vb_output *output = &writer->sink.output;
-    hid_t file = open_output(output, error);
-    return file >= 0 &&
-           close_output(file,
-                        replace_attribute(file, attribute, value) ||
-                            VB_FAIL(error, "%s: cannot write '%s'", output->path, attribute),
-                        output->path, error);
+    VB_AUTO_HDF5 type = H5Tcopy(H5T_C_S1);
+    H5Tset_size(type, H5T_VARIABLE);
+    H5Tset_cset(type, H5T_CSET_UTF8);
+    return replace_attribute(writer, attribute, type, &value, error);
+}
+
+bool vb_hdf5_mark_dense(struct vb_writer *writer, struct vb_error *error)
+{
+    return vb_hdf5_set_attribute(writer, "type", "dense", error) &&
+           vb_hdf5_set_attribute(writer, "point_type", "float", error) &&
+           replace_attribute(writer, "dimension", H5T_STD_I64LE, &writer->layout.dim, error);
 }
 #endif
