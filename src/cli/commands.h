@@ -23,7 +23,7 @@
     X(bench) X(serve) X(child) \
     \
     /* quality */ \
-    X(memory) \
+    X(memory) X(agent) \
     \
     /* results */ \
     X(report_records) X(compare) \

@@ -40,7 +40,12 @@ static const struct vb_score_column types[] = {
 
 static void fill(struct vb_score_group *group, GStrvBuilder *caveats)
 {
-    (void)caveats;
+    json_t *skipped = vb_json_find(json_array_get(group->records, 0), "dataset.skipped");
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (void *at = json_object_iter(skipped); at; at = json_object_iter_next(skipped, at))
+        vb_append(text, text->len ? ", " : "not run: ", json_object_iter_key(at), NULL);
+    if (text->len)
+        g_strv_builder_add(caveats, text->str);
     vb_group_add_table(group, (struct vb_text_table){0}, arms, 0, json_incref(group->records));
     vb_group_add_table(group, (struct vb_text_table){.title = "By task type", .is_detail = true},
                        types, 2, vb_group_spread(group, "by_type", json_array()));

@@ -124,20 +124,15 @@ double vb_model_cost(const struct vb_model *model, int64_t input_tokens, int64_t
     return (input_tokens * choice->input_price + output_tokens * choice->output_price) / 1e6;
 }
 
-static json_t *known_count(int64_t count)
-{
-    return count < 0 ? NULL : json_integer(count);
-}
-
 json_t *vb_model_describe(const struct vb_model *model)
 {
     const char *name = model->choice->name;
     return json_pack("{ss ss? sb so? sI sI sI so? so? so?}", "model", name ? name : "lexical",
                      "endpoint", model->pool.url, "lexical", !name, "dim",
-                     known_count(model->dim ? (int64_t)model->dim : -1), "requests",
+                     model->dim ? json_integer((json_int_t)model->dim) : NULL, "requests",
                      (json_int_t)model->pool.requests, "retries", (json_int_t)model->pool.retries,
                      "cache_hits", (json_int_t)model->cache_hits, "input_tokens",
-                     known_count(model->input_tokens), "output_tokens",
-                     known_count(model->output_tokens), "cost",
+                     vb_json_tokens(model->input_tokens), "output_tokens",
+                     vb_json_tokens(model->output_tokens), "cost",
                      json_real(vb_model_cost(model, model->input_tokens, model->output_tokens)));
 }

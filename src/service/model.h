@@ -78,6 +78,11 @@ static inline int64_t vb_add_tokens(int64_t sum, int64_t tokens)
     return sum < 0 || tokens < 0 ? -1 : sum + tokens;
 }
 
+static inline json_t *vb_json_tokens(int64_t tokens)
+{
+    return tokens < 0 ? json_null() : json_integer(tokens);
+}
+
 /* NAN if a price or a count is unknown. The lexical embedder costs 0. */
 double vb_model_cost(const struct vb_model *model, int64_t input_tokens, int64_t output_tokens);
 
