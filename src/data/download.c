@@ -175,6 +175,8 @@ static enum outcome attempt(struct transfer *transfer)
     const struct vb_download *download = transfer->download;
     /* Asking for the last byte again keeps the range valid when the file is already whole. */
     off_t size = lseek(transfer->file.fd, 0, SEEK_END);
+    if (download->first_bytes)
+        size = MIN(size, (off_t)download->first_bytes);
     transfer->position = size > 0 ? (uint64_t)size - 1 : 0;
     transfer->receiving = false;
     transfer->heard_ns = vb_now_ns();

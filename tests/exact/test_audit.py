@@ -218,6 +218,18 @@ def test_distances_get_a_note_or_fail(check):
         assert found["cause"] == "distances" and "row 41, column 3" in found["first_error"]
 
 
+def test_a_gzipped_base_larger_than_the_memory_limit(tmp_path):
+    base = np.random.default_rng(4).integers(0, 4, (80000, 64)).astype("f4")
+    queries = base[:20] + 1
+    distances = (base * base).sum(1) - 2 * queries @ base.T  # exact, as the values are small
+    ids = len(base) - 1 - np.argsort(distances[:, ::-1], axis=1, kind="stable")[:, :10]
+    ids[13, 9] = distances[13].argmax()
+    flags = "--base", save(tmp_path / "b.fvecs.gz", base), "--metric", "l2", "--memory", "16M"
+    flags += "--query", save(tmp_path / "q.npy", queries), "--threads", 1
+    found = audit(save(tmp_path / "t.ivecs", ids), *flags)
+    assert found["tied"] > 10 and found["wrong"] == 1 and "row 13, column 9" in found["first_error"]
+
+
 def test_an_hdf5_file_needs_no_flags(tmp_path):
     with h5py.File(path := tmp_path / "set.hdf5", "w") as file:
         file.update(train=BASE, test=QUERIES, neighbors=IDS, distances=np.sqrt(DISTANCES))
