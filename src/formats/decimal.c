@@ -19,51 +19,15 @@ static const double powers[MOST_EXPONENT] = {
     1e26, 1e27, 1e28, 1e29, 1e30, 1e31, 1e32, 1e33, 1e34, 1e35, 1e36, 1e37, 1e38,
     1e39, 1e40, 1e41, 1e42, 1e43, 1e44, 1e45, 1e46, 1e47, 1e48, 1e49};
 /* clang-format on */
-static const uint32_t small_powers[] = {1,      10,      100,      1000,     10000,
-                                        100000, 1000000, 10000000, 100000000};
-
-/* digits * 10^exponent, unless it is `too_long` for that. */
-struct decimal {
-    uint64_t digits;
-    int64_t exponent;
-    bool negative, whole, too_long;
-};
 
 ALWAYS_INLINE unsigned digit_at(const char *at)
 {
     return (unsigned char)*at - (unsigned)'0';
 }
 
-/* Eight bytes, in which each digit has become its value. */
-ALWAYS_INLINE uint64_t load_digits(const char *at)
+ALWAYS_INLINE const char *scan_digits(const char *at, uint64_t *digits)
 {
-    uint64_t word = 0;
-    memcpy(&word, at, sizeof word);
-    return word ^ 0x3030303030303030;
-}
-
-ALWAYS_INLINE unsigned count_digits(uint64_t word)
-{
-    uint64_t over_nine = ((word + 0x7676767676767676) | word) & 0x8080808080808080;
-    return (__builtin_ctzll(over_nine >> 7 | 1ULL << 63) + 1) / 8;
-}
-
-/* Three multiplications join the digits into pairs, fours and one eight. */
-ALWAYS_INLINE uint64_t append_digits(uint64_t digits, uint64_t word, unsigned count)
-{
-    word = word << (32 - 4 * count) << (32 - 4 * count);
-    word = (word * (1 + (10 << 8)) >> 8) & 0x00ff00ff00ff00ff;
-    word = (word * (1 + (100 << 16)) >> 16) & 0x0000ffff0000ffff;
-    return digits * small_powers[count] + (word * (1 + (10000ULL << 32)) >> 32);
-}
-
-/* Fractions vary in length, so a branch on each digit would often be mispredicted. */
-ALWAYS_INLINE const char *scan_fraction(const char *at, uint64_t *digits)
-{
-    uint64_t first = load_digits(at), second = load_digits(at + 8);
-    unsigned count = count_digits(first), more = count_digits(second) & -(count / 8);
-    *digits = append_digits(append_digits(*digits, first, count), second, more);
-    for (at += count + more; digit_at(at) < 10; at++)
+    for (; digit_at(at) < 10; at++)
         *digits = *digits * 10 + digit_at(at);
     return at;
 }
@@ -81,75 +45,72 @@ ALWAYS_INLINE const char *scan_exponent(const char *at, int64_t *exponent)
     return at;
 }
 
-ALWAYS_INLINE const char *scan(const char *at, char point, struct decimal *number)
+ALWAYS_INLINE double scale(double value, int64_t exponent)
 {
-    *number = (struct decimal){.negative = *at == '-', .whole = true};
-    const char *start = at += number->negative | (*at == '+');
-    for (; digit_at(at) < 10; at++)
-        number->digits = number->digits * 10 + digit_at(at);
-    int64_t count = at - start;
-    if (*at == point) {
-        const char *fraction = at + 1;
-        at = scan_fraction(fraction, &number->digits);
-        number->exponent = fraction - at;
-        number->whole = false;
-        count += at - fraction;
-    }
-    if (!count)
-        return NULL;
-    if (count > MOST_DIGITS) {
-        for (; start < at && (*start == '0' || *start == point); start++)
-            count -= *start == '0';
-        number->too_long = count > MOST_DIGITS;
-    }
-    if ((*at | ' ') != 'e')
-        return at;
-    number->whole = false;
-    return scan_exponent(at + 1, &number->exponent);
+    return exponent < 0 ? value / powers[-exponent] : value * powers[exponent];
 }
 
-/* Rounds three times at most; once if the digits and the power are both exact as doubles. */
-ALWAYS_INLINE double approximate(const struct decimal *number)
+/* Takes the digits among the next eight bytes, as if zeros followed them. Fractions vary in length,
+ * so a branch on each digit would often be mispredicted. `*going` is all ones until they end. */
+ALWAYS_INLINE double take_eight(const char *at, uint64_t *going, size_t *count)
 {
-    double digits = (double)number->digits;
-    double size = number->exponent <= 0 ? digits / powers[-number->exponent]
-                                        : digits * powers[number->exponent];
-    uint64_t bits = 0;
-    memcpy(&bits, &size, sizeof bits);
-    bits |= (uint64_t)number->negative << 63;
-    memcpy(&size, &bits, sizeof bits);
-    return size;
+    uint64_t word = 0;
+    memcpy(&word, at, sizeof word);
+    word ^= 0x3030303030303030;
+    uint64_t over_nine = (((word + 0x7676767676767676) | word) & 0x8080808080808080) >> 7;
+    *count += (__builtin_ctzll(over_nine | 1ULL << 63) + 1) / 8 & *going;
+    word &= (over_nine - 1) & ~over_nine & *going;
+    *going &= -(uint64_t)!over_nine;
+    /* Three multiplications join the digits into pairs, fours and one eight. */
+    word = (word * (1 + (10 << 8)) >> 8) & 0x00ff00ff00ff00ff;
+    word = (word * (1 + (100 << 16)) >> 16) & 0x0000ffff0000ffff;
+    return (double)(int64_t)(word * (1 + (10000ULL << 32)) >> 32);
 }
 
-/* Whether all doubles within a few units of this one's last place round to one normal float. */
+/* Whether all doubles within a few units of this one's last place round to one float. */
 ALWAYS_INLINE bool rounds_safely(double value)
 {
-    const uint64_t dropped = 1 << (DBL_MANT_DIG - FLT_MANT_DIG), margin = 8;
+    const uint64_t dropped = 1 << (DBL_MANT_DIG - FLT_MANT_DIG), margin = 16;
     uint64_t bits = 0;
     memcpy(&bits, &value, sizeof bits);
-    return (bits + dropped / 2 + margin) % dropped > 2 * margin && fabs(value) < FLT_MAX &&
-           (fabs(value) > FLT_MIN || value == 0);
+    return (bits + dropped / 2 + margin) % dropped > 2 * margin;
 }
 
-ALWAYS_INLINE bool store_quickly(const struct decimal *number, enum vb_dtype dtype, void *value)
+/* The usual float32. Its double is rounded seven times at most, which cannot change the float
+ * unless it is near a tie. NULL leaves that, and all that is unusual, to read_any. */
+ALWAYS_INLINE const char *read_usual(const char *at, char point, float *value)
 {
-    const int largest_exact_power = 22;
-    if (number->too_long || number->exponent <= -MOST_EXPONENT || number->exponent >= MOST_EXPONENT)
-        return false;
-    if (dtype == VB_INT64) {
-        *(int64_t *)value = (int64_t)(number->negative ? -number->digits : number->digits);
-        return number->whole && number->digits <= INT64_MAX;
+    const ptrdiff_t exact_digits = FLT_DIG + 1;
+    uint32_t negative = *at == '-', bits = 0;
+    uint64_t whole = 0, going = UINT64_MAX;
+    const char *start = at + negative;
+    at = scan_digits(start, &whole);
+    if (at == start || at - start > exact_digits)
+        return NULL;
+    double real = (double)(int64_t)whole;
+    if (*at == point) {
+        size_t count = 1;
+        real += take_eight(at + 1, &going, &count) * 1e-8;
+        real += take_eight(at + 9, &going, &count) * 1e-16;
+        if (going)
+            real += take_eight(at + 17, &going, &count) * 1e-24;
+        if (going)
+            return NULL;
+        at += count;
     }
-    double real = approximate(number);
-    if (dtype == VB_FLOAT64) {
-        *(double *)value = real;
-        return number->digits <= 1ULL << DBL_MANT_DIG &&
-               ABS(number->exponent) <= largest_exact_power;
+    if ((*at | ' ') == 'e') {
+        int64_t exponent = 0;
+        if (!(at = scan_exponent(at + 1, &exponent)) || ABS(exponent) >= MOST_EXPONENT)
+            return NULL;
+        real = scale(real, exponent);
+        if (real >= FLT_MAX || (real <= FLT_MIN && real > 0))
+            return NULL;
     }
-    if (!rounds_safely(real) || (number->whole && number->digits > 1 << FLT_MANT_DIG))
-        return false;
-    *(float *)value = (float)real;
-    return true;
+    float size = (float)real;
+    memcpy(&bits, &size, sizeof bits);
+    bits |= negative << 31;
+    memcpy(value, &bits, sizeof bits);
+    return rounds_safely(real) ? at : NULL;
 }
 
 static bool store_slowly(struct vb_span text, bool whole, struct vb_decimal_syntax syntax,
@@ -190,16 +151,35 @@ static const char *read_non_finite(const char *at, struct vb_decimal_syntax synt
     return NULL;
 }
 
+static const char *read_any(const char *text, struct vb_decimal_syntax syntax, void *value)
+{
+    const int largest_exact_power = 22;
+    bool negative = *text == '-';
+    uint64_t digits = 0;
+    const char *start = text + (negative || *text == '+'), *point = scan_digits(start, &digits);
+    const char *end = *point == syntax.point ? scan_digits(point + 1, &digits) : point;
+    int64_t exponent = end > point ? point + 1 - end : 0, count = point - start - exponent;
+    if (!count)
+        return read_non_finite(text, syntax, value);
+    if ((*end | ' ') == 'e' && !(end = scan_exponent(end + 1, &exponent)))
+        return NULL;
+    if (syntax.dtype == VB_INT64 && count <= MOST_DIGITS && end == point && digits <= INT64_MAX) {
+        *(int64_t *)value = negative ? -(int64_t)digits : (int64_t)digits;
+        return end;
+    }
+    /* Where the digits and the power are both exact as doubles, there is only one rounding. */
+    if (syntax.dtype == VB_FLOAT64 && count <= MOST_DIGITS && digits <= 1ULL << DBL_MANT_DIG &&
+        ABS(exponent) <= largest_exact_power) {
+        *(double *)value = (negative ? -1 : 1) * scale((double)digits, exponent);
+        return end;
+    }
+    return store_slowly((struct vb_span){text, end}, end == point, syntax, value) ? end : NULL;
+}
+
 ALWAYS_INLINE const char *read_one(const char *at, struct vb_decimal_syntax syntax, void *value)
 {
-    struct decimal number;
-    const char *end = scan(at, syntax.point, &number);
-    if (!end)
-        return read_non_finite(at, syntax, value);
-    return G_LIKELY(store_quickly(&number, syntax.dtype, value)) ||
-                   store_slowly((struct vb_span){at, end}, number.whole, syntax, value)
-               ? end
-               : NULL;
+    const char *end = syntax.dtype == VB_FLOAT32 ? read_usual(at, syntax.point, value) : NULL;
+    return G_LIKELY(end) ? end : read_any(at, syntax, value);
 }
 
 const char *vb_decimal_read(const char *at, struct vb_decimal_syntax syntax, void *value)

@@ -7,8 +7,8 @@
 
 /* The sample ends with the first limit that it reaches, but not before the least of rows. */
 enum {
-    SCORED_BYTES = 8 << 10,
-    SAMPLE_BYTES = 128 << 10,
+    SCORED_BYTES = 4 << 10,
+    SAMPLE_BYTES = 32 << 10,
     LEAST_SAMPLE_ROWS = 32,
     MOST_SAMPLE_ROWS = 512,
     MOST_COLUMNS = 1 << 20,
@@ -43,10 +43,16 @@ static bool is_null(struct vb_span cell)
     return false;
 }
 
+/* float32 is far quicker to read, and tells all that is needed but for whole numbers that it lacks.
+ */
 static bool read_number(struct vb_span cell, char point, double *value)
 {
-    return vb_decimal_read(cell.at, (struct vb_decimal_syntax){VB_FLOAT64, point}, value) ==
-           cell.end;
+    float narrow = 0;
+    bool fits = vb_decimal_read(cell.at, (struct vb_decimal_syntax){VB_FLOAT32, point}, &narrow) ==
+                cell.end;
+    *value = narrow;
+    return fits || vb_decimal_read(cell.at, (struct vb_decimal_syntax){VB_FLOAT64, point}, value) ==
+                       cell.end;
 }
 
 /* A damaged list counts too, so that its row is refused for what is wrong with it. */
