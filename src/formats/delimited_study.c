@@ -295,12 +295,14 @@ static bool find_header(struct study *study, struct vb_error *error)
            VB_FAIL(error, "%s: has no rows of numbers", study->reader->file.path);
 }
 
+/* This looks past the sample, as bytes often do not repeat within a few dozen rows. */
 static bool column_repeats(const struct study *study, size_t column)
 {
     double seen[MOST_SAMPLE_ROWS];
-    size_t count = 0;
-    for (size_t i = study->first; i < study->count; i++) {
-        struct walk walk = walk_row(study, &study->rows[i]);
+    struct vb_line_cursor cursor = study->rows[study->first].before;
+    struct vb_record record;
+    for (size_t i = 0, count = 0; i < MOST_SAMPLE_ROWS && vb_next_record(&cursor, &record); i++) {
+        struct walk walk = {.rest = record.text, .delimiter = study->plan.delimiter};
         while (step(&walk) && walk.column <= column)
             ;
         for (size_t j = 0; walk.kind == VB_CELL_WHOLE && j < count; j++)
