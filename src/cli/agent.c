@@ -2,6 +2,7 @@
 #include "cli/scoreboard.h"
 #include "cli/terminal.h"
 #include "measure/cache.h"
+#include "quality/agent_parquet.h"
 #include "quality/agent_run.h"
 #include "quality/agent_tau2.h"
 #include "quality/contender.h"
@@ -65,7 +66,7 @@ static bool load(const char *path, const struct values *values, GArray *files, G
                  struct vb_error *error)
 {
     VB_AUTO_DOCUMENT document = {0};
-    if (!vb_document_open(&document, path, error))
+    if (!vb_agent_document_open(&document, path, error))
         return false;
     const struct vb_node *first = vb_document_next(&document);
     if (vb_is_tau2(first))

@@ -105,7 +105,7 @@ static void read_row(struct loader *loader, const struct vb_node *row)
     struct vb_agent_task task = {.source = source ? source : "unnamed"};
     task.rule = vb_agent_rule_of(task.source);
     task.number = json_integer_value(json_object_get(loader->sources, task.source));
-    json_auto_t *so_far = json_integer((json_int_t)(task.number + count));
+    json_auto_t *so_far = json_integer((json_int_t)task.number + (json_int_t)count);
     json_object_set(loader->sources, task.source, so_far);
     if (document->failed || !is_wanted(&loader->selection->sources, task.source))
         return;

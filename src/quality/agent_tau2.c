@@ -54,7 +54,7 @@ static double amount(struct vb_document *document, const struct vb_node *object,
 {
     const struct vb_node *node = vb_node_optional(document, object, key, VB_A_NUMBER);
     double value = node ? g_ascii_strtod(vb_node_text(document, node), NULL) : NAN;
-    if (!(value < 0 || value > INT32_MAX))
+    if (!node || (value >= 0 && value <= INT32_MAX))
         return value;
     vb_document_fail(document, node->start, "'%s' is negative, or too large", key);
     return NAN;
@@ -203,7 +203,10 @@ bool vb_tau2_add(GPtrArray *runs, struct vb_document *document, const struct vb_
                   "reader", text_of(document, info, "agent_info", "llm"), "user",
                   text_of(document, info, "user_info", "llm"), "trials", (json_int_t)trials);
     name_run(run, document, info);
-    return true;
+    const struct vb_node *more = vb_document_next(document);
+    if (more)
+        vb_document_fail(document, more->start, "a file may hold the results of one run only");
+    return !document->failed;
 }
 
 /* For each k that every scored task has tries for: the chance that k of them all succeed. */

@@ -32,6 +32,15 @@ static bool starts_with(const char *at, const char *end, const char *prefix)
     return (size_t)(end - at) >= strlen(prefix) && memcmp(at, prefix, strlen(prefix)) == 0;
 }
 
+void vb_document_replace(struct vb_document *document, GBytes *text)
+{
+    g_bytes_unref(document->bytes);
+    document->bytes = text;
+    document->text = document->at = g_bytes_get_data(text, NULL);
+    document->end = document->text + g_bytes_get_size(text);
+    document->resident = NULL;
+}
+
 bool vb_document_open(struct vb_document *document, const char *path, struct vb_error *error)
 {
     *document = (struct vb_document){.path = path,
@@ -52,12 +61,10 @@ bool vb_document_open(struct vb_document *document, const char *path, struct vb_
         if (!converted)
             return VB_FAIL(error, "%s: the file begins as UTF-16, but is not; save it as UTF-8",
                            path);
-        g_bytes_unref(document->bytes);
-        document->bytes = g_bytes_new_take(converted, size);
-        text = converted;
-    } else if (g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
-        document->resident = text;
+        vb_document_replace(document, g_bytes_new_take(converted, size));
+        return true;
     }
+    document->resident = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? text : NULL;
     document->text = document->at = text;
     document->end = text + size;
     return true;

@@ -46,6 +46,9 @@ struct vb_document {
 bool vb_document_open(struct vb_document *document, const char *path, struct vb_error *error);
 void vb_document_close(struct vb_document *document);
 
+/* Takes `text` in place of the file's own, before anything is read. */
+void vb_document_replace(struct vb_document *document, GBytes *text);
+
 #define VB_AUTO_DOCUMENT __attribute__((cleanup(vb_document_close))) struct vb_document
 
 /* The next item of a file that is one list, or else its next value, as in JSON Lines. Valid until

@@ -82,6 +82,11 @@ static void split(const char *text, GArray *words, GString *stem)
     add_word(words, stem);
 }
 
+static size_t place_of(uint64_t bits, size_t dim)
+{
+    return (bits >> 32) * dim >> 32;
+}
+
 static void embed(const char *text, GArray *words, GString *stem, float *vector, size_t dim)
 {
     split(text, g_array_set_size(words, 0), stem);
@@ -94,14 +99,14 @@ static void embed(const char *text, GArray *words, GString *stem, float *vector,
         uint64_t counter = word[first].hash;
         for (int place = 0; place < PLACES; place++) {
             uint64_t bits = vb_split_mix(&counter);
-            vector[(bits >> 32) * dim >> 32] += bits & 1 ? weight : -weight;
+            vector[place_of(bits, dim)] += bits & 1 ? weight : -weight;
         }
     }
     float square = 0;
     for (size_t i = 0; i < dim; i++)
         square += vector[i] * vector[i];
     if (square == 0) /* no words; some engines refuse a zero vector */
-        square = vector[XXH3_64bits(text, strlen(text)) % dim] = 1;
+        square = vector[place_of(XXH3_64bits(text, strlen(text)), dim)] = 1;
     float scale = 1 / sqrtf(square);
     for (size_t i = 0; i < dim; i++)
         vector[i] *= scale;

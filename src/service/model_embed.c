@@ -145,7 +145,7 @@ static bool embed_remotely(struct job *job, const char *const *texts,
         }
     }
     bool ok = fetch_missing(job, progress, error);
-    for (unsigned i = 0; ok && i < repeats->len; i++) {
+    for (unsigned i = 0; ok && job->vectors->data && i < repeats->len; i++) {
         const struct repeat *repeat = &g_array_index(repeats, struct repeat, i);
         const struct missing *first = &g_array_index(missing, struct missing, repeat->of_missing);
         ok = put_row(job, repeat->row, vb_matrix_row(job->vectors, first->row), job->model->dim,

@@ -276,6 +276,38 @@ def test_a_bad_row_is_named_before_anything_is_asked(agent, change, cause):
     assert "tasks.jsonl: line 2" in agent.told and cause in agent.told and not agent.requests
 
 
+@pytest.mark.skipif(
+    not (BUILD / "lib/vecbench/parquet.format").exists(), reason="needs scripts/plugins parquet"
+)
+def test_parquet_gives_what_json_gives(agent, tmp_path):
+    pa, pq = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    chance, path = random.Random(5), tmp_path / "tasks.parquet"
+    rows = [pet_row({f"P{i}": "cat" for i in range(n)}, f"s{n % 2}") for n in (1, 200, 2, 7)]
+    for row in rows:
+        row["answers"] = [
+            chance.choices(['"é"', "parrot", "]\n"], k=chance.randint(1, 3)) for _ in row["answers"]
+        ]
+        row["metadata"] |= {"question_types": None, "haystack_sessions": [[{"has_answer": True}]]}
+    rows[2]["metadata"]["qa_pair_ids"] = None
+    rows[3]["metadata"] = None
+
+    def outcome(tasks):
+        record = agent(tasks, answer=lambda _: completion("parrot"))["no memory"]
+        return record["dataset"]["hash"], [
+            agent.answers(record, name) for name in record["answers"]
+        ]
+
+    pq.write_table(pa.Table.from_pylist(rows), path, row_group_size=3)
+    assert outcome(path) == outcome(rows)
+    for table, cause in [
+        ({"context": ["a"]}, "named 'questions'"),
+        ({"context": [1]}, "named 'context'"),
+    ]:
+        pq.write_table(pa.table(table), path)
+        agent(path, status=1)
+        assert "tasks.parquet: " in agent.told and cause in agent.told
+
+
 @pytest.mark.peers
 def test_a_real_model_does_better_with_memory_on_two_engines(local_endpoint, tmp_path):
     (tmp_path / "tasks.json").write_text(json.dumps([pet_row(source="pets")]))

@@ -4,6 +4,7 @@ import email.utils
 import json
 import random
 import shutil
+import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -149,6 +150,15 @@ def test_a_wait_of_a_day_ends_the_run(embed):
     with fake_endpoint(lambda _: Fault(429, headers={"Retry-After": "86400"})) as server:
         assert "a wait of 86400 s" in embed(server.url, status=1)
     assert len(server.requests) == 1
+
+
+def test_an_endpoint_that_is_not_up_is_not_waited_for(embed):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{deaf.getsockname()[1]}/v1"
+        assert f"{url}/embeddings: Failed to connect" in embed(
+            url, TEXTS, "--retries=100", status=1
+        )
 
 
 def test_a_silent_endpoint_times_out(embed):

@@ -131,6 +131,12 @@ def test_a_bad_file_is_named(tmp_path, runs, cause):
     assert "r.json: line" in message and cause in message and not (tmp_path / "out").exists()
 
 
+def test_joined_files_are_refused(tmp_path):
+    path = save(tmp_path / "r.json", [simulation("a", 1)])
+    path.write_text(path.read_text() * 2)
+    assert "one run only" in vecbench("agent", path, "-o", tmp_path, status=1).stderr
+
+
 def adapter(*arguments, **options):
     script = ROOT / "python/vecbench/tau2_agent.py"
     env = {"PYTHONPATH": str(Path(__file__).parent / "stand_in"), "VECBENCH_TOKEN": "a-token"}
