@@ -4,6 +4,7 @@
 #include "cli/terminal.h"
 #include "formats/rows.h"
 #include "measure/cache.h"
+#include "quality/corpus_text.h"
 #include "service/embedder.h"
 #include "service/model.h"
 
@@ -59,12 +60,29 @@ static bool embed_all(struct vb_model *model, const GPtrArray *texts, const char
     return vb_writer_commit(&writer, error);
 }
 
+static enum vb_visit keep_text(void *texts, const char *text)
+{
+    g_ptr_array_add(texts, g_strdup(text));
+    return VB_VISIT_ON;
+}
+
+/* JSON is read as `memory` reads its filler, so that the rows and the passages pair up. */
+static GPtrArray *read_texts(const char *path, struct vb_error *error)
+{
+    if (!vb_is_json_name(path))
+        return vb_text_lines(path, error);
+    g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
+    bool ok = vb_visit_passages(&(struct vb_text_list){1, {path}}, keep_text, texts, error) ==
+              VB_VISIT_ON;
+    return ok ? g_steal_pointer(&texts) : NULL;
+}
+
 static bool run(char **arguments, void *parsed, struct vb_error *error)
 {
     const struct values *values = parsed;
     g_autofree char *cache = vb_cache_folder(values->cache);
     g_autoptr(vb_model) model = vb_model_open(&values->model, VB_EMBEDDER, cache, error);
-    g_autoptr(GPtrArray) texts = model ? vb_text_lines(arguments[0], error) : NULL;
+    g_autoptr(GPtrArray) texts = model ? read_texts(arguments[0], error) : NULL;
     if (!texts || !vb_output_check_distinct(arguments[1], arguments[0], error))
         return false;
     if (!texts->len)
@@ -79,7 +97,7 @@ static bool run(char **arguments, void *parsed, struct vb_error *error)
 const struct vb_command vb_command_data_embed = {
     .name = "data embed",
     .arguments = "TEXTS DST",
-    .summary = "Write a vector for each line of a text file, by a model or by its words.",
+    .summary = "Write a vector for each line, or each passage in JSON, by a model or by its words.",
     .min_arguments = 2,
     .max_arguments = 2,
     .groups = {{vb_embedder_options, offsetof(struct values, model)}, {options, 0}},

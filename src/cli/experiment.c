@@ -21,7 +21,7 @@ bool vb_cli_write_experiment(struct vb_experiment *experiment, const char *folde
            vb_experiment_load(experiment, path, error);
 }
 
-static json_t *command_words(void)
+json_t *vb_cli_command_words(void)
 {
     g_autofree char *text = NULL;
     size_t size = 0;
@@ -38,7 +38,7 @@ static json_t *run_record(const struct vb_experiment *experiment)
     g_autofree char *hash = vb_hash_json(text);
     json_object_update_new(
         record, json_pack("{sn so so so s{so ss so}}", "id", "name", vb_json_text(experiment->name),
-                          "started", vb_json_now(), "command", command_words(), "experiment",
+                          "started", vb_json_now(), "command", vb_cli_command_words(), "experiment",
                           "path", vb_json_text(experiment->path), "hash", hash, "text", text));
     json_object_update_new(record, vb_provenance());
     return record;

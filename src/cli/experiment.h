@@ -20,4 +20,7 @@ bool vb_cli_report(const char *folder, bool findings, struct vb_error *error);
 bool vb_cli_run(const struct vb_ranks *ranks, const struct vb_experiment *experiment,
                 const char *folder, uint64_t memory, struct vb_error *error);
 
+/* This process's command line without its secrets, for a run record. */
+json_t *vb_cli_command_words(void);
+
 #endif

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/error.h"
+#include "cli/experiment.h"
 #include "cli/terminal.h"
 #include "probe/machine.h"
 #include "report/report.h"
@@ -14,8 +15,9 @@ void vb_scoreboard_start(struct vb_scoreboard *scoreboard, const struct vb_board
 {
     g_autofree char *id = g_uuid_string_random();
     *scoreboard = (struct vb_scoreboard){board, folder, vb_record_new("run"), json_array()};
-    json_object_update_new(scoreboard->run, json_pack("{ss ss so}", "id", id, "name", board->record,
-                                                      "started", vb_json_now()));
+    json_object_update_new(scoreboard->run,
+                           json_pack("{ss ss so so}", "id", id, "name", board->record, "started",
+                                     vb_json_now(), "command", vb_cli_command_words()));
     json_object_update_new(scoreboard->run, vb_provenance());
 }
 

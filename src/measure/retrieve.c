@@ -22,6 +22,8 @@ enum {
 
 const char *const vb_isolation_names[] = {"auto", "rebuild", "filter", "writes", NULL};
 
+static const struct vb_filler_rows no_filler = {.file = "", .isolation = VB_ISOLATE_REBUILD};
+
 static json_t *path_for_child(int fd)
 {
     return json_sprintf("/proc/%d/fd/%d", getpid(), fd);
@@ -159,8 +161,7 @@ bool vb_retrieve(const struct vb_corpus *corpus, const struct vb_case *spec,
                  const struct vb_filler_rows *filler, const struct vb_progress *progress,
                  struct vb_retrieved *retrieved)
 {
-    static const struct vb_filler_rows none = {.file = "", .isolation = VB_ISOLATE_REBUILD};
-    filler = filler && filler->count ? filler : &none;
+    filler = filler && filler->count ? filler : &no_filler;
     *retrieved = (struct vb_retrieved){.record = begin_record(spec)};
     enum vb_isolation isolation = filler->isolation;
     struct vb_error error = {0};
@@ -182,6 +183,23 @@ bool vb_retrieve(const struct vb_corpus *corpus, const struct vb_case *spec,
     else
         vb_pass_record_error(retrieved->record, &error);
     close(answers);
+    return vb_case_has_status(retrieved->record, "ok");
+}
+
+bool vb_retrieve_here(const struct vb_corpus_spec *corpus, const struct vb_case *spec,
+                      struct vb_retrieved *retrieved)
+{
+    *retrieved = (struct vb_retrieved){.record = begin_record(spec)};
+    json_object_set_new(retrieved->record, "isolation",
+                        json_string(vb_isolation_names[VB_ISOLATE_REBUILD]));
+    struct vb_error error = {0};
+    int answers = map_answers(retrieved, corpus->queries->rows, spec->k, &no_filler, &error);
+    if (answers < 0) {
+        vb_pass_record_error(retrieved->record, &error);
+        return false;
+    }
+    close(answers);
+    vb_retrieve_into(corpus, spec, retrieved);
     return vb_case_has_status(retrieved->record, "ok");
 }
 

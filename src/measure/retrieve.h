@@ -72,6 +72,11 @@ struct vb_retrieved {
 bool vb_retrieve(const struct vb_corpus *corpus, const struct vb_case *spec,
                  const struct vb_filler_rows *filler, const struct vb_progress *progress,
                  struct vb_retrieved *retrieved);
+
+/* The same without filler and in this process, for a built-in engine on a corpus so small that
+ * handing it to a child would take as long as the searches. Leaves the passages as they are. */
+bool vb_retrieve_here(const struct vb_corpus_spec *corpus, const struct vb_case *spec,
+                      struct vb_retrieved *retrieved);
 void vb_retrieved_free(struct vb_retrieved *retrieved);
 
 #define VB_AUTO_RETRIEVED __attribute__((cleanup(vb_retrieved_free))) struct vb_retrieved
@@ -80,7 +85,10 @@ void vb_retrieved_free(struct vb_retrieved *retrieved);
 bool vb_isolation_choose(const struct vb_case *spec, enum vb_isolation *isolation,
                          struct vb_error *error);
 
-/* vb_child_main, for a job of vb_retrieve. */
+/* The searching itself: vb_child_main for a job of vb_retrieve, and the core of vb_retrieve_here.
+ */
 int vb_retrieve_child(const json_t *job, const struct vb_engine *engine);
+void vb_retrieve_into(const struct vb_corpus_spec *corpus, const struct vb_case *spec,
+                      struct vb_retrieved *retrieved);
 
 #endif

@@ -29,6 +29,7 @@ struct child {
     struct vb_settings settings;
     enum vb_isolation isolation;
     json_t *record;
+    bool has_parent;
 
     struct vb_matrix passages, queries;
     const struct vb_haystack *haystacks;
@@ -59,7 +60,8 @@ struct scope {
 
 static void announce(const struct child *child, const char *stage)
 {
-    vb_channel_send(VB_ALL_PASSES, json_pack("{ss sf}", "stage", stage, "done", child->done));
+    if (child->has_parent)
+        vb_channel_send(VB_ALL_PASSES, json_pack("{ss sf}", "stage", stage, "done", child->done));
 }
 
 /* It stays mapped until the process ends. */
@@ -134,7 +136,7 @@ static bool read_filler(struct child *child, const char *escaped, struct vb_erro
     return true;
 }
 
-static bool make_rows(struct child *child, const json_t *job, struct vb_error *error)
+static bool make_rows(struct child *child, const char *filler, struct vb_error *error)
 {
     for (size_t i = 0; i < child->haystack_count; i++)
         child->room = MAX(child->room, child->haystacks[i].members);
@@ -142,8 +144,7 @@ static bool make_rows(struct child *child, const json_t *job, struct vb_error *e
         child->room = child->passages.rows;
     return vb_matrix_alloc(&child->rows, child->room + child->filler, child->passages.dim,
                            VB_FLOAT32, error) &&
-           (!child->filler ||
-            read_filler(child, json_string_value(json_object_get(job, "filler")), error));
+           (!child->filler || read_filler(child, filler, error));
 }
 
 static uint64_t member_row(const struct child *child, const struct vb_haystack *haystack,
@@ -359,36 +360,58 @@ static bool isolate_by_writes(struct child *child, struct vb_error *error)
     return ok;
 }
 
-static bool retrieve(struct child *child, const json_t *job, const struct vb_engine *engine,
-                     struct vb_error *error)
+static bool isolate(struct child *child, struct vb_error *error)
 {
-    engine = vb_child_engine(&child->spec, engine, error);
-    if (!engine || !vb_case_settings(&child->spec, engine, &child->settings, error) ||
-        !map_job(child, job, error) || !make_rows(child, job, error))
-        return false;
-    bool ok = child->isolation == VB_ISOLATE_FILTER   ? isolate_by_filter(child, error)
-              : child->isolation == VB_ISOLATE_WRITES ? isolate_by_writes(child, error)
-                                                      : isolate_by_rebuilding(child, error);
-    int64_t peak =
-        child->spec.layer == VB_LAYER_SERVICE ? child->server_peak : vb_memory_in_use().peak;
+    return child->isolation == VB_ISOLATE_FILTER   ? isolate_by_filter(child, error)
+           : child->isolation == VB_ISOLATE_WRITES ? isolate_by_writes(child, error)
+                                                   : isolate_by_rebuilding(child, error);
+}
+
+static void retrieve(struct child *child, const struct vb_engine *engine, const char *filler)
+{
+    struct vb_error error = {0};
+    engine = vb_child_engine(&child->spec, engine, &error);
+    bool ok = engine && vb_case_settings(&child->spec, engine, &child->settings, &error) &&
+              make_rows(child, filler, &error) && isolate(child, &error);
+    if (!ok && !vb_case_has_status(child->record, "wrong"))
+        vb_pass_record_error(child->record, &error);
+    int64_t peak = child->spec.layer == VB_LAYER_SERVICE ? child->server_peak
+                   : child->has_parent                   ? vb_memory_in_use().peak
+                                                         : 0;
     json_object_update_new(
         child->record, json_pack("{s{sI sf} s{so}}", "build", "count", (json_int_t)child->builds,
                                  "seconds", child->build_seconds, "memory", "peak_rss_bytes",
                                  peak > 0 ? json_integer(peak) : json_null()));
-    return ok;
+    vb_settings_free(&child->settings);
+    vb_matrix_free(&child->rows);
 }
 
 int vb_retrieve_child(const json_t *job, const struct vb_engine *engine)
 {
     g_autoptr(GStringChunk) text = g_string_chunk_new(1024);
-    struct child child = {.record = json_object()};
+    struct child child = {.record = json_object(), .has_parent = true};
     struct vb_error error = {0};
-    bool ok = vb_case_decode(&child.spec, json_object_get(job, "retrieve"), text, &error) &&
-              retrieve(&child, job, engine, &error);
-    if (!ok && !json_object_get(child.record, "status"))
+    if (vb_case_decode(&child.spec, json_object_get(job, "retrieve"), text, &error) &&
+        map_job(&child, job, &error))
+        retrieve(&child, engine, json_string_value(json_object_get(job, "filler")));
+    else
         vb_pass_record_error(child.record, &error);
-    vb_settings_free(&child.settings);
-    vb_matrix_free(&child.rows);
     vb_channel_send(VB_ALL_PASSES, json_pack("{so}", "record", child.record));
     return 0;
+}
+
+void vb_retrieve_into(const struct vb_corpus_spec *corpus, const struct vb_case *spec,
+                      struct vb_retrieved *retrieved)
+{
+    struct child child = {.spec = *spec,
+                          .isolation = VB_ISOLATE_REBUILD,
+                          .record = retrieved->record,
+                          .passages = *corpus->passages,
+                          .queries = *corpus->queries,
+                          .haystacks = corpus->haystacks,
+                          .haystack_count = corpus->haystack_count,
+                          .members = corpus->members,
+                          .hits = retrieved->mapping,
+                          .latency_ns = retrieved->latency_ns};
+    retrieve(&child, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 #include "quality/benchmark.h"
 
 #include <string.h>
+#include <xxhash.h>
 
 #include "measure/cache.h"
 #include "quality/loaders.h"
@@ -8,9 +9,20 @@
 const char *const vb_benchmark_format_names[] = {"JSON Lines",     "LoCoMo",   "LongMemEval",
                                                  "LongMemEval-V2", "MemBench", NULL};
 
+/* GLib's own hash takes a byte at a time. */
+static guint hash_text(const void *text)
+{
+    return (guint)XXH3_64bits(text, strlen(text));
+}
+
 const char *vb_loader_keep(struct vb_loader *loader, const char *text)
 {
-    return g_string_chunk_insert_const(loader->benchmark->strings, text);
+    char *kept = g_hash_table_lookup(loader->interned, text);
+    if (!kept) {
+        kept = g_string_chunk_insert(loader->benchmark->strings, text);
+        g_hash_table_add(loader->interned, kept);
+    }
+    return kept;
 }
 
 const char *vb_loader_format(struct vb_loader *loader, const char *format, ...)
@@ -273,7 +285,8 @@ bool vb_benchmark_load(struct vb_benchmark *benchmark, const struct vb_benchmark
     benchmark->hash = vb_hash_bytes(document.text, document.end - document.text);
     g_autoptr(GString) text = g_string_new(NULL);
     g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
-    struct vb_loader loader = {benchmark, &document, text, known};
+    g_autoptr(GHashTable) interned = g_hash_table_new(hash_text, g_str_equal);
+    struct vb_loader loader = {benchmark, &document, text, known, interned};
     read_values(&loader);
     return !document.failed && link_up(&loader, spec);
 }

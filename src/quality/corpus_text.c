@@ -43,14 +43,19 @@ static void walk_value(struct walk *walk, struct vb_document *document, const st
     }
 }
 
+bool vb_is_json_name(const char *path)
+{
+    g_autofree char *name = g_ascii_strdown(path, -1);
+    return g_str_has_suffix(name, ".json") || g_str_has_suffix(name, ".jsonl") ||
+           g_str_has_suffix(name, ".ndjson");
+}
+
 static void walk_file(struct walk *walk, const char *path, struct vb_error *error)
 {
     VB_AUTO_DOCUMENT document = {0};
-    g_autofree char *name = g_ascii_strdown(path, -1);
     if (!vb_document_open(&document, path, error)) {
         document.failed = true;
-    } else if (g_str_has_suffix(name, ".json") || g_str_has_suffix(name, ".jsonl") ||
-               g_str_has_suffix(name, ".ndjson")) {
+    } else if (vb_is_json_name(path)) {
         const struct vb_node *value = vb_document_next(&document);
         if (vb_benchmark_format_of(value) != VB_FORMAT_PLAIN)
             walk_benchmark(walk, path, error);

@@ -14,6 +14,9 @@ enum vb_visit {
 
 typedef enum vb_visit vb_passage_visitor(void *context, const char *text);
 
+/* Any other file has a passage on each line. */
+bool vb_is_json_name(const char *path);
+
 /* Blank passages are passed over. VB_VISIT_ON: the files ended first. */
 enum vb_visit vb_visit_passages(const struct vb_text_list *files, vb_passage_visitor *visit,
                                 void *context, struct vb_error *error);

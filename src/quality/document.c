@@ -27,7 +27,7 @@ bool vb_document_fail(struct vb_document *document, const char *place, const cha
                    cause);
 }
 
-static bool starts_with(const char *at, const char *end, const char *prefix)
+static inline bool starts_with(const char *at, const char *end, const char *prefix)
 {
     return (size_t)(end - at) >= strlen(prefix) && memcmp(at, prefix, strlen(prefix)) == 0;
 }
@@ -92,6 +92,8 @@ static void release_pages(struct vb_document *document)
 static inline char skip_space(struct vb_document *document)
 {
     const char *at = document->at;
+    for (at += at < document->end && *at == '\n'; starts_with(at, document->end, "    ");)
+        at += strlen("    "); /* indentation can be half of a file */
     while (at < document->end && (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t'))
         at++;
     document->at = at;
@@ -129,12 +131,28 @@ static size_t escape_length(const char *at, const char *end)
     return is_code ? 6 : 0;
 }
 
+/* Passes over printable ASCII but the quote and the backslash, sixteen bytes at a time. */
+static const char *skip_plain(const char *at, const char *end)
+{
+    signed char __attribute__((vector_size(16))) bytes, stops;
+    for (uint64_t halves[2]; end - at >= (ptrdiff_t)sizeof bytes; at += sizeof bytes) {
+        memcpy(&bytes, at, sizeof bytes);
+        stops = (bytes < ' ') | (bytes == '"') | (bytes == '\\');
+        memcpy(halves, &stops, sizeof stops);
+        if (halves[0] | halves[1])
+            return at +
+                   (halves[0] ? __builtin_ctzll(halves[0]) : 64 + __builtin_ctzll(halves[1])) / 8;
+    }
+    while (at < end && (signed char)*at >= ' ' && *at != '"' && *at != '\\')
+        at++;
+    return at;
+}
+
 static bool scan_text(struct vb_document *document)
 {
     const char *at = document->at + 1, *end = document->end;
     for (;;) {
-        while (at < end && (signed char)*at >= ' ' && *at != '"' && *at != '\\')
-            at++;
+        at = skip_plain(at, end);
         document->at = at;
         if (at == end || (unsigned char)*at < ' ')
             return expected(document, "a closing quote");
@@ -207,14 +225,15 @@ static bool scan_children(struct vb_document *document, bool keyed, unsigned dep
 static bool scan_value(struct vb_document *document, unsigned depth)
 {
     char first = skip_space(document);
-    size_t position = document->nodes->len;
-    g_array_set_size(document->nodes, position + 1);
+    size_t position = document->count++;
+    if (position == document->nodes->len)
+        g_array_set_size(document->nodes, 2 * position + 1);
     const char *start = document->at;
     bool ok = first == '"'                   ? scan_text(document)
               : first == '{' || first == '[' ? scan_children(document, first == '{', depth)
                                              : scan_scalar(document);
     g_array_index(document->nodes, struct vb_node, position) =
-        (struct vb_node){start, document->at - start, document->nodes->len - position};
+        (struct vb_node){start, document->at - start, document->count - position};
     return ok;
 }
 
@@ -236,7 +255,7 @@ static bool find_value(struct vb_document *document)
 const struct vb_node *vb_document_next(struct vb_document *document)
 {
     release_pages(document);
-    g_array_set_size(document->nodes, 0);
+    document->count = 0;
     bool found = !document->failed && find_value(document) && scan_value(document, 0);
     return found ? (const struct vb_node *)document->nodes->data : NULL;
 }

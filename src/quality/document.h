@@ -38,7 +38,8 @@ struct vb_document {
     const char *text, *end, *at;
     const char *resident; /* pages before this have been given back; NULL unless mapped */
     bool in_list;
-    GArray *nodes;
+    GArray *nodes; /* of which the first `count` are the value in hand */
+    size_t count;
     GString *decoded;
 };
 

@@ -10,6 +10,7 @@ struct vb_loader {
     struct vb_document *document;
     GString *text;     /* for putting one together */
     GHashTable *known; /* for a loader's own use, keyed by interned text */
+    GHashTable *interned;
 };
 
 /* Each takes one of the document's values. */

@@ -18,6 +18,7 @@
 enum {
     USUAL_K = 10,
     LONGMEMEVAL_K = 50, /* its scorer prints nothing without this cut-off */
+    SMALL_CORPUS_BYTES = 32 << 20,
     MAX_FILLER = 1000000000
 };
 
@@ -63,8 +64,9 @@ struct run {
     struct vb_model *embedder;
     struct vb_reading reading;
     struct vb_filler filler;
-    struct vb_corpus corpus;
-    json_t *common; /* what all the records share */
+    struct vb_matrix passages, queries;
+    struct vb_corpus corpus; /* opened for the first child, when it takes the passages over */
+    json_t *common;          /* what all the records share */
 };
 
 static int by_size(const void *a, const void *b)
@@ -123,21 +125,12 @@ static bool embed(struct run *run, struct vb_error *error)
         .vectors = run->spec->filler_vectors,
         .count = g_array_index(run->sizes, uint64_t, run->sizes->len - 1),
         .keeps_texts = run->reading.reader || benchmark->format == VB_FORMAT_LONGMEMEVAL};
-    VB_AUTO_MATRIX passages = {0};
-    VB_AUTO_MATRIX queries = {0};
-    struct vb_corpus_spec corpus = {&passages,
-                                    &queries,
-                                    (const uint32_t *)benchmark->rows->data,
-                                    benchmark->rows->len,
-                                    (const struct vb_haystack *)benchmark->haystacks->data,
-                                    benchmark->haystacks->len};
     return vb_model_embed(run->embedder, (const char *const *)benchmark->row_texts->pdata,
-                          benchmark->row_texts->len, &passages, progress, error) &&
-           vb_model_embed(run->embedder, questions, benchmark->questions->len, &queries, progress,
-                          error) &&
-           (!filler.count || vb_filler_gather(&run->filler, &filler, benchmark, &passages,
-                                              run->embedder, progress, error)) &&
-           vb_corpus_open(&run->corpus, &corpus, error);
+                          benchmark->row_texts->len, &run->passages, progress, error) &&
+           vb_model_embed(run->embedder, questions, benchmark->questions->len, &run->queries,
+                          progress, error) &&
+           (!filler.count || vb_filler_gather(&run->filler, &filler, benchmark, &run->passages,
+                                              run->embedder, progress, error));
 }
 
 static json_t *describe_common(const struct run *run)
@@ -247,21 +240,45 @@ static bool score(const struct run *run, struct vb_trial *trial, const struct vb
     return ok;
 }
 
-static bool run_size(const struct run *run, uint64_t size, struct vb_error *error)
+/* False only if the corpus cannot be shared: an engine's failure is in `retrieved`. */
+static bool retrieve(struct run *run, size_t number, uint64_t size, struct vb_retrieved *retrieved,
+                     struct vb_error *error)
+{
+    const struct vb_benchmark *benchmark = &run->benchmark;
+    const struct vb_contender *contender =
+        &g_array_index(run->contenders, struct vb_contender, number);
+    struct vb_corpus_spec corpus = {&run->passages,
+                                    &run->queries,
+                                    (const uint32_t *)benchmark->rows->data,
+                                    benchmark->rows->len,
+                                    (const struct vb_haystack *)benchmark->haystacks->data,
+                                    benchmark->haystacks->len};
+    if (!number && !size && run->passages.rows * run->passages.stride <= SMALL_CORPUS_BYTES) {
+        vb_retrieve_here(&corpus, &contender->spec, retrieved);
+        return true;
+    }
+    if (!run->corpus.layout && !vb_corpus_open(&run->corpus, &corpus, error))
+        return false;
+    struct vb_filler_rows filler = {run->filler.vectors, size,
+                                    size ? run->filler.skipped->data : NULL, run->filler.scanned,
+                                    contender->isolation};
+    vb_retrieve(&run->corpus, &contender->spec, &filler, run->listener->progress, retrieved);
+    return true;
+}
+
+static bool run_size(struct run *run, uint64_t size, struct vb_error *error)
 {
     VB_AUTO_TRIAL exact = {0};
     bool has_exact = false;
     for (size_t i = 0; i < run->contenders->len; i++) {
         const struct vb_contender *contender =
             &g_array_index(run->contenders, struct vb_contender, i);
-        struct vb_filler_rows filler = {run->filler.vectors, size,
-                                        size ? run->filler.skipped->data : NULL,
-                                        run->filler.scanned, contender->isolation};
         VB_AUTO_TRIAL other = {0};
         struct vb_trial *trial = i ? &other : &exact;
         vb_trial_init(trial, &run->benchmark, &run->filler, run->k);
-        bool retrieved = vb_retrieve(&run->corpus, &contender->spec, &filler,
-                                     run->listener->progress, &trial->retrieved);
+        if (!retrieve(run, i, size, &trial->retrieved, error))
+            return false;
+        bool retrieved = vb_case_has_status(trial->retrieved.record, "ok");
         json_auto_t *record = begin_record(run, contender, size, &trial->retrieved);
         if ((retrieved && !score(run, trial, has_exact ? &exact : NULL, size, record, error)) ||
             !run->listener->take(run->listener->context, record, error))
@@ -304,6 +321,8 @@ bool vb_memory_run(const struct vb_memory_spec *spec, const struct vb_memory_lis
         ok = (i && size[i] == size[i - 1]) || run_size(&run, size[i], error);
     json_decref(run.common);
     vb_corpus_close(&run.corpus);
+    vb_matrix_free(&run.passages);
+    vb_matrix_free(&run.queries);
     vb_filler_free(&run.filler);
     vb_model_close(run.reading.judge);
     vb_model_close(run.reading.reader);

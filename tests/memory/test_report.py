@@ -1,0 +1,94 @@
+"""The three scoreboards in a report."""
+
+import json
+import re
+import shutil
+import sqlite3
+
+import pytest
+from memory.models import SAMPLES, memory, save_lines
+from support import ROOT, vecbench
+
+STORED = ROOT / "tests/stored"
+TITLES = ["Index performance", "Memory quality", "Agent utility"]
+
+
+def stored_scores():
+    return [json.loads(line) for line in (STORED / "scores-1.jsonl").read_text().splitlines()]
+
+
+def report(folder, suffix, *files, status=0):
+    output = folder / f"report.{suffix}"
+    result = vecbench("report", *files, "-o", output, status=status)
+    return result.stderr if status else output
+
+
+def rows_of(markdown):
+    """Each row of each table, by its headings."""
+    for table in re.findall(r"(?:^\|.*\n)+", markdown, re.M):
+        heads, _, *rows = ([c.strip() for c in row.split("|")[1:-1]] for row in table.splitlines())
+        yield from (dict(zip(heads, row, strict=True)) for row in rows)
+
+
+def test_stored_scores_stand_apart_from_stored_cases(tmp_path):
+    files = STORED / "records-1.jsonl", STORED / "scores-1.jsonl"
+    parts = re.split(r"^# (.*)\n", report(tmp_path, "md", *files).read_text(), flags=re.M)[3:]
+    assert parts[::2] == TITLES
+    index, quality, agent = parts[1::2]
+    assert "QPS" in index and "NDCG" not in index + agent and "QPS" not in quality + agent
+    scores = stored_scores()
+    for kind, text, heading, name in [
+        ("memory", quality, "NDCG", "ndcg"),
+        ("agent", agent, "Success", "success"),
+    ]:
+        wanted = [f"{r['summary'][name]:.4f}" for r in scores if r["record"] == kind]
+        shown = [row[heading] for row in rows_of(text) if heading in row]
+        assert shown[: len(wanted)] == wanted and len(set(wanted)) > 1
+        table = sqlite3.connect(report(tmp_path, "sqlite", *files)).execute(
+            f"SELECT json FROM {kind}"
+        )
+        assert [json.loads(row[0]) for row in table] == [r for r in scores if r["record"] == kind]
+    assert "Memory quality" not in report(tmp_path, "html", files[0]).read_text()
+
+
+def test_scores_alone(tmp_path):
+    path = STORED / "scores-1.jsonl"
+    assert "vecbench run" in report(tmp_path, "html", path).read_text()
+    assert "these records are all scores" in report(tmp_path, "csv", path, status=1)
+    assert "no case records" in vecbench("compare", path, path, status=None).stderr
+
+
+def test_runs_share_a_folder_and_only_equal_setups_a_table(tmp_path):
+    for flags in (["--engine=flat-int8"], ["--engine=graph"], ["-k", 1]):
+        memory(SAMPLES / "plain.jsonl", tmp_path, *flags)
+    rows = rows_of(report(tmp_path, "md", tmp_path).read_text())
+    assert [row["Engine"] for row in rows if "p50" in row] == ["flat", "flat-int8", "graph", "flat"]
+
+
+def test_users_text_stays_text(tmp_path):
+    hostile = "<img src=x>|"
+    records = stored_scores()
+    for record in records[1:]:
+        record.update(label=hostile, benchmark=hostile, by_type={hostile: {"questions": 1}})
+    path = save_lines(tmp_path / "results.jsonl", records)
+    assert "<img" not in report(tmp_path, "html", path).read_text()
+    assert not re.search(r"[^\\]<img", report(tmp_path, "md", path).read_text())
+
+
+@pytest.mark.peers
+def test_the_growth_chart_in_a_browser(tmp_path):
+    from playwright.sync_api import sync_playwright
+
+    faults = []
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.on("pageerror", lambda error: faults.append(error))
+        page.goto(report(tmp_path, "html", STORED / "scores-1.jsonl").as_uri())
+        assert page.locator(".board > h2").all_inner_texts() == TITLES
+        dots = page.locator('svg[aria-label="recall_all"] [data-series="0"] circle')
+        heights = [float(dot.get_attribute("cy")) for dot in dots.all()]
+        dots.last.hover(force=True)
+        told = page.inner_text("#tooltip")
+    exact = [r["summary"]["recall_all"] for r in stored_scores() if r.get("label") == "flat"][:2]
+    assert exact[0] > exact[1] and heights[0] < heights[1]
+    assert f"recall_all: {exact[1]:.4f}" in told and not faults
