@@ -9,7 +9,6 @@ enum {
     SAMPLED_WORDS = 512,
     SCAN_WORDS = 256,
     SCAN_ROWS = 1024,
-    MAX_ORDERED_SCAN = 4096,
     ROWS_AHEAD_BYTES = 8192
 };
 
@@ -24,6 +23,8 @@ void vb_graph_searcher_free(struct vb_graph_searcher *searcher)
     vb_walker_free(&searcher->walker);
     g_free(searcher->scored);
     g_free(searcher->tally);
+    g_free(searcher->keys);
+    g_free(searcher->rows);
 }
 
 /* The bits of 64 rows, from row 64 * word on. */
@@ -114,72 +115,109 @@ static bool walk(struct vb_walker *walker, const struct vb_graph_request *reques
     }
 }
 
-static int nearer_first(const void *a, const void *b)
+static void make_room(struct vb_graph_searcher *searcher, size_t rows)
 {
-    return (*(const vb_entry *)a > *(const vb_entry *)b) -
-           (*(const vb_entry *)a < *(const vb_entry *)b);
+    if (rows <= searcher->room)
+        return;
+    searcher->room = rows;
+    searcher->scored = g_renew(struct vb_scored, searcher->scored, 3 * rows);
+    searcher->ranked = searcher->scored + rows;
+    searcher->tally = g_renew(uint32_t, searcher->tally, rows + 1);
+    searcher->keys = g_renew(float, searcher->keys, rows);
+    searcher->rows = g_renew(uint32_t, searcher->rows, rows);
 }
 
-/* The nearest `width` nodes so far. A wide beam would cost too much to keep in order, so it has
- * twice the room, and is sorted and cut whenever it fills. */
+/* The nearest `width` nodes of a scan so far, among others, in the searcher's keys and rows. */
 struct nearest {
-    struct vb_walker *walker;
-    size_t width;
-    vb_entry limit; /* only what is below it gets in */
+    struct vb_graph_searcher *searcher;
+    size_t width, count;
+    float limit;
 };
 
-static void sort_and_cut(struct nearest *nearest)
+/* Of the entries from `first` on, keeps those within the limit. */
+static void keep_within(struct nearest *nearest, size_t first)
 {
-    struct vb_walker *walker = nearest->walker;
-    qsort(walker->beam, walker->count, sizeof *walker->beam, nearer_first);
-    walker->count = MIN(walker->count, nearest->width);
-    if (walker->count == nearest->width)
-        nearest->limit = walker->beam[walker->count - 1];
+    float *keys = nearest->searcher->keys, limit = nearest->limit;
+    uint32_t *rows = nearest->searcher->rows;
+    size_t kept = first;
+    for (size_t i = first; i < nearest->count; i++) {
+        float key = keys[kept] = keys[i];
+        rows[kept] = rows[i];
+        kept += key <= limit;
+    }
+    nearest->count = kept;
 }
 
 /* A copy stands for its node, as in a walk, or one row's copies could fill the beam. */
-static void admit(struct nearest *nearest, float key, uint32_t row)
+static void keep_nodes(struct nearest *nearest, size_t first)
 {
-    struct vb_walker *walker = nearest->walker;
-    const struct vb_graph *graph = walker->graph;
-    if (graph->copies && !vb_walker_meets(walker, row = graph->node_of[row]))
+    struct vb_graph_searcher *searcher = nearest->searcher;
+    const struct vb_graph *graph = searcher->walker.graph;
+    size_t kept = first;
+    for (size_t i = first; i < nearest->count; i++) {
+        uint32_t row = searcher->rows[i];
+        if ((graph->state[row] & (VB_ROW_ZERO | VB_ROW_REMOVED)) ||
+            (graph->copies && !vb_walker_meets(&searcher->walker, row = graph->node_of[row])))
+            continue;
+        searcher->keys[kept] = searcher->keys[i];
+        searcher->rows[kept++] = row;
+    }
+    nearest->count = kept;
+}
+
+/* Leaves `width` entries, and any more that tie. */
+static void cut(struct nearest *nearest)
+{
+    if (nearest->count <= nearest->width)
         return;
-    if (nearest->width > MAX_ORDERED_SCAN) {
-        walker->beam[walker->count++] = vb_entry_make(key, row);
-        if (walker->count == walker->width)
-            sort_and_cut(nearest);
-    } else {
-        vb_beam_add(walker, vb_entry_make(key, row));
-        if (walker->count == walker->width)
-            nearest->limit = walker->beam[walker->count - 1];
+    nearest->limit = vb_cut_for(nearest->searcher->keys, nearest->count, nearest->width);
+    keep_within(nearest, 0);
+}
+
+static void sort_and_truncate(struct nearest *nearest)
+{
+    struct vb_graph_searcher *searcher = nearest->searcher;
+    for (size_t i = 0; i < nearest->count; i++)
+        searcher->scored[i] = (struct vb_scored){searcher->keys[i], .id = searcher->rows[i]};
+    vb_rank(searcher->scored, nearest->count, searcher->ranked, searcher->tally);
+    nearest->count = MIN(nearest->count, nearest->width);
+    for (size_t i = 0; i < nearest->count; i++) {
+        searcher->keys[i] = (float)searcher->scored[i].distance;
+        searcher->rows[i] = (uint32_t)searcher->scored[i].id;
     }
 }
 
-static void scan_rows(struct nearest *nearest, const uint32_t *rows, size_t count)
+/* Measures the `listed` rows that follow the entries. At most twice `width` entries remain. */
+static void scan_rows(struct nearest *nearest, size_t listed)
 {
-    const struct vb_graph *graph = nearest->walker->graph;
-    float keys[SCAN_ROWS + SCAN_WORDS];
-    vb_point_keys(&nearest->walker->point, rows, count, keys);
-    /* Where every row counts, a limit from the first keys spares most of the insertions. */
-    bool all_count = !graph->copies && !graph->removed && graph->first_zero == VB_NO_ROW;
-    if (all_count && nearest->limit == UINT64_MAX && count > 4 * nearest->width)
-        nearest->limit = vb_entry_make(vb_cut_for(keys, count, nearest->width), VB_GRAPH_MAX_ROWS);
-    for (size_t i = 0; i < count; i++)
-        if (vb_entry_make(keys[i], rows[i]) < nearest->limit &&
-            !(graph->state[rows[i]] & (VB_ROW_ZERO | VB_ROW_REMOVED)))
-            admit(nearest, keys[i], rows[i]);
+    struct vb_graph_searcher *searcher = nearest->searcher;
+    const struct vb_graph *graph = searcher->walker.graph;
+    size_t first = nearest->count;
+    vb_point_keys(&searcher->walker.point, searcher->rows + first, listed, searcher->keys + first);
+    nearest->count += listed;
+    if (nearest->limit < INFINITY)
+        keep_within(nearest, first);
+    if (graph->copies || graph->removed || graph->first_zero != VB_NO_ROW)
+        keep_nodes(nearest, first);
+    if (nearest->count <= 2 * nearest->width)
+        return;
+    cut(nearest);
+    if (nearest->count > nearest->width + nearest->width / 2)
+        sort_and_truncate(nearest);
 }
 
 /* Measures every row that passes. Taking one bit from each word in turn lists them with no branch
  * to mispredict. */
-static void scan(struct vb_walker *walker, const struct vb_graph_request *request, size_t width)
+static void scan(struct vb_graph_searcher *searcher, const struct vb_graph_request *request,
+                 size_t width)
 {
+    struct vb_walker *walker = &searcher->walker;
     uint64_t total = walker->graph->rows.rows, word_count = vb_divide_up(total, 64);
     uint64_t words[SCAN_WORDS];
-    uint32_t starts[SCAN_WORDS], rows[SCAN_ROWS + SCAN_WORDS];
+    uint32_t starts[SCAN_WORDS];
     size_t listed = 0;
-    struct nearest nearest = {walker, width, UINT64_MAX};
-    vb_beam_start(walker, width > MAX_ORDERED_SCAN ? 2 * width : width);
+    struct nearest nearest = {searcher, width, 0, INFINITY};
+    make_room(searcher, MIN(total, 2 * width + SCAN_ROWS + SCAN_WORDS));
     if (walker->graph->copies)
         vb_walker_forget(walker);
     for (uint64_t first = 0; first < word_count; first += SCAN_WORDS) {
@@ -190,6 +228,7 @@ static void scan(struct vb_walker *walker, const struct vb_graph_request *reques
             left += bits != 0;
         }
         while (left) {
+            uint32_t *rows = searcher->rows + nearest.count;
             size_t kept = 0;
             for (size_t i = 0; i < left; i++) {
                 uint64_t bits = words[i];
@@ -200,14 +239,18 @@ static void scan(struct vb_walker *walker, const struct vb_graph_request *reques
             }
             left = kept;
             if (listed >= SCAN_ROWS) {
-                scan_rows(&nearest, rows, listed);
+                scan_rows(&nearest, listed);
                 listed = 0;
             }
         }
     }
-    scan_rows(&nearest, rows, listed);
-    if (width > MAX_ORDERED_SCAN)
-        sort_and_cut(&nearest);
+    scan_rows(&nearest, listed);
+    cut(&nearest);
+    sort_and_truncate(&nearest);
+    vb_beam_start(walker, nearest.count);
+    for (; walker->count < nearest.count; walker->count++)
+        walker->beam[walker->count] =
+            vb_entry_make(searcher->keys[walker->count], searcher->rows[walker->count]);
 }
 
 static void score_beam(struct vb_graph_searcher *searcher, size_t first, size_t end)
@@ -255,12 +298,7 @@ static bool rescore(struct vb_graph_searcher *searcher, const struct vb_graph_re
 {
     const struct vb_walker *walker = &searcher->walker;
     const struct vb_graph *graph = walker->graph;
-    if (walker->count + 1 > searcher->room) {
-        searcher->room = walker->count + 1;
-        searcher->scored = g_renew(struct vb_scored, searcher->scored, 3 * searcher->room);
-        searcher->ranked = searcher->scored + searcher->room;
-        searcher->tally = g_renew(uint32_t, searcher->tally, searcher->room + 1);
-    }
+    make_room(searcher, walker->count + 1);
     searcher->count = 0;
     if (graph->first_zero != VB_NO_ROW)
         searcher->ranked[searcher->count++] =
@@ -290,7 +328,7 @@ bool vb_graph_search(struct vb_graph_searcher *searcher, const struct vb_graph_r
     if (walked)
         rescore(searcher, request);
     for (size_t width = depth_to_score(request, 2 * request->k); !walked; width *= 4) {
-        scan(walker, request, width);
+        scan(searcher, request, width);
         if (rescore(searcher, request) || walker->count < width)
             break;
     }

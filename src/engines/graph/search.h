@@ -16,6 +16,8 @@ struct vb_graph_searcher {
     struct vb_walker walker;
     struct vb_scored *scored, *ranked; /* in the beam's order, and nearest first */
     uint32_t *tally;
+    float *keys; /* of a scan, with their rows */
+    uint32_t *rows;
     size_t count, room;
 };
 
