@@ -49,7 +49,9 @@ bool vb_matrix_alloc(struct vb_matrix *matrix, uint64_t rows, size_t dim, enum v
     if (!__builtin_mul_overflow(dim, vb_dtype_size(dtype), &stride) &&
         !__builtin_mul_overflow(rows, stride, &bytes)) {
         bytes = bytes ? bytes : 1;
-        data = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        int at_once = bytes < (1 << 20) ? MAP_POPULATE : 0; /* cheaper than a fault for each page */
+        data =
+            mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | at_once, -1, 0);
     }
     if (data == MAP_FAILED)
         return VB_FAIL(error, "out of memory for %" PRIu64 " rows of %zu %s values", rows, dim,

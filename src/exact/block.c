@@ -175,10 +175,13 @@ static bool search_on_device(const struct vb_block_search *search, const struct 
 }
 
 /* Codes pay once enough rows are compared with enough queries. */
-static enum vb_exact_mode mode_for(const struct vb_matrix *queries, double share_passing)
+static enum vb_exact_mode mode_for(const struct vb_block_search *search, double share_passing)
 {
-    return (double)queries->rows * share_passing >= MIN_QUERIES_FOR_CODES ? VB_EXACT_CODES
-                                                                          : VB_EXACT_FLOATS;
+    uint64_t queries = search->queries->rows;
+    if ((double)queries * share_passing >= MIN_QUERIES_FOR_CODES)
+        return VB_EXACT_CODES;
+    return queries && !search->filter->bits && !search->filter->group_of_query ? VB_EXACT_UNREAD
+                                                                               : VB_EXACT_FLOATS;
 }
 
 /* A basis is planned for the ceilings of the time, so it is planned again as they fall: after 8
@@ -205,8 +208,8 @@ bool vb_block_search(struct vb_block_search *search, const struct vb_matrix *blo
     if (search->device)
         return search_on_device(search, block, first_row, bits, error);
     struct vb_exact_index index;
-    if (!vb_exact_build(&index, block, first_row, search->found->metric,
-                        mode_for(search->queries, share), search->threads, error))
+    if (!vb_exact_build(&index, block, first_row, search->found->metric, mode_for(search, share),
+                        search->threads, error))
         return false;
     const struct batch all = {search, .bits = bits, .count = search->queries->rows,
                               .basis = &search->basis};

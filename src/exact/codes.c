@@ -143,10 +143,8 @@ bool vb_codes_encode_row(const struct vb_exact_index *index, uint64_t row, struc
     struct vb_panel_terms *terms = &index->terms[row / VB_PANEL];
     float scale = 1, bias = 0;
     struct vb_row_error error = {0};
-    bool lossless = index->metric == VB_HAMMING;
-    if (index->metric == VB_HAMMING) {
-        memcpy(codes, vb_matrix_row(&index->base, row), index->base.dim);
-    } else if (isnan(floats.length)) {
+    bool lossless = false;
+    if (isnan(floats.length)) {
         /* Exact search always scores such a row; scaled codes take it for zero. */
         scale = 0;
         if (index->mode != VB_SCALED_INT8)

@@ -27,6 +27,31 @@ bool vb_floats_read(struct vb_floats *floats, const struct vb_matrix *matrix, ui
     return length < 0x1p31F || vb_check_row(matrix, row, first_id, error);
 }
 
+bool vb_floats_lengths(float *lengths, const struct vb_matrix *matrix, uint64_t first, size_t count,
+                       uint64_t first_id, float *buffer, struct vb_error *error)
+{
+    if (matrix->dtype == VB_FLOAT32) {
+        const void *rows[VB_PANEL];
+        float squares[VB_PANEL];
+        for (size_t i = 0; i < count; i++)
+            rows[i] = vb_matrix_row(matrix, first + i);
+        memset(buffer, 0, matrix->dim * sizeof *buffer);
+        const struct vb_kernels *kernels = vb_kernels();
+        kernels->row_sums(VB_SUM_SQUARED_DIFFERENCE, buffer, rows, count, matrix->dim, squares);
+        kernels->root(squares, 2, lengths, count);
+        if (kernels->count_up_to(lengths, count, shortest) == 0 &&
+            kernels->count_up_to(lengths, count, longest) == count)
+            return true;
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct vb_floats floats;
+        if (!vb_floats_read(&floats, matrix, first + i, first_id, buffer, error))
+            return false;
+        lengths[i] = floats.length;
+    }
+    return true;
+}
+
 enum vb_sum vb_floats_sum(enum vb_metric metric)
 {
     return metric == VB_L2   ? VB_SUM_SQUARED_DIFFERENCE

@@ -27,6 +27,16 @@ struct vb_floats {
 bool vb_floats_read(struct vb_floats *floats, const struct vb_matrix *matrix, uint64_t row,
                     uint64_t first_id, float *buffer, struct vb_error *error);
 
+/* The same for up to VB_PANEL rows, of which only the lengths are wanted. */
+bool vb_floats_lengths(float *lengths, const struct vb_matrix *matrix, uint64_t first, size_t count,
+                       uint64_t first_id, float *buffer, struct vb_error *error);
+
+/* A row's entry in index->weights. */
+static inline float vb_floats_weight(float length, enum vb_metric metric)
+{
+    return metric == VB_IP || length == 0 ? length : 1 / length;
+}
+
 /* The factor that gives a vector unit length, for cosine. */
 static inline float vb_floats_gain(struct vb_floats floats, enum vb_metric metric)
 {

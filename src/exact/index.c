@@ -39,6 +39,24 @@ static bool allocate(struct vb_exact_index *index, struct vb_error *error)
            vb_codes_calibrate(index, error);
 }
 
+/* Bits are their own codes. */
+static void build_bit_panel(const struct vb_exact_index *index, uint64_t panel, uint8_t *codes)
+{
+    size_t row_size = 4 * index->words, dim = index->base.dim;
+    size_t count = MIN(VB_PANEL, index->base.rows - panel * VB_PANEL);
+    struct vb_panel_terms *terms = &index->terms[panel];
+    const void *rows[VB_PANEL];
+    terms->max_norm = terms->max_residual = 0;
+    for (size_t i = 0; i < VB_PANEL; i++) {
+        terms->scale[i] = 1;
+        terms->bias[i] = i < count ? 0 : INFINITY;
+        rows[i] = vb_matrix_row(&index->base, panel * VB_PANEL + MIN(i, count - 1));
+    }
+    for (size_t i = 0; dim < row_size && i < VB_PANEL; i++)
+        rows[i] = memcpy(codes + i * row_size, rows[i], dim);
+    vb_kernels()->pack_panel(rows, index->words, index->codes + panel * VB_PANEL * row_size);
+}
+
 /* `codes` has room for a panel's rows, with their padding zeroed, and `buffer` for one row. */
 static bool build_panel(const struct vb_exact_index *index, uint64_t panel, uint8_t *codes,
                         float *buffer, bool *lossless, struct vb_error *error)
@@ -56,12 +74,10 @@ static bool build_panel(const struct vb_exact_index *index, uint64_t panel, uint
                 index->terms[panel].bias[i] = INFINITY;
             continue;
         }
-        if (index->metric != VB_HAMMING &&
-            !vb_floats_read(&floats, &index->base, row, index->first_id, buffer, error))
+        if (!vb_floats_read(&floats, &index->base, row, index->first_id, buffer, error))
             return false;
         if (index->weights)
-            index->weights[row] =
-                index->metric == VB_IP || floats.length == 0 ? floats.length : 1 / floats.length;
+            index->weights[row] = vb_floats_weight(floats.length, index->metric);
         if (index->codes)
             *lossless &= vb_codes_encode_row(index, row, floats, codes + i * row_size);
     }
@@ -81,7 +97,9 @@ static bool build_panels(struct vb_exact_index *index, unsigned threads, struct 
         g_autofree float *buffer = g_new(float, index->base.dim);
         struct vb_error failure;
         for (uint64_t p = panels * part / threads; p < panels * (part + 1) / threads; p++)
-            if (!build_panel(index, p, codes, buffer, &lossless, &failure)) {
+            if (index->metric == VB_HAMMING) {
+                build_bit_panel(index, p, codes);
+            } else if (!build_panel(index, p, codes, buffer, &lossless, &failure)) {
 #pragma omp critical
                 if (p < first_bad) { /* so that the message does not depend on the threads */
                     first_bad = p;
@@ -110,6 +128,8 @@ bool vb_exact_build(struct vb_exact_index *index, const struct vb_matrix *base, 
     if (base->rows > UINT32_MAX)
         return VB_UNSUPPORTED(error, "%s: one index holds at most %" PRIu32 " rows",
                               vb_matrix_label(base, "base"), UINT32_MAX);
+    if (index->mode == VB_EXACT_UNREAD)
+        return true;
     if (!allocate(index, error) || !build_panels(index, threads, error)) {
         vb_exact_free(index);
         return false;

@@ -12,6 +12,7 @@
 enum vb_exact_mode {
     VB_EXACT_CODES,  /* screens on one-byte codes, and on float32 where they fail */
     VB_EXACT_FLOATS, /* screens on float32 alone; hamming always uses codes */
+    VB_EXACT_UNREAD, /* the same, for a few queries and no filter: their scan checks the rows */
     VB_SCALED_INT8,  /* not exact: ranks by the codes themselves, with one scale per vector */
 };
 
@@ -41,7 +42,8 @@ struct vb_exact_index {
     bool shuffled;    /* as far as a sample shows, rows lie in no order */
 };
 
-/* Checks every value. `base` must outlive the index, and its row 0 gets the id `first_id`. */
+/* Checks every value, unless the rows stay unread. `base` must outlive the index, and its row 0
+ * gets the id `first_id`. */
 bool vb_exact_build(struct vb_exact_index *index, const struct vb_matrix *base, uint64_t first_id,
                     enum vb_metric metric, enum vb_exact_mode mode, unsigned threads,
                     struct vb_error *error);

@@ -103,7 +103,7 @@ float vb_cut_for(const float *values, size_t count, size_t k)
         least = order < least ? order : least;
         most = order > most ? order : most;
     }
-    int64_t low = (int64_t)least - 1, high = most;
+    int64_t low = (int64_t)least - 1, high = k == 1 ? least : most;
     for (size_t up_to_high = count; high - low > 1 && up_to_high > k + k / 64;) {
         int64_t middle = low + (high - low) / 2;
         size_t up_to = vb_kernels()->count_up_to(values, count, value_of((int32_t)middle));

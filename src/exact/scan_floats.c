@@ -12,16 +12,22 @@ struct scan {
     uint64_t first;
     const uint32_t *picks; /* under a filter, the rows that pass */
     const float *weights;  /* in the order of the scan */
+
+    /* For rows that are still unread. */
+    float *buffer, tile_weights[VB_PANEL];
+    struct vb_error *error;
+    size_t read_end; /* of the tile that they belong to */
+    bool failed;
 };
 
 static void add_tile_row(const struct scan *scan, struct vb_shortlist *list,
-                         const struct vb_tile *tile, const float *sums)
+                         const struct vb_tile *tile, const float *sums, const float *weights)
 {
     const struct vb_bound *bound = &list->bound;
     enum vb_metric metric = scan->bench->index->metric;
     const struct vb_gate gate = {
-        .weight = metric == VB_COSINE ? scan->weights + tile->b_first : NULL,
-        .length = metric == VB_IP ? scan->weights + tile->b_first : NULL,
+        .weight = metric == VB_COSINE ? weights : NULL,
+        .length = metric == VB_IP ? weights : NULL,
         .gain = bound->scale * (1 - bound->residual),
         .error = bound->norm,
         .limit = list->limit + bound->slack,
@@ -30,7 +36,7 @@ static void add_tile_row(const struct scan *scan, struct vb_shortlist *list,
     for (; mask; mask &= mask - 1) {
         size_t i = (size_t)__builtin_ctzll(mask), place = tile->b_first + i;
         struct vb_interval key =
-            vb_floats_interval(bound, metric, sums[i], scan->weights ? scan->weights[place] : 0);
+            vb_floats_interval(bound, metric, sums[i], weights ? weights[i] : 0);
         vb_shortlist_add(list, scan->picks ? scan->picks[place] : scan->first + place, key.lower,
                          key.upper);
     }
@@ -38,11 +44,37 @@ static void add_tile_row(const struct scan *scan, struct vb_shortlist *list,
         vb_shortlist_prune(list, scan->bench, 0, 1);
 }
 
+/* Checks a tile's rows while they are in cache, and finds their weights if the metric has any. */
+static bool read_rows(const struct scan *scan, const struct vb_tile *tile, float *weights)
+{
+    const struct vb_exact_index *index = scan->bench->index;
+    bool weighted = index->metric == VB_IP || index->metric == VB_COSINE;
+    float near = index->metric == VB_L2 ? 0x1p58F : 0x1p29F;
+    /* A row near a short query is short, and so within every limit. */
+    if (!weighted && scan->lists[tile->a_first]->floats.length < 0x1p29F &&
+        vb_kernels()->count_up_to(tile->sums, tile->b_count, near) == tile->b_count)
+        return true;
+    if (!vb_floats_lengths(weights, &index->base, scan->first + tile->b_first, tile->b_count,
+                           index->first_id, scan->buffer, scan->error))
+        return false;
+    for (size_t i = 0; index->metric == VB_COSINE && i < VB_PANEL; i++)
+        weights[i] = vb_floats_weight(weights[i], VB_COSINE);
+    return true;
+}
+
 static void add_tile(void *context, const struct vb_tile *tile)
 {
-    const struct scan *scan = context;
-    for (size_t r = 0; r < tile->a_count; r++)
-        add_tile_row(scan, scan->lists[tile->a_first + r], tile, tile->sums + r * VB_PANEL);
+    struct scan *scan = context;
+    const float *weights = scan->weights ? scan->weights + tile->b_first : NULL;
+    if (scan->bench->index->mode == VB_EXACT_UNREAD) {
+        if (!scan->failed && scan->read_end != tile->b_first + tile->b_count)
+            scan->failed = !read_rows(scan, tile, scan->tile_weights);
+        scan->read_end = tile->b_first + tile->b_count;
+        weights = scan->tile_weights;
+    }
+    for (size_t r = 0; !scan->failed && r < tile->a_count; r++)
+        add_tile_row(scan, scan->lists[tile->a_first + r], tile, tile->sums + r * VB_PANEL,
+                     weights);
 }
 
 /* Lists the rows that pass, followed by their weights, padded to a whole panel. */
@@ -69,13 +101,15 @@ bool vb_scan_floats(struct vb_shortlist **lists, size_t count, const struct vb_s
     const struct vb_exact_index *index = bench->index;
     const struct vb_matrix *base = &index->base;
     struct scan scan = {bench, lists, range->first,
-                        .weights = index->weights ? index->weights + range->first : NULL};
+                        .weights = index->weights ? index->weights + range->first : NULL,
+                        .error = error};
     g_autofree uint32_t *picks = NULL;
     if (range->allowed && !(scan.picks = picks = pick_rows(index, range, &scan.weights, error)))
         return false;
-    g_autofree float *queries = vb_alloc(count * base->dim, sizeof(float), error);
+    g_autofree float *queries = vb_alloc((count + 1) * base->dim, sizeof(float), error);
     if (!queries)
         return false;
+    scan.buffer = queries + count * base->dim;
     for (size_t q = 0; q < count; q++) {
         memcpy(queries + q * base->dim, lists[q]->floats.values, base->dim * sizeof *queries);
         vb_shortlist_start(lists[q], bench,
@@ -95,5 +129,5 @@ bool vb_scan_floats(struct vb_shortlist **lists, size_t count, const struct vb_s
         .finish = add_tile,
         .context = &scan,
     };
-    return vb_blocked_run(&job, error);
+    return vb_blocked_run(&job, error) && !scan.failed;
 }

@@ -13,6 +13,8 @@ enum {
     MAX_A_BLOCK = 256 * VB_STRIP,
     THIN_ROWS = 3, /* with no more rows of a, packing b costs more than it saves */
     THIN_COLUMNS = 4096,
+    THIN_RUN = 16 * VB_PANEL,
+    THIN_RUN_FLOATS = 64 << 10,
     TILE_FLOATS = VB_STRIP * VB_PANEL
 };
 
@@ -214,25 +216,35 @@ static bool run_tiles(const struct vb_blocked *job, struct vb_error *error)
     return true;
 }
 
+/* Hands over lines of sums, `stride` apart, as tiles of one row. */
+static void finish_lines(const struct vb_blocked *job, size_t a_first, size_t a_count,
+                         size_t b_first, size_t b_count, const float *sums, size_t stride)
+{
+    for (size_t at = 0; at < b_count; at += VB_PANEL)
+        for (size_t r = 0; r < a_count; r++)
+            job->finish(job->context,
+                        &(struct vb_tile){a_first + r, 1, b_first + at, MIN(VB_PANEL, b_count - at),
+                                          sums + r * stride + at});
+}
+
 /* A strip of a against rows of b as they lie, four at a time if they must be widened first. */
-static void sum_unpacked(const struct vb_blocked *job, const struct strips *a,
-                         const struct vb_tile *tile, float *buffer, float *sums)
+static void sum_unpacked(const struct vb_blocked *job, const struct strips *a, size_t first,
+                         size_t total, float *buffer, float *sums)
 {
     const struct vb_kernels *kernels = vb_kernels();
     const struct vb_operand *b = &job->b;
     bool halves =
         b->dtype == VB_FLOAT16 && b->column_stride == 2 && job->sum != VB_SUM_POWERED_DIFFERENCE;
-    size_t group = halves || is_plain(b) ? VB_PANEL : 4, depth = job->depth;
-    for (size_t at = 0; at < tile->b_count; at += group) {
-        const void *rows[VB_PANEL];
-        size_t count = MIN(group, tile->b_count - at);
+    size_t group = halves || is_plain(b) ? THIN_RUN : 4, depth = job->depth;
+    for (size_t at = 0; at < total; at += group) {
+        const void *rows[THIN_RUN];
+        size_t count = MIN(group, total - at);
         for (size_t i = 0; i < count; i++)
-            rows[i] = halves
-                          ? (const void *)element(b, tile->b_first + at + i, 0)
-                          : read_row(b, tile->b_first + at + i, 0, depth, buffer + i % 4 * depth);
+            rows[i] = halves ? (const void *)element(b, first + at + i, 0)
+                             : read_row(b, first + at + i, 0, depth, buffer + i % 4 * depth);
         for (size_t r = 0; r < a->count; r++) {
             const float *row = a->rows + r * a->stride;
-            float *to = sums + r * VB_PANEL + at;
+            float *to = sums + r * THIN_RUN + at;
             if (job->sum == VB_SUM_POWERED_DIFFERENCE)
                 kernels->power_sums(job->power, row, rows, count, depth, to);
             else if (halves)
@@ -243,20 +255,21 @@ static void sum_unpacked(const struct vb_blocked *job, const struct strips *a,
     }
 }
 
+/* Short rows are read many tiles at a time, in runs that are long enough to be prefetched. */
 static bool run_unpacked(const struct vb_blocked *job, struct vb_error *error)
 {
-    float *buffer = thread_scratch((4 + VB_STRIP) * job->depth + 1, error);
-    if (!buffer)
+    float *sums = thread_scratch((size_t)VB_STRIP * THIN_RUN + (4 + VB_STRIP) * job->depth, error);
+    if (!sums)
         return false;
-    _Alignas(64) float sums[TILE_FLOATS] = {0};
+    float *buffer = sums + (size_t)VB_STRIP * THIN_RUN;
+    size_t run = MIN(vb_round_up(THIN_RUN_FLOATS / (job->depth + 1) + 1, VB_PANEL), THIN_RUN);
     for (struct strips a = {0}; a.first < job->a.rows; a.first += a.count) {
         a.count = MIN(VB_STRIP, job->a.rows - a.first);
         a.rows = read_a(job, a.first, a.count, buffer + 4 * job->depth, &a.stride);
-        for (size_t first = 0; first < job->b.rows; first += VB_PANEL) {
-            struct vb_tile tile = {a.first, a.count, first, MIN(VB_PANEL, job->b.rows - first),
-                                   sums};
-            sum_unpacked(job, &a, &tile, buffer, sums);
-            job->finish(job->context, &tile);
+        for (size_t first = 0; first < job->b.rows; first += run) {
+            size_t count = MIN(run, job->b.rows - first);
+            sum_unpacked(job, &a, first, count, buffer, sums);
+            finish_lines(job, a.first, a.count, first, count, sums, THIN_RUN);
         }
     }
     return true;
@@ -281,11 +294,7 @@ static bool run_thin_lines(const struct vb_blocked *job, struct vb_error *error)
             for (size_t r = 0; r < job->a.rows; r++)
                 vb_kernels()->add_scaled_lines(a + r * stride + column, element(b, first, column),
                                                b->column_stride, type, count, sums + r * width);
-        for (size_t r = 0; r < job->a.rows; r++)
-            for (size_t at = 0; at < count; at += VB_PANEL)
-                job->finish(job->context,
-                            &(struct vb_tile){r, 1, first + at, MIN(VB_PANEL, count - at),
-                                              sums + r * width + at});
+        finish_lines(job, 0, job->a.rows, first, count, sums, width);
     }
     return true;
 }

@@ -203,6 +203,15 @@ def test_a_bad_value_names_its_row(tmp_path, queries, value, cause):
     assert f"base.npy: row 4321, column 7 is {cause}" in message
 
 
+@pytest.mark.parametrize("metric", ["l2", "ip", "cosine", "l1"])
+@pytest.mark.parametrize(("queries", "level"), [(1, 0), (2, 1e20), (7, 1)])
+def test_the_scan_for_a_few_queries_checks_every_row(tmp_path, queries, level, metric):
+    base = np.ones((70_000, 9), "f4")
+    base[[69_999, 30_001], [0, 8]] = -np.inf
+    message = refusal(tmp_path, base, np.full((queries, 9), level, "f4"), metric=metric)
+    assert "base.npy: row 30001, column 8 is infinite" in message
+
+
 def test_other_refusals(tmp_path):
     assert "query.npy: rows have 3 dimensions" in refusal(
         tmp_path, np.ones((2, 4)), np.ones((2, 3))
