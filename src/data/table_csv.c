@@ -66,7 +66,8 @@ static bool read_widest_row(struct csv *csv, struct vb_error *error)
     for (const char *delimiter = delimiters; *delimiter; delimiter++) {
         struct csv trial = *csv;
         trial.delimiter = *delimiter;
-        if (read_row(&trial, error) && trial.cells->len > widest) {
+        bool splits = read_row(&trial, error) || trial.cells->len == VB_TABLE_MAX_COLUMNS;
+        if (splits && trial.cells->len > widest) {
             widest = trial.cells->len;
             best.delimiter = *delimiter;
         }

@@ -13,7 +13,7 @@ static const double near_ceiling_share = 0.1;
 static const double least_cpu_share = 0.75, most_cpu_share = 1.2;
 static const double shortest_cpu_seconds = 1e-4, shortest_judged_seconds = 0.02;
 static const double shortest_server_seconds = 0.1; /* its CPU time comes in clock ticks */
-static const uint64_t few_queries = 500, many_repeats = 10;
+static const uint64_t few_queries = 500, many_repeats = 10, most_ceiling_answers = 10000000;
 
 struct score {
     struct vb_neighbors answers; /* those last scored: most engines answer alike in every round */
@@ -173,8 +173,9 @@ static bool measure_ceiling(const struct vb_session *session, struct vb_error *e
         !vb_index_create(&index, &settings, &(struct vb_engine_setup){0}, error) ||
         !vb_engine_null.build(index.state, set->base, error))
         return false;
+    uint64_t count = MIN(VB_WANTED_QUERIES, most_ceiling_answers / spec->k);
     struct vb_load load =
-        vb_session_load(session, set, MAX(VB_WANTED_QUERIES, 4 * spec->batch * spec->threads), 0);
+        vb_session_load(session, set, MAX(count, 4 * spec->batch * spec->threads), 0);
     load.server = 0;
     double ceiling = 0;
     for (int i = 0; i < 3; i++) {

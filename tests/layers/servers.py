@@ -23,9 +23,9 @@ FIELDS = [
 
 
 class Server:
-    def __init__(self, folder, *arguments, env=None):
+    def __init__(self, folder, *arguments, env=None, prefix=()):
         self.process = subprocess.Popen(
-            [VECBENCH, "serve", "--data", folder, "--port", "0", *arguments],
+            [*prefix, VECBENCH, "serve", "--data", folder, "--port", "0", *arguments],
             stdout=subprocess.PIPE,
             text=True,
             env={**os.environ, **SANITIZER_ENV, **(env or {})},

@@ -1,0 +1,208 @@
+"""Each limit that the manual states, tried at it and just past it, in 2 GiB and 30 s of CPU time.
+
+What lies at a limit must work, and what lies past it must be refused with a message that names it.
+"""
+
+# ruff: noqa: E501
+
+import json
+import socket
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import pytest
+from layers.servers import SEARCH, UPSERT, Server, query
+from support import SANITIZED, VECBENCH, run
+from vectors import save
+
+pytestmark = [pytest.mark.peers, pytest.mark.skipif(SANITIZED, reason="it maps terabytes")]
+
+# Addresses are what is capped, so those that each thread sets aside are kept few.
+CAPPED = ["prlimit", f"--as={2 << 30}", "--cpu=30", f"--stack={256 << 10}", "--nofile=1024"]
+FEW_THREADS = {"MALLOC_ARENA_MAX": "2", "OMP_NUM_THREADS": "2"}
+BENCH = "bench a.npy a.npy --metric l2 --engine null --rounds 1 --queries 10"
+DATASET = "datasets: {generate: uniform, rows: 100, dim: 2}\nmetric: l2\n"
+
+
+def write(name, text):
+    Path(name).write_text(text)
+    return name
+
+
+def flag(name, more=""):
+    return lambda n: f"{BENCH} {more} {name} {n}"
+
+
+def wide(dim):
+    return save(Path("wide.fbin"), np.ones((1, dim), "f4"))
+
+
+def holding(value, dtype):
+    rows = save(Path("b.npy"), np.array([[value], [0]], dtype))
+    return f"truth {rows} {rows} -k 1 --metric l2 -o out.ivecs"
+
+
+def npy_header(size):
+    header = "{'descr': '<f4', 'fortran_order': False, 'shape': (1, 1)}".ljust(size - 11) + "\n"
+    start = b"\x93NUMPY\1\0" + len(header).to_bytes(2, "little")
+    Path("b.npy").write_bytes(start + header.encode() + bytes(4))
+    return "data info b.npy"
+
+
+def condition(text, table="n\n" + "1\n" * 20):
+    words = f"truth a.npy a.npy -k 1 --metric l2 -o out.ivecs --attributes {write('a.csv', table)}"
+    return [*words.split(), "--filter", text]
+
+
+def experiment(text):
+    return f"run {write('x.yaml', text)} --dry-run -o out"
+
+
+def padded(size):
+    return experiment(f"{DATASET}engines: flat\n#".ljust(size))
+
+
+def described(description):
+    return experiment(f"{DATASET}engines: flat\ndescription: {description}")
+
+
+def parameters(count):
+    values = json.dumps({"class": "a:B"} | {f"p{i}": 1 for i in range(count - 1)})
+    return experiment(f"{DATASET}engines: {{engine: python, set: {values}}}")
+
+
+def record(extra="0", size=0):
+    start = '{"format":1,"record":"case","status":"failed","layer":"index","engine":"e","x":'
+    line = f"{start}{extra}".ljust(size - 1) + "}"
+    return f"report {write('r.jsonl', line)} -o out.md"
+
+
+def nested(depth):
+    return "[" * depth + "]" * depth
+
+
+def operator_cases(count):
+    cases = "- &one {op: add, shape: 1, type: F32}\n" + "- *one\n" * (count - 1)
+    return f"ops generate all --cases {write('cases.yaml', cases)} -o out"
+
+
+# The limit, the command for a value, and words of the refusal.
+# fmt: off
+LIMITS = {
+    "file dimensions": (2**24, lambda n: f"data convert {wide(n)} out.npy", "16777216"),
+    "npy header": (2**14, npy_header, "header"),
+    "truth dimensions": (2**16, lambda n: f"truth {wide(n)} wide.fbin -k 1 --metric l2 -o out.ivecs", "65536"),
+    "truth reals": (150, lambda n: holding(float(f"1e{n}"), "f8"), "1e150"),
+    "truth integers": (2**32, lambda n: holding(n, "i8"), "2^32"),
+    "truth k": (20, lambda n: f"truth a.npy a.npy -k {n} --metric l2 -o out.ivecs", "20"),
+    "k": (2**20, lambda n: f"bench {save(Path('b.npy'), np.arange(n + 1, dtype='f4')[:, None])} {wide(1)} --metric l2 --rounds 1 --queries 1 -k {n}", "1048576"),
+    "batch": (2**20, flag("--batch", "-k 1"), "1048576"),
+    "threads": (4096, flag("--threads"), "4096"),
+    "queries in flight": (2**19, flag("--batch", "-k 1 --threads 4"), "2097152"),
+    "queries": (10**7, lambda n: BENCH.replace("queries 10", f"queries {n}"), "10000000"),
+    "rounds": (1000, lambda n: BENCH.replace("rounds 1", f"rounds {n}"), "1000"),
+    "condition bytes": (2**16, lambda n: condition("n in (" + "1," * 32700 + "1".ljust(n - 65407) + ")"), "65536"),
+    "condition depth": (32, lambda n: condition("(" * n + "n = 1" + ")" * n), "32"),
+    "table columns": (2**16, lambda n: condition("n = 1", "n" + ",x" * (n - 1) + ("\n1" + ",1" * (n - 1)) * 20), "65536"),
+    "table titles": (20, lambda n: condition("n = 1", "title\n" * (n - 1) + "n\n" + "1\n" * 20), "unknown column"),
+    "cases": (250_000, lambda n: experiment(f"{DATASET}engines: flat\nseed: 1..{n}"), "250000"),
+    "experiment bytes": (4 << 20, padded, "4 MiB"),
+    "experiment values": (200_000, lambda n: described([0] * (n - 15)), "200000"),
+    "experiment depth": (32, lambda n: described(nested(n)), "32"),
+    "parameters": (64, parameters, "64"),
+    "record bytes": (256 << 20, lambda n: record(size=n), "256 MiB"),
+    "record depth": (64, lambda n: record(nested(n - 1)), "64"),
+    "tensor axes": (8, lambda n: f"ops generate add --type F32 --shape {'x'.join('2' * n)} -o out", "8"),
+    "operator cases": (20_000, operator_cases, "20000"),
+}
+# fmt: on
+
+
+@pytest.mark.parametrize("name", LIMITS)
+def test_a_command(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    save(Path("a.npy"), np.arange(40, dtype="f4").reshape(20, 2))
+    limit, command, words = LIMITS[name]
+    for value in (limit, limit + 1):
+        line = command(value)
+        line = line.split() if isinstance(line, str) else line
+        result = run(*CAPPED, VECBENCH, *line, status=None, env=FEW_THREADS)
+        if value == limit:
+            assert result.returncode == 0, result.stderr
+        else:
+            assert result.returncode in (1, 2) and words in result.stderr.replace(",", "")
+    for path in tmp_path.glob("*.*"):
+        path.unlink()
+
+
+def creation(name="d", fields=1, dim=1):
+    listed = [{"FieldName": f"f{i}", "FieldType": "string"} for i in range(fields)]
+    listed[0]["IsPrimaryKey"] = True
+    listed.append({"FieldName": "v", "FieldType": "vector", "Dim": dim})
+    return "/CreateVikingdbCollection", {"CollectionName": name, "Fields": listed}
+
+
+def operators(count):
+    leaves = [{"op": "must", "field": "age", "conds": [1]}] * (count - 1)
+    return SEARCH, query(filter={"op": "or", "conds": leaves})
+
+
+def with_description(text):
+    path, body = creation()
+    return path, json.dumps(body)[:-1] + f', "Description": {text}}}'
+
+
+# fmt: off
+REQUESTS = {
+    "depth": (32, lambda n: with_description(nested(n - 1)), "32"),
+    "values": (2**20, lambda n: with_description([0] * (n - 11)), "1048576"),
+    "limit": (10_000, lambda n: (SEARCH, query(limit=n)), "10000"),
+    "offset": (10_000, lambda n: (SEARCH, query(offset=n)), "10000"),
+    "operators": (1024, operators, "1024"),
+    "name": (128, lambda n: creation("n" * n), "128"),
+    "fields": (64, lambda n: creation(fields=n), "64"),
+    "dimensions": (2**16, lambda n: creation(dim=n), "65536"),
+    "key": (511, lambda n: (UPSERT, {"collection_name": "c", "fields": [{"name": "k" * n, "v": [0] * 4}]}), "511"),
+}
+# fmt: on
+
+
+@pytest.fixture
+def server(tmp_path):
+    started = Server(tmp_path, env=FEW_THREADS, prefix=CAPPED).create()
+    yield started
+    started.stop()
+
+
+@pytest.mark.parametrize("name", REQUESTS)
+def test_a_request(server, name):
+    limit, request, words = REQUESTS[name]
+    assert words in server.send(*request(limit + 1))[1]["message"]
+    server.call(*request(limit))
+
+
+def test_connections(server):
+    def answers(connection):
+        try:
+            connection.sendall(b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            return connection.recv(4096).startswith(b"HTTP/1.1 200")
+        except ConnectionError:
+            return False
+
+    with ExitStack() as stack:
+        address = "127.0.0.1", server.port
+        answered = [
+            answers(stack.enter_context(socket.create_connection(address, 120))) for _ in range(513)
+        ]
+    assert sum(answered) in range(510, 513)  # those that made the collection may linger
+
+
+def test_collections(tmp_path):
+    """With no cap on addresses, of which each collection sets aside all that it may ever need."""
+    server = Server(tmp_path, prefix=["prlimit", "--cpu=30", f"--data={2 << 30}", "--nofile=1024"])
+    try:
+        codes = [server.send(*creation(f"c{i}"))[1]["code"] for i in range(101)]
+    finally:
+        server.stop()
+    assert codes == [0] * 100 + [1000001]
