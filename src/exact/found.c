@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -42,7 +43,7 @@ bool vb_found_init(struct vb_found *found, enum vb_dtype base, const struct vb_m
     if (!(found->ceilings = vb_alloc(count, sizeof(double), error)))
         return false;
     if (!found->k) {
-        found->within = g_new(GArray *, count);
+        found->within = g_new0(GArray *, count);
         for (uint64_t query = 0; query < count; query++)
             found->within[query] = g_array_new(FALSE, FALSE, sizeof(struct vb_scored));
     } else if (!(found->counts = vb_alloc(count, sizeof(size_t), error)) ||
@@ -69,7 +70,8 @@ void vb_found_free(struct vb_found *found)
 
 void vb_found_clear(struct vb_found *found, bool ceilings_too)
 {
-    found->zero_rows = found->total = 0;
+    found->zero_rows = 0;
+    found->total = 0;
     for (uint64_t query = 0; query < found->queries; query++) {
         if (found->k)
             found->counts[query] = 0;
@@ -118,7 +120,7 @@ static void append_within(struct vb_found *found, uint64_t query, const struct v
     const struct vb_scored edge = {.distance = found->radius};
     while (count && !vb_nearer(&rows[count - 1], &edge))
         count--;
-    if (count && (found->total += count) <= found->most)
+    if (count && atomic_fetch_add(&found->total, count) + count <= found->most)
         g_array_append_vals(found->within[query], rows, count);
 }
 

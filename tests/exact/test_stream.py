@@ -50,6 +50,7 @@ def test_shards_are_one_base(folder):
     assert "part-10.fvecs.gz comes before part-2.fvecs.gz" in told
 
 
+@pytest.mark.threads
 def test_a_pipe_streams(folder):
     os.mkfifo(pipe := folder / "pipe.fvecs")
     threading.Thread(target=pipe.write_bytes, args=[encode(BASE, ".fvecs")], daemon=True).start()
@@ -185,7 +186,9 @@ def test_a_radius_across_blocks_and_past_the_memory(folder):
     found = [row.tolist() for row in load_ranges(folder / "t.rangeres")[0]]
     assert found == [row[near < 6.5].tolist() for row, near in zip(ids, distances, strict=True)]
     assert sum(map(len, found)) > 100
-    assert "rows lie within the radius" in truth("--radius", 99, *SMALL, output="u.rangeres", status=1)
+    assert "rows lie within the radius" in truth(
+        "--radius", 99, *SMALL, output="u.rangeres", status=1
+    )
     assert not (folder / "u.rangeres").exists()
 
 
@@ -193,7 +196,9 @@ def test_ids_past_two_to_the_31st(folder):
     first = 2**31 - 3000
     for name in "t.npy", "t.u64bin", "t.hdf5":
         truth("-k", 3001, "--first-id", first, output=name)
-        assert_array_equal(load(folder / name, "neighbors"), nearest(BASE, QUERIES, 3001)[0] + first)
+        assert_array_equal(
+            load(folder / name, "neighbors"), nearest(BASE, QUERIES, 3001)[0] + first
+        )
     packed = save(folder / "b.fvecs.gz", BASE)  # whose length is not known beforehand
     for name in "t.bin", "t.ibin", "t.ivecs", "t.rangeres":
         goal = ["--radius", 1] if name == "t.rangeres" else ["-k", 1]
@@ -280,7 +285,9 @@ def test_a_killed_run_resumes(folder):
     os.unlink("2K.bin")
     assert "resuming" in vecbench(*command).stderr
     for rows in 2, 3:
-        assert_array_equal(load(folder / f"{rows}K.bin"), nearest(BASE[: 1000 * rows], QUERIES, 20)[0])
+        assert_array_equal(
+            load(folder / f"{rows}K.bin"), nearest(BASE[: 1000 * rows], QUERIES, 20)[0]
+        )
 
 
 def test_the_first_format_of_checkpoint_opens(folder):

@@ -13,7 +13,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from fake_endpoint import fake_endpoint
 from layers.servers import Server
+from models.test_agent import honest, pet_row
 from support import BUILD, ROOT, SANITIZED, vecbench
 from vectors import save
 
@@ -21,10 +23,20 @@ pytestmark = pytest.mark.skipif(SANITIZED, reason="the sanitizer has an allocato
 
 FAULTS = ["full", "kill", "large", "small"]
 STEPS = int(os.environ.get("VECBENCH_FAULT_STEPS", 3))
+JOURNALS = ["results.jsonl", "earlier.jsonl"]
 TRUTH = "base.fvecs query.fvecs -k 5 --metric l2"
+TASKS = "tasks.txt --engine flat --chunk-tokens 10 --reader r --endpoint {url} --retries 0 -o ."
 EXPERIMENT = """\
 {metric: l2, k: %d, queries: 8, rounds: 2, passes: 1, engines: graph, build-threads: 1,
  datasets: {base: base.fvecs, hold-out: 8}}"""
+
+MEMORIES = """\
+{"id": 1, "text": "red apples"}
+{"id": 2, "text": "green pears"}
+{"question": "which pears", "evidence": 2}"""
+CATALOGUE = """\
+- {name: mine, rows: 300, dim: 8, query-rows: 20, metric: l2, base: base.fvecs, query: query.fvecs,
+   files: [url: "http://127.0.0.1/base.fvecs", url: "http://127.0.0.1/query.fvecs"]}"""
 
 
 @dataclass
@@ -44,6 +56,12 @@ WRITERS = [
            "data convert query.fvecs out.fbin"),
     Writer(f"truth {TRUTH} -o out.bin", f"truth {TRUTH} -o out.bin --filter uniform:50%"),
     Writer(f"truth {TRUTH} -o out.h5", "data convert base.fvecs out.h5"),
+    Writer(f"truth {TRUTH.replace('base', 'long')} -o out.ivecs --memory 60K --checkpoint-every 0",
+           f"truth {TRUTH} -o out.ivecs --rows 9"),
+    Writer("data embed new.yaml out.fbin --lexical-dim 8", "data embed old.yaml out.fbin"),
+    Writer("data fetch mine --mirror mirror --retries 0 -o sets", "version"),
+    Writer(f"data export {TRUTH} --for ann-benchmarks -o out.hdf5", "version"),
+    Writer(f"data export {TRUTH} --for big-ann -o out", "version"),
     Writer("ops generate add --shape 9x9 -o .", "ops generate add --shape 2 -o ."),
     Writer("report records.jsonl -o out.html", "report few.jsonl -o out.html"),
     Writer("report records.jsonl -o out.sqlite", "report few.jsonl -o out.sqlite"),
@@ -58,6 +76,9 @@ RECORDERS = [
     Writer("run new.yaml -o .", "run old.yaml -o ."),
     Writer(f"bench {TRUTH} --queries 8 --rounds 1 --layer collection -o results.jsonl",
            f"bench {TRUTH} --queries 8 --rounds 1 --engine flat-int8 -o results.jsonl"),
+    Writer("memory memories.txt --engine flat -k 2 -o .",
+           "memory memories.txt --engine flat -k 1 -o ."),
+    Writer(f"agent {TASKS} -k 2", f"agent {TASKS} -k 1"),
 ]
 # fmt: on
 
@@ -65,18 +86,26 @@ RECORDERS = [
 class Trials:
     """Gives each trial a fresh copy of one folder."""
 
-    def __init__(self, root, fault):
+    def __init__(self, root, fault, url=None):
+        self.url = url
         self.fault, self.start, self.folder = fault, root / "start", root / "work"
         self.counter = root / "counter"
         self.folder.mkdir()
         random = np.random.default_rng(1)
         save(self.folder / "base.fvecs", random.random((300, 8)))
+        save(self.folder / "long.fvecs", random.random((2000, 8)))
         save(self.folder / "query.fvecs", random.random((20, 8)))
         records = (ROOT / "tests/stored/records-1.jsonl").read_text()
         (self.folder / "records.jsonl").write_text(records)
         (self.folder / "few.jsonl").write_text(records[: len(records) // 2])
         (self.folder / "old.yaml").write_text(EXPERIMENT % 2)
         (self.folder / "new.yaml").write_text(EXPERIMENT % 3)
+        (self.folder / "memories.txt").write_text(MEMORIES)
+        (self.folder / "tasks.txt").write_text(json.dumps(pet_row()))
+        (self.folder / "catalogue.yaml").write_text(CATALOGUE)
+        (self.folder / "mirror/127.0.0.1").mkdir(parents=True)
+        for name in ("base.fvecs", "query.fvecs"):
+            shutil.copy(self.folder / name, self.folder / "mirror/127.0.0.1")
         (root / "scratch").mkdir()
         self.root = root
         self.env = {
@@ -84,7 +113,7 @@ class Trials:
             "VECBENCH_CACHE": "cache",
             "TMPDIR": str(root / "scratch"),
         }
-        self.env["OMP_WAIT_POLICY"] = "passive"
+        self.env |= {"OMP_WAIT_POLICY": "passive", "VECBENCH_CATALOGUE": "catalogue.yaml"}
 
     def begin(self):
         shutil.copytree(self.folder, self.start)
@@ -106,7 +135,12 @@ class Trials:
 
     def run(self, command, step=None):
         env = self.env if step is None else self.injecting(step)
-        return vecbench(*command.split(), cwd=self.folder, env=env, status=None if step else 0)
+        return vecbench(
+            *command.format(url=self.url).split(),
+            cwd=self.folder,
+            env=env,
+            status=None if step else 0,
+        )
 
     def steps(self):
         """Spread over those that the last run took, each with the folder as it was at the start."""
@@ -142,18 +176,28 @@ def test_each_file_is_the_old_one_or_the_whole_new_one(tmp_path, writer, fault):
         told = f"step {step}: exit {result.returncode}: {result.stderr}"
         check_ending(trials, result, told)
         found = trials.files()
-        parts = [name for name in found if name.endswith(".part")]
-        assert not parts or result.returncode < 0 or fault in ("large", "small"), told
+        parts = [name for name in found if ".part" in name or name.endswith(".checkpoint")]
+        is_littered = any(name.startswith(".vecbench-") for name in parts)
+        assert not is_littered or (fault != "full" and result.returncode), told
         for name in found.keys() - parts | old.keys():
             allowed = [new.get(name), old.get(name)] if result.returncode else [new.get(name)]
             is_whole = found.get(name) in allowed
             assert is_whole, f"{name}: {told}"
-        if result.returncode == 0:
-            assert new.keys() <= found.keys(), told
+        if parts and not is_littered:  # which a second run takes up
+            trials.run(writer.command)
+            is_complete = trials.files() == new
+            assert is_complete, told
+        assert result.returncode or new.keys() <= found.keys(), told
+
+
+@pytest.fixture(scope="module")
+def endpoint():
+    with fake_endpoint(honest) as server:
+        yield server
 
 
 def whole_lines(trials):
-    text = b"".join(data for name, data in trials.files().items() if name.endswith(".jsonl"))
+    text = b"".join(data for name, data in trials.files().items() if name in JOURNALS)
     lines = set()
     for line in text.replace(b'{"format"', b'\n{"format"').splitlines():
         with contextlib.suppress(ValueError):
@@ -168,15 +212,19 @@ def outline(value):
     return len(value) if isinstance(value, list) else None
 
 
+def score_of(summary):
+    return [summary.get(name) for name in ("recall", "success", "scored")]
+
+
 def good_cases(lines):
-    cases = [r for r in map(json.loads, lines) if r["record"] == "case" and r["status"] == "ok"]
-    return [(outline(case), case["summary"]["recall"], case["dataset"]["hash"]) for case in cases]
+    cases = [r for r in map(json.loads, lines) if r["record"] != "pass" and r.get("status") == "ok"]
+    return [(outline(case), score_of(case["summary"]), case["dataset"]) for case in cases]
 
 
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("writer", RECORDERS, ids=lambda writer: writer.command.split()[0])
-def test_no_record_is_lost_or_false_and_the_next_run_completes(tmp_path, writer, fault):
-    trials = Trials(tmp_path, fault)
+def test_no_record_is_lost_or_false_and_the_next_run_completes(tmp_path, endpoint, writer, fault):
+    trials = Trials(tmp_path, fault, endpoint.url)
     trials.run(writer.earlier)
     trials.begin()
     old = whole_lines(trials)

@@ -16,7 +16,10 @@ const struct vb_engine *__wrap_vb_engine_find(const char *name, struct vb_error 
 struct vb_data_source *__wrap_vb_data_source_new(const struct vb_source_spec *spec,
                                                  struct vb_error *error)
 {
-    (void)error;
+    if (!spec->base && !spec->public_set && spec->generate < 0) {
+        (void)VB_BAD_USAGE(error, "no data");
+        return NULL;
+    }
     struct vb_data_source source = {.spec = *spec, .rows = 1000000, .query_rows = 100, .dim = 8};
     source.spec.base = spec->base ? spec->base : "generated";
     return g_memdup2(&source, sizeof source);

@@ -13,6 +13,9 @@ import numpy as np
 import safetensors.numpy
 from data.test_text import GOOD
 from layers.servers import DELETE, FIELDS, SEARCH, UPSERT, query
+from models.test_agent import pet_row, row_of
+from models.test_tau2 import save as save_tau2
+from models.test_tau2 import simulation
 from report.made_up import whole_study
 from support import ROOT, vecbench
 from vectors import BINS, IDX, VECS, encode
@@ -56,6 +59,38 @@ def containers(arrays):
 
 def catalogue():
     yield from re.split(r"(?m)^(?=- )", (ROOT / "src/data/catalogue.yaml").read_text())
+
+
+def memory_sets():
+    turn = {"speaker": "A", "text": "é \U0001f600\n", "dia_id": "D1:1", "blip_caption": "c"}
+    qa = {"question": "q", "answer": 7, "adversarial_answer": "x", "evidence": ["D:1:01; D2:1"]}
+    talk = {"session_1": [turn], "session_1_date_time": "noon", "session_2_date_time": "one"}
+    questions = [{**qa, "category": category} for category in (2, 5)]
+    yield json.dumps([{"sample_id": "s", "conversation": talk, "qa": questions}])
+    turns = [{"role": role, "content": "t", "has_answer": True} for role in ("user", "assistant")]
+    item = {"question_id": "1", "question_type": "t", "question": "q", "answer": "a"}
+    item |= {"haystack_session_ids": ["answer_1"], "haystack_dates": ["d"]}
+    yield json.dumps([{**item, "haystack_sessions": [turns]}], indent=1)
+    choice = {"question": "q", "ground_truth": "A", "choices": {"A": "a", "B": ["b"]}}
+    steps = [[{"user": "u", "agent": "a", "place": "p", "time": "t"}], "text"]
+    trajectory = {"message_list": steps, "QA": {**choice, "target_step_id": [[0, 0], 1]}}
+    yield json.dumps({"simple": {"roles": [trajectory]}})
+    question = {"id": "q", "domain": "web", "question": "q", "answer": "a", "image": "i"}
+    trajectory = {"id": "t", "goal": "g", "states": [{"url": "u", "accessibility_tree": "p"}]}
+    yield "\f".join(map(json.dumps, [{"q": ["t"]}, question, trajectory]))
+    memory = {"id": 1, "text": "t", "session": "s", "haystack": "h", "date": "d"}
+    question = {"question": "q", "evidence": [1], "haystack": "h", "unanswerable": False}
+    plain = f"{json.dumps(memory)}\n{json.dumps(question)}\n"
+    yield from (plain, plain.encode("utf-16"))
+
+
+def agent_tasks():
+    judged = {"question_types": ["multi-session"], "question_ids": ["1_abs"]}
+    yield json.dumps(pet_row())
+    yield json.dumps([row_of("longmemeval_s*", "É. 😀😀 b\nc", ["q"], [["a", "b"]], **judged)])
+    with tempfile.TemporaryDirectory() as folder:
+        runs = [simulation("a", 1), simulation("a", 0), simulation("b", None, ending="max_steps")]
+        yield json.dumps(json.loads(save_tau2(Path(folder) / "a.json", runs, 2).read_text()))
 
 
 def gguf():
@@ -117,11 +152,26 @@ def records():
     for path in STORED.glob("records-*.jsonl"):
         lines = path.read_text().splitlines(keepends=True)
         yield from ("".join(lines[first : first + 4]) for first in range(0, len(lines), 3))
+    board = {"format": 1, "status": "ok", "dataset": {"name": "d", "hash": "1"}, "setup": {"k": 1}}
+    summary = {"tasks": 4, "scored": 4, "success": 0.5, "success_low": 0.1, "pass_k": [0.5]}
+    board |= {"benchmark": "TAU-2", "summary": summary, "by_type": {"t": summary}}
+    for kind in ("agent", "memory"):
+        yield "\n".join(json.dumps({**board, "record": kind, "label": label}) for label in "ab")
 
 
 def graph_index():
     for path in STORED.glob("graph-*.index"):
         yield path.read_bytes()[:-8] + bytes(8)  # the target takes every checksum to be zero
+
+
+def checkpoint():
+    for path in STORED.glob("checkpoint-*"):
+        data, at = bytearray(path.read_bytes()), 40
+        data[16:32] = bytes(16)  # here too: the job's hash, and then each parcel's
+        while at < len(data):
+            data[at + 8 : at + 16] = bytes(8)
+            at += 16 + int.from_bytes(data[at : at + 8], "little")
+        yield data
 
 
 def requests():

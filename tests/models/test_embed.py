@@ -8,12 +8,11 @@ import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
 from fake_endpoint import Fault, embeddings, fake_endpoint, vector_of
-from support import vecbench
+from support import ROOT, vecbench
 
 TEXTS = [f'text {i} says "é\\{"so " * (i % 5)}😀"' for i in range(50)]
 
@@ -240,7 +239,7 @@ def test_processes_share_a_cache(embed):
 
 
 def test_a_cache_of_format_1_opens(embed, tmp_path):
-    shutil.copytree(Path(__file__).parent / "cache-format-1", tmp_path / "cache")
+    shutil.copytree(ROOT / "tests/stored/model-cache-1", tmp_path / "cache")
     with fake_endpoint() as server:
         vectors, account = embed(server.url, ["second", "first"])
     assert vectors.tolist() == [[3, 4], [0.5, -2]] and account["input_tokens"] == 7
