@@ -89,7 +89,9 @@ static size_t place_of(uint64_t bits, size_t dim)
 
 static void embed(const char *text, GArray *words, GString *stem, float *vector, size_t dim)
 {
-    split(text, g_array_set_size(words, 0), stem);
+    g_autofree char *composed =
+        g_str_is_ascii(text) ? NULL : g_utf8_normalize(text, -1, G_NORMALIZE_NFKC);
+    split(composed ? composed : text, g_array_set_size(words, 0), stem);
     g_array_sort(words, compare_words);
     const struct word *word = (const struct word *)words->data;
     for (unsigned first = 0, end = 0; first < words->len; first = end) {

@@ -254,12 +254,13 @@ def test_half_a_choice_of_model_is_refused(embed):
 
 def test_the_lexical_embedder_goes_by_shared_words(embed):
     texts = ["red painted boats", "Boat, PAINTER: red!", "red boat sinks", "green cold soup"]
-    texts += ["what is the red painted boat", "?!", "我喜欢猫", "猫很可爱"]
+    texts += ["what is the red painted boat", "?!", "我喜欢猫", "猫很可爱", "café", "ｃafe\u0301"]
     vectors, account = embed(None, texts, "--lexical-dim=65536")
     assert account["lexical"] and account["cost"] == 0
     assert np.allclose(np.linalg.norm(vectors, axis=1), 1)
     assert np.allclose(vectors[1:6] @ vectors[0], [1, 2 / 3, 0, (3 / 3.03) ** 0.5, 0], atol=1e-6)
     assert vectors[6] @ vectors[7] == pytest.approx(1 / 4)
+    assert np.array_equal(vectors[8], vectors[9])
 
 
 @pytest.mark.peers
