@@ -143,10 +143,11 @@ static void *parse_share(void *argument)
 static bool blame(const struct vb_reader *reader, const struct vb_record *record, uint64_t row,
                   const char *cause, struct vb_error *error)
 {
+    bool may_be_title = !row && !vb_span_count(record->text, '.');
     g_autofree char *advice =
         g_strdup_printf("; if it is a title, add :skip=%" PRIu64 " to the name", record->line);
     return VB_FAIL(error, "%s: line %" PRIu64 " (row %" PRIu64 "): %s%s", reader->file.path,
-                   record->line, row, cause, row ? "" : advice);
+                   record->line, row, cause, may_be_title ? advice : "");
 }
 
 static bool parse_batch(const struct vb_reader *reader, const struct lines *lines, size_t records,
@@ -319,7 +320,9 @@ bool vb_lines_open(struct vb_reader *reader, const struct vb_text_syntax *syntax
     lines->decoder =
         (struct vb_decoder){.read = read_rows, .count = count_rows, .close = close_lines};
     lines->syntax = syntax;
-    lines->capacity = WINDOW_PER_THREAD * vb_reader_thread_count(VB_MOST_READER_THREADS);
+    /* For a small file, fresh memory costs as much as parsing does. */
+    lines->capacity = vb_reader_thread_count(VB_MOST_READER_THREADS) *
+                      CLAMP(reader->source.size / 32, WINDOW_PER_THREAD / 4, WINDOW_PER_THREAD);
     lines->window = g_malloc(lines->capacity + 1 + VB_DECIMAL_OVERREAD);
     reader->decoder = &lines->decoder;
     if (!read_start(reader, lines, settings.options.skip, error) ||

@@ -45,7 +45,9 @@ def test_ranks_give_the_bytes_of_one_process(folder, ranks, base, output, flags)
     os.mkdir("one"), os.mkdir("many")
     vecbench("truth", base, "q.npy", "-o", f"one/{output}", *flags)
     mpirun(ranks, "truth", base, "q.npy", "-o", f"many/{output}", *flags)
-    files = [{f.name: f.read_bytes() for f in (folder / name).iterdir()} for name in ("one", "many")]
+    files = [
+        {f.name: f.read_bytes() for f in (folder / name).iterdir()} for name in ("one", "many")
+    ]
     assert files[0] == files[1]
 
 
@@ -81,7 +83,9 @@ def test_truth_resumes_after_a_lost_rank_with_any_number_of_them(folder):
     os.unlink("3K.bin")
     assert "resuming" in mpirun(2, *arguments).stderr
     for rows in 3, 5:
-        assert_array_equal(load(folder / f"{rows}K.bin"), nearest(BASE[: 1000 * rows], QUERIES, 20)[0])
+        assert_array_equal(
+            load(folder / f"{rows}K.bin"), nearest(BASE[: 1000 * rows], QUERIES, 20)[0]
+        )
 
 
 def check_each_pass_ran_once(out):
