@@ -52,7 +52,7 @@ std::shared_ptr<GroupNode> make_schema(const char *column, vb_dtype dtype)
         GroupNode::Make(column, Repetition::OPTIONAL, {repeated}, parquet::LogicalType::List());
     return std::static_pointer_cast<GroupNode>(
         GroupNode::Make("schema", Repetition::REQUIRED, {id, list}));
-}
+} /* NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): it loses count of the shared pointers */
 
 template <typename Type, typename Value = typename Type::c_type>
 void write_values(vb_parquet_output &output, const vb_matrix &rows)

@@ -17,11 +17,11 @@ static const struct tool {
     const char *base, *queries, *truth;
     unsigned keeps; /* types besides float32. Files of these tools take the type's suffix */
 } tools[] = {
-    [VB_EXPORT_ANN_BENCHMARKS] = {"set.hdf5"},
+    [VB_EXPORT_ANN_BENCHMARKS] = {.base = "set.hdf5"},
     [VB_EXPORT_BIG_ANN] = {"base", "query", "groundtruth.bin", TYPE(VB_UINT8) | TYPE(VB_INT8)},
     [VB_EXPORT_CUVS_BENCH] = {"base", "query", "groundtruth.neighbors.ibin",
                               TYPE(VB_UINT8) | TYPE(VB_INT8) | TYPE(VB_FLOAT16)},
-    [VB_EXPORT_VECTORDBBENCH] = {"train.parquet", "test.parquet", "neighbors.parquet"},
+    [VB_EXPORT_VECTORDBBENCH] = {"train.parquet", "test.parquet", "neighbors.parquet", 0},
 };
 
 struct job {

@@ -116,9 +116,9 @@ ALWAYS_INLINE const char *read_usual(const char *at, char point, float *value)
 static bool store_slowly(struct vb_span text, bool whole, struct vb_decimal_syntax syntax,
                          void *value)
 {
-    char copy[LONGEST_NUMBER];
+    char copy[LONGEST_NUMBER] = "";
     size_t length = text.end - text.at;
-    if (length >= sizeof copy)
+    if (!length || length >= sizeof copy)
         return false;
     for (size_t i = 0; i < length; i++)
         copy[i] = text.at[i] == syntax.point ? '.' : text.at[i];

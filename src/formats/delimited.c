@@ -97,7 +97,9 @@ static bool parse_row(const void *context, struct vb_span record, void *values,
         pass_rest_of_token(plan, &after_token);
         /* Unless that leaves a whole vector, a value is at fault. */
         if (after_token.at != rest.at && after_token.at &&
-            vb_span_count(after_token, ' ') + 1 - (record.end[-1] == ' ') >= plan->columns - 1)
+            vb_span_count(after_token, ' ') + 1 -
+                    (after_token.at < after_token.end && after_token.end[-1] == ' ') >=
+                plan->columns - 1)
             rest = after_token;
     }
     if (!rest.at)

@@ -218,7 +218,7 @@ static void find_width(struct study *study)
     for (size_t i = 0; i < study->count; i++) {
         size_t alike = 0, width = study->rows[i].width;
         for (size_t j = i; width != study->width && j < study->count; j++)
-            alike += (study->rows[j].has_numbers && study->rows[j].width == width) *
+            alike += (size_t)(study->rows[j].has_numbers && study->rows[j].width == width) *
                      (is_comment(&study->rows[j]) ? 1 : MOST_SAMPLE_ROWS);
         if (alike > most)
             most = alike, study->width = width;
