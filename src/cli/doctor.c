@@ -55,9 +55,11 @@ static json_t *describe_features(void)
         json_array_append_new(features,
                               ability(library->name, works, library->adds, error.message));
     }
+    struct vb_error no_mpi = {.message = VB_MPI_ADVICE};
     g_autofree char *mpi = vb_mpi_plugin();
-    json_array_append_new(features,
-                          ability("mpi", mpi, "truth and run on several machines", VB_MPI_ADVICE));
+    bool has_mpi = mpi && vb_lazy_load(mpi, &no_mpi);
+    json_array_append_new(
+        features, ability("mpi", has_mpi, "truth and run on several machines", no_mpi.message));
     struct vb_error no_parquet = {0};
     bool has_parquet = vb_parquet_library(&no_parquet);
     json_array_append_new(features,
