@@ -36,6 +36,10 @@ if(VECBENCH_SANITIZE STREQUAL thread)
   link_wrappers(vecbench threads/glib_locks.c)
 endif()
 
+# tests/install builds it against an installation. It is named here for the linter.
+add_library(nearest OBJECT EXCLUDE_FROM_ALL install/user/nearest.c)
+target_link_libraries(nearest PRIVATE vecbench_shared)
+
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
 if(NOT CMOCKA_FOUND)
   message(STATUS "cmocka is not installed: the unit tests are left out")
