@@ -124,12 +124,16 @@ static enum vb_visit embed_text(void *context, const char *text)
     return state_of(work, !is_due || embed_waiting(work));
 }
 
-/* Counts first: hours of embedding should not end in a refusal. */
+/* Counts first, unless a file is a pipe: hours of embedding should not end in a refusal. */
 static bool gather_texts(struct gathering *work, const struct vb_benchmark *benchmark,
                          const struct vb_matrix *passages)
 {
     const struct vb_text_list *files = &work->spec->texts;
-    enum vb_visit counted = vb_visit_passages(files, count_text, work, work->error);
+    bool can_reread = true;
+    for (size_t i = 0; i < files->count; i++)
+        can_reread &= g_file_test(files->items[i], G_FILE_TEST_IS_REGULAR);
+    enum vb_visit counted =
+        can_reread ? vb_visit_passages(files, count_text, work, work->error) : VB_VISIT_DONE;
     if (counted != VB_VISIT_DONE)
         return counted == VB_VISIT_ON;
     start_afresh(work, benchmark);

@@ -4,10 +4,18 @@
 
 #include "quality/loaders.h"
 
+/* A name matches however its accents were composed. "" for NULL. */
+static const char *keep_name(struct vb_loader *loader, const struct vb_node *node)
+{
+    g_autofree char *name =
+        g_utf8_normalize(vb_node_text(loader->document, node), -1, G_NORMALIZE_NFC);
+    return vb_loader_keep(loader, name);
+}
+
 static uint32_t haystack_of(struct vb_loader *loader, const struct vb_node *line)
 {
-    const char *name = vb_loader_optional(loader, line, "haystack");
-    name = name ? name : vb_loader_keep(loader, "");
+    const char *name =
+        keep_name(loader, vb_node_optional(loader->document, line, "haystack", VB_A_NAME));
     void *number = NULL;
     if (!g_hash_table_lookup_extended(loader->known, name, NULL, &number)) {
         number = GUINT_TO_POINTER(vb_loader_add_haystack(loader, name));
@@ -26,11 +34,12 @@ static const char *need_words(struct vb_loader *loader, const struct vb_node *li
 
 static void add_memory(struct vb_loader *loader, const struct vb_node *line)
 {
-    struct vb_passage passage = {.haystack = haystack_of(loader, line),
-                                 .id = vb_loader_need(loader, line, "id"),
-                                 .text = need_words(loader, line, "text"),
-                                 .date = vb_loader_optional(loader, line, "date"),
-                                 .session = vb_loader_optional(loader, line, "session")};
+    struct vb_passage passage = {
+        .haystack = haystack_of(loader, line),
+        .id = keep_name(loader, vb_node_need(loader->document, line, "id", VB_A_NAME)),
+        .text = need_words(loader, line, "text"),
+        .date = vb_loader_optional(loader, line, "date"),
+        .session = vb_loader_optional(loader, line, "session")};
     g_array_append_val(loader->benchmark->passages, passage);
 }
 
@@ -55,10 +64,10 @@ static void add_question(struct vb_loader *loader, const struct vb_node *line)
     const struct vb_node *evidence =
         vb_node_optional(document, line, "evidence", VB_A_LIST VB_A_NAME);
     if (vb_node_is(evidence, VB_A_NAME))
-        vb_loader_add_word(loader, &question.evidence, vb_loader_keep_node(loader, evidence));
+        vb_loader_add_word(loader, &question.evidence, keep_name(loader, evidence));
     VB_EACH_NODE (item, evidence)
         if (vb_node_expect(document, item, VB_A_NAME, "an id in 'evidence'"))
-            vb_loader_add_word(loader, &question.evidence, vb_loader_keep_node(loader, item));
+            vb_loader_add_word(loader, &question.evidence, keep_name(loader, item));
     g_array_append_val(questions, question);
 }
 

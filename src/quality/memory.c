@@ -133,6 +133,18 @@ static bool embed(struct run *run, struct vb_error *error)
                                               run->embedder, progress, error));
 }
 
+/* Part of the setup, so that runs with different filler never share a table or a chart. */
+static json_t *name_filler(const struct vb_memory_spec *spec)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (size_t i = 0; i < spec->filler_texts.count + (spec->filler_vectors != NULL); i++) {
+        g_autofree char *name = g_path_get_basename(
+            i < spec->filler_texts.count ? spec->filler_texts.items[i] : spec->filler_vectors);
+        g_string_append_printf(names, "%s%s", i ? ", " : "", name);
+    }
+    return vb_json_text(names->len ? names->str : NULL);
+}
+
 static json_t *describe_common(const struct run *run)
 {
     const struct vb_memory_spec *spec = run->spec;
@@ -145,13 +157,13 @@ static json_t *describe_common(const struct run *run)
         benchmark->questions->len, "haystacks", benchmark->haystacks->len, "memories",
         benchmark->passages->len, "irregularities", benchmark->irregularities);
     json_t *setup = json_pack(
-        "{sO sO sO ss? ss? sI so? so? ss ss}", "embedder", json_object_get(embedder, "model"),
+        "{sO sO sO ss? ss? sI so? so? ss ss so}", "embedder", json_object_get(embedder, "model"),
         "lexical", json_object_get(embedder, "lexical"), "dim", json_object_get(embedder, "dim"),
         "reader", reader, "judge", spec->models.roles[VB_JUDGE].name, "k", (json_int_t)run->k,
         "context_characters", reader ? json_integer((json_int_t)spec->context_characters) : NULL,
         "answer_tokens", reader ? json_integer((json_int_t)spec->answer_tokens) : NULL,
         "granularity", granularities[spec->granularity], "metric",
-        vb_metric_name(spec->contenders.metric));
+        vb_metric_name(spec->contenders.metric), "filler", name_filler(spec));
     return json_pack("{ss so so so}", "benchmark", vb_benchmark_format_names[benchmark->format],
                      "dataset", dataset, "setup", setup, "embedding", embedder);
 }
@@ -171,9 +183,9 @@ static json_t *begin_record(const struct run *run, const struct vb_contender *co
     json_t *record = vb_record_new("memory");
     json_t *filler = size ? json_copy(run->filler.facts) : json_null();
     json_object_set_new(filler, "rows", json_integer((json_int_t)size));
-    json_auto_t *identity = json_pack("[OOs I O?]", json_object_get(run->common, "dataset"),
-                                      json_object_get(run->common, "setup"), contender->label,
-                                      (json_int_t)size, json_object_get(filler, "hash"));
+    json_auto_t *identity =
+        json_pack("[OOsI]", json_object_get(run->common, "dataset"),
+                  json_object_get(run->common, "setup"), contender->label, (json_int_t)size);
     g_autofree char *id = vb_hash_json(identity);
     json_object_update_new(record, json_pack("{ss ss so sf so}", "id", id, "label",
                                              contender->label, "filler", filler, "memories",

@@ -36,7 +36,7 @@ static void spell_failures(GString *out, const json_t *answering)
 #define DIFFERENCE(title, name) {title, "guardrail.differences." name, .spell = vb_spell_difference}
 
 static const struct vb_score_column retrieval[] = {
-    NAMES, RANKING("summary"), {"As released", "summary.official_recall", .unit = VB_UNIT_SCORE},
+    NAMES, RANKING("summary"), {"Official", "summary.official_recall", .unit = VB_UNIT_SCORE},
     {"p50", "summary.latency_us.p50", .unit = VB_UNIT_MICROS},
     {"p95", "summary.latency_us.p95", .unit = VB_UNIT_MICROS},
     {"Builds", "build.seconds", .unit = VB_UNIT_SECONDS},

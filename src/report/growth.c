@@ -51,7 +51,8 @@ static GPtrArray *line_of(GArray *series, const char *label)
     for (size_t i = 0; i < series->len; i++)
         if (strcmp(g_array_index(series, struct vb_series, i).name, label) == 0)
             return g_array_index(series, struct vb_series, i).line;
-    struct vb_series added = {g_strdup(label), series->len, series->len, g_ptr_array_new(), NULL};
+    unsigned dash = series->len ? 2 - series->len % 2 : 0;
+    struct vb_series added = {g_strdup(label), series->len, dash, g_ptr_array_new(), NULL};
     g_array_append_val(series, added);
     return added.line;
 }

@@ -7,7 +7,17 @@ import numpy as np
 import pytest
 from fake_endpoint import Fault, completion
 from memory import scorers
-from memory.models import SAMPLES, embed, endpoint, flags, lines, memory, question_in, refusal
+from memory.models import (
+    SAMPLES,
+    embed,
+    endpoint,
+    flags,
+    lines,
+    memory,
+    question_in,
+    refusal,
+    save_lines,
+)
 
 PLAIN = SAMPLES / "plain.jsonl"
 
@@ -181,6 +191,15 @@ def test_files_as_windows_saves_them(tmp_path, encoding):
     (tmp_path / "saved.jsonl").write_text(PLAIN.read_text() + "\n", encoding, newline="\r\n")
     (saved,), (clean,) = memory(tmp_path / "saved.jsonl", tmp_path), memory(PLAIN, tmp_path)
     assert lines(tmp_path, saved) == lines(tmp_path, clean)
+
+
+def test_names_match_however_accents_are_composed(tmp_path):
+    items = [
+        {"id": "é", "haystack": "e\u0301", "text": "x"},
+        {"question": "x", "haystack": "é", "evidence": "e\u0301"},
+    ]
+    (record,) = memory(save_lines(tmp_path / "accents.jsonl", items), tmp_path)
+    assert record["summary"]["recall_all"] == 1
 
 
 def test_any_text_comes_through_unchanged(tmp_path):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from memory import scorers
 from memory.models import DIM, SAMPLES, embed, endpoint, flags, lines, memory, refusal, save_lines
-from support import BUILD, ROOT
+from support import BUILD, ROOT, vecbench
 
 PLAIN = SAMPLES / "plain.jsonl"
 
@@ -108,6 +108,12 @@ def test_conversations_as_filler(tmp_path):
     files = tmp_path / "sessions.json", SAMPLES / "longmemeval.json", SAMPLES / "filler.txt"
     told = refusal(PLAIN, tmp_path, *(f"--filler={file}" for file in files), "--grow=1M")
     assert "after 8 distinct passages" in told
+
+
+def test_filler_from_a_pipe(tmp_path):
+    chosen = "-o", tmp_path, "--filler=/dev/stdin", "--grow=2", "--json"
+    printed = vecbench("memory", PLAIN, *chosen, input="one\r\n\r\n one \r\ntwo").stdout
+    assert json.loads(printed.splitlines()[1])["filler"]["copies_skipped"] == 1
 
 
 def test_vectors_of_another_model_are_refused(world, tmp_path):

@@ -65,6 +65,13 @@ def test_runs_share_a_folder_and_only_equal_setups_a_table(tmp_path):
     assert [row["Engine"] for row in rows if "p50" in row] == ["flat", "flat-int8", "graph", "flat"]
 
 
+def test_only_equal_filler_shares_a_table(tmp_path):
+    for filler, sizes in [("filler.txt", "1"), ("filler.txt", "1,2"), ("locomo.json", "1")]:
+        memory(SAMPLES / "plain.jsonl", tmp_path, "--filler", SAMPLES / filler, "--grow", sizes)
+    rows = rows_of(report(tmp_path, "md", tmp_path).read_text())
+    assert [row["Filler"] for row in rows if "p50" in row] == ["", "1", "2", "", "1"]
+
+
 def test_users_text_stays_text(tmp_path):
     hostile = "<img src=x>|"
     records = stored_scores()
@@ -89,6 +96,6 @@ def test_the_growth_chart_in_a_browser(tmp_path):
         heights = [float(dot.get_attribute("cy")) for dot in dots.all()]
         dots.last.hover(force=True)
         told = page.inner_text("#tooltip")
-    exact = [r["summary"]["recall_all"] for r in stored_scores() if r.get("label") == "flat"][:2]
+    exact = [r["summary"]["recall_all"] for r in stored_scores()[1:5] if r["label"] == "flat"]
     assert exact[0] > exact[1] and heights[0] < heights[1]
     assert f"recall_all: {exact[1]:.4f}" in told and not faults
