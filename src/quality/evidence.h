@@ -21,7 +21,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(vb_ranker, vb_ranker_free)
 
 /* Without evidence, recall_all is 1 and the rest 0, as in LongMemEval's log. By session, the
  * ranking is read until `cutoff` sessions are met: all are NaN if k hits do not settle that. */
-void vb_ranker_score(struct vb_ranker *ranker, size_t question, size_t cutoff, bool by_session,
+void vb_ranker_score(struct vb_ranker *ranker, size_t number, size_t cutoff, bool by_session,
                      double scores[VB_RANKING_SCORES]);
 
 #endif

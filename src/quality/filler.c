@@ -89,7 +89,7 @@ static void take_row(struct gathering *work, const void *vector, const char *tex
     if (is_copy)
         return;
     XXH3_64bits_update(work->identity, vector, work->dim * sizeof(float));
-    if (filler->texts) {
+    if (text && filler->texts) {
         work->text_bytes += fwrite(text, 1, strlen(text), filler->texts);
         g_array_append_val(filler->text_ends, work->text_bytes);
     }

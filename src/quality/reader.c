@@ -185,8 +185,8 @@ static bool ask_all(struct vb_trial *trial, const struct vb_reading *reading, bo
                     const struct vb_progress *progress, struct vb_error *error)
 {
     struct vb_model *model = judging ? reading->judge : reading->reader;
-    g_autofree struct vb_chat *chats = g_new(struct vb_chat, QUESTIONS_A_CALL);
-    g_autofree size_t *numbers = g_new(size_t, QUESTIONS_A_CALL);
+    g_autofree struct vb_chat *chats = g_new0(struct vb_chat, QUESTIONS_A_CALL);
+    g_autofree size_t *numbers = g_new0(size_t, QUESTIONS_A_CALL);
     struct usage usage = {0};
     bool ok = true;
     for (size_t next = 0; ok && next < trial->benchmark->questions->len;) {

@@ -2,7 +2,7 @@
 #ifndef VB_QUALITY_STEM_H
 #define VB_QUALITY_STEM_H
 
-/* `word` is UTF-8 in lower case. Release with g_free. */
-char *vb_stem(const char *word);
+/* `text` is one word of UTF-8 in lower case. Release with g_free. */
+char *vb_stem(const char *text);
 
 #endif
