@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <malloc.h>
 #include <string.h>
 
 #include "base/matrix.h"
@@ -15,6 +16,10 @@
 #include "formats/ranges.h"
 
 #define ROWS_MARK "{rows}"
+
+enum {
+    REUSED_BYTES = 32 << 20
+};
 
 struct values {
     const char *output, *rows, *radius;
@@ -181,6 +186,9 @@ static bool check_goal(const struct job *job, double *radius, struct vb_error *e
         return VB_BAD_USAGE(
             error, "%s: a " VB_RANGES_SUFFIX " file is for --radius, which writes no other",
             values->output);
+    if (values->first_id && vb_file_names_ids(values->output))
+        return VB_BAD_USAGE(error, "%s: names the base's own ids, so it takes no --first-id",
+                            values->output);
     if (!vb_filter_check(values->filter.text, &filter, error))
         return false;
     if (job->prefixes->len > 1 && (filter == VB_FILTER_UNIFORM || filter == VB_FILTER_SKEWED))
@@ -334,6 +342,9 @@ static bool run_rank(const struct vb_ranks *ranks, char **arguments, void *parse
 
 static bool run(char **arguments, void *parsed, struct vb_error *error)
 {
+    /* Each block's codes then take the last one's pages, which the kernel need not clear. */
+    mallopt(M_MMAP_THRESHOLD, REUSED_BYTES);
+    mallopt(M_TRIM_THRESHOLD, 2 * REUSED_BYTES);
     return vb_cli_launch(run_rank, arguments, parsed, error);
 }
 

@@ -14,11 +14,14 @@ enum {
     BLOCK_ROWS_PER_K = 64,
     MAX_BLOCK_ROWS = 1 << 30,
     MIN_BLOCK_ROWS = VB_PANEL,
-    QUERY_BYTES = 64,    /* its ceiling, count and group */
-    CANDIDATE_BYTES = 72 /* on one query's shortlist, and while that is ranked */
+    FEW_QUERIES = 4 * VB_STRIP, /* for each thread */
+    THREAD_BYTES = 1 << 20,
+    THREADS_OF_PROGRAM = 16, /* whose own memory counts as the program's, beside the limit */
+    QUERY_BYTES = 64,        /* its ceiling, count and group */
+    CANDIDATE_BYTES = 72     /* on one query's shortlist, and while that is ranked */
 };
 
-static const double scratch_share = 0.25, range_share = 0.5;
+static const double scratch_share = 0.125, range_share = 0.5;
 
 static double stored_bytes(const struct vb_matrix *matrix)
 {
@@ -34,6 +37,7 @@ static double fixed_bytes(const struct vb_needs_of_pass *needs)
         stored_bytes(needs->queries) * (1 + (!needs->k || needs->filter == VB_FILTER_TAGS));
     double parcel = (double)needs->k * sizeof(struct vb_scored);
     return (double)needs->queries->rows * (QUERY_BYTES + query + answers) + parcel +
+           (double)THREAD_BYTES * fmax((double)needs->threads - THREADS_OF_PROGRAM, 0) +
            (needs->filter ? (double)needs->base->rows / 8 : 0);
 }
 
@@ -57,7 +61,10 @@ static double fitting_rows(const struct vb_needs_of_pass *needs, double room)
 bool vb_budget_make(struct vb_budget *budget, const struct vb_needs_of_pass *needs, uint64_t memory,
                     struct vb_error *error)
 {
-    double block_share = (1 - scratch_share) * (needs->k ? 1 : 1 - range_share);
+    /* With few queries, threads share out a block, and their answers take as much again. */
+    bool has_few = needs->queries->rows < (uint64_t)FEW_QUERIES * needs->threads || !needs->k ||
+                   needs->filter == VB_FILTER_TAGS;
+    double block_share = (1 - scratch_share * (1 + has_few)) * (needs->k ? 1 : 1 - range_share);
     double least_block =
         MIN_BLOCK_ROWS * (row_bytes(needs) + (double)CANDIDATE_BYTES * needs->threads);
     double fixed = fixed_bytes(needs), room = (double)memory - fixed;
@@ -78,8 +85,7 @@ bool vb_budget_make(struct vb_budget *budget, const struct vb_needs_of_pass *nee
     double rows = fmin(fmin(wanted, MAX_BLOCK_ROWS), fitting_rows(needs, room * block_share));
     *budget = (struct vb_budget){
         .block_rows = MAX((uint64_t)rows / VB_PANEL * VB_PANEL, MIN_BLOCK_ROWS),
-        /* As much again may go to the answers of threads that share out a block. */
-        .scratch_bytes = (size_t)((room - for_ranges) * scratch_share / 2 / needs->threads) + 1,
+        .scratch_bytes = (size_t)((room - for_ranges) * scratch_share / needs->threads) + 1,
         .range_rows = needs->k ? 0 : (uint64_t)fmin(for_ranges / VB_FOUND_RANGE_BYTES, INT32_MAX),
     };
     return true;

@@ -251,7 +251,8 @@ static bool add_sketches(struct plan *plan, struct vb_basis *basis, struct vb_ar
         request->queries,
         .rows = index->base.rows + request->later_rows,
         .group_size = plan->group_size,
-        .bytes = request->scratch_bytes ? request->scratch_bytes : GROUP_BYTES,
+        .bytes = request->scratch_bytes ? MIN(request->scratch_bytes * threads, GROUP_BYTES)
+                                        : GROUP_BYTES,
         .threads = threads,
     };
     return (basis->sought || seek_basis(plan, &job, basis, arena, error)) &&

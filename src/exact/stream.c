@@ -17,6 +17,7 @@
 
 /* Work between two checkpoints, or in a round, lasts this many times as long as its overhead. */
 static const double work_per_overhead = 30;
+static const double seconds_to_save_row = 5e-8; /* a guess, until a checkpoint has been timed */
 
 struct pass {
     const struct vb_stream *stream;
@@ -364,6 +365,8 @@ bool vb_stream_run(const struct vb_stream *stream, struct vb_error *error)
         resume(&pass);
     vb_ranks_share(ranks, &pass.done, sizeof pass.done);
     pass.saved_ns = vb_now_ns();
+    pass.save_seconds =
+        (double)stream->queries->rows * (double)stream->spec.k * seconds_to_save_row;
     for (size_t i = 0; i < stream->prefix_count; i++)
         if (!search_prefix(&pass, i, error))
             return false;

@@ -75,21 +75,31 @@ static bool keeps_distances(const struct vb_suffix *suffix)
            (suffix->format == &vb_format_bin && suffix->dtype == VB_INT32);
 }
 
-bool vb_file_keeps_distances(const char *name)
+/* NULL if no truth can be written under this name. */
+static const struct vb_suffix *output_suffix(const char *name)
 {
     struct vb_error ignored;
     VB_AUTO_FILE_NAME file = {0};
-    return vb_file_name_parse(&file, name, VB_CONTENT_NEIGHBORS, true, &ignored) &&
-           keeps_distances(file.suffix);
+    return vb_file_name_parse(&file, name, VB_CONTENT_NEIGHBORS, true, &ignored) ? file.suffix
+                                                                                 : NULL;
+}
+
+bool vb_file_keeps_distances(const char *name)
+{
+    const struct vb_suffix *suffix = output_suffix(name);
+    return suffix && keeps_distances(suffix);
+}
+
+bool vb_file_names_ids(const char *name)
+{
+    const struct vb_suffix *suffix = output_suffix(name);
+    return suffix && suffix->format == &vb_format_parquet;
 }
 
 int64_t vb_file_largest_id(const char *name)
 {
-    struct vb_error ignored;
-    VB_AUTO_FILE_NAME file = {0};
-    bool is_narrow = vb_file_name_parse(&file, name, VB_CONTENT_NEIGHBORS, true, &ignored) &&
-                     file.suffix->dtype == VB_INT32;
-    return is_narrow ? INT32_MAX : INT64_MAX;
+    const struct vb_suffix *suffix = output_suffix(name);
+    return suffix && suffix->dtype == VB_INT32 ? INT32_MAX : INT64_MAX;
 }
 
 static struct vb_matrix view_array(const struct vb_neighbors *neighbors, void *values,

@@ -14,6 +14,9 @@ bool vb_file_keeps_distances(const char *name);
 /* The largest id that vb_neighbors_save can write under this name. */
 int64_t vb_file_largest_id(const char *name);
 
+/* Whether truth under this name holds the values of the base's `id` column, and not its rows. */
+bool vb_file_names_ids(const char *name);
+
 /* vb_neighbors_load and vb_neighbors_save, for callers that know the base's name: Parquet truth
  * names the values of its `id` column. `base` may be NULL. */
 bool vb_neighbors_load_for(struct vb_neighbors *neighbors, const char *path, const char *base,

@@ -133,6 +133,7 @@ def test_prefixes_in_one_pass(folder, name):
         (["-k", 1], "{rows}.bin", "needs --rows"),
         (["-k", 1, "--rows", "9,99", "--filter", "uniform:1%"], "{rows}.bin", "give one --rows"),
         (["-k", 1, "--radius", 1], "t.bin", "not both"),
+        (["-k", 1, "--first-id", 1], "t.parquet", "takes no --first-id"),
         ([], "t.bin", "-k is required"),
         (["--radius", "nan"], "t.rangeres", "'nan' is not a number"),
         (["--radius", 1], "t.bin", "a .rangeres file is for --radius"),
