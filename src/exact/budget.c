@@ -80,8 +80,8 @@ bool vb_budget_make(struct vb_budget *budget, const struct vb_needs_of_pass *nee
                                          : " and their answers",
                        ceil((fixed + least) / 0x1p20), (double)memory / 0x1p20);
     double for_ranges = needs->k ? 0 : room * range_share;
-    double wanted =
-        fmax(BLOCK_BYTES / stored_bytes(needs->base), (double)needs->k * BLOCK_ROWS_PER_K);
+    double row = fmax(stored_bytes(needs->base), (double)vb_exact_row_bytes(needs->base->dim));
+    double wanted = fmax(BLOCK_BYTES / row, (double)needs->k * BLOCK_ROWS_PER_K);
     double rows = fmin(fmin(wanted, MAX_BLOCK_ROWS), fitting_rows(needs, room * block_share));
     *budget = (struct vb_budget){
         .block_rows = MAX((uint64_t)rows / VB_PANEL * VB_PANEL, MIN_BLOCK_ROWS),

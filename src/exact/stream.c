@@ -107,8 +107,11 @@ static unsigned threads_of(const struct pass *pass)
 
 static uint64_t memory_of(const struct pass *pass)
 {
-    uint64_t memory = pass->stream->base.memory;
-    return memory ? memory : vb_memory_available() / 8 * 7 / pass->ranks->count_on_host;
+    const uint64_t always_spare = 64 << 20;
+    if (pass->stream->base.memory)
+        return pass->stream->base.memory;
+    uint64_t share = vb_memory_available() / 8 * 7 / pass->ranks->count_on_host;
+    return MAX(share, always_spare);
 }
 
 static bool prepare(struct pass *pass, struct vb_error *error)
