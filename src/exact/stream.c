@@ -1,6 +1,7 @@
 #include "exact/stream.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <math.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -235,6 +236,14 @@ static void show_progress(const struct pass *pass, uint64_t total)
     vb_progress_update(pass->stream->progress, label, total == VB_UNKNOWN ? 0 : share);
 }
 
+/* glibc seldom fits an aligned buffer into the hole that the last one left, so holes pile up. */
+static void return_freed_memory(void)
+{
+    const size_t most_kept = 24 << 20;
+    if (mallinfo2().fordblks > most_kept)
+        malloc_trim(0);
+}
+
 struct sweep {
     struct pass *pass;
     uint64_t total; /* as it was before the reader's thread started */
@@ -250,6 +259,7 @@ static bool search_block(void *context, const struct vb_matrix *block, uint64_t 
         !vb_block_search(&pass->search, block, first_row, error) ||
         (base->visit && !base->visit(base->context, block, first_row, error)))
         return false;
+    return_freed_memory();
     if (pass->stream->note && pass->found.metric == VB_COSINE)
         pass->found.zero_rows += vb_count_zero_rows(block);
     if (pass->ranks->count > 1)
