@@ -71,8 +71,10 @@ def graphs():
 
 
 def services():
+    """OpenViking's dimensions are multiples of 4."""
     plain = Shape(2000, queries=100)
-    return [*(plain.with_dim(dim) for dim in DIMS), replace(plain, k=1), replace(plain, k=1000)]
+    sized = [plain.with_dim(-dim % 4 + dim) for dim in DIMS]
+    return [*sized, replace(plain, k=1), replace(plain, k=1000)]
 
 
 def files():

@@ -290,10 +290,19 @@ static bool run_thin_lines(const struct vb_blocked *job, struct vb_error *error)
     for (size_t first = 0; first < b->rows; first += width) {
         size_t count = MIN(width, b->rows - first);
         memset(sums, 0, job->a.rows * width * sizeof *sums);
-        for (size_t column = 0; column < job->depth; column += VB_SCALED_LINES)
+        size_t column = 0;
+        for (; column + VB_SCALED_LINES <= job->depth; column += VB_SCALED_LINES)
             for (size_t r = 0; r < job->a.rows; r++)
                 vb_kernels()->add_scaled_lines(a + r * stride + column, element(b, first, column),
                                                b->column_stride, type, count, sums + r * width);
+        /* A line that is left over is added in quarters: a factor of 0 would make infinity NaN. */
+        for (; column < job->depth; column++)
+            for (size_t r = 0; r < job->a.rows; r++) {
+                float part = a[r * stride + column] / VB_SCALED_LINES;
+                vb_kernels()->add_scaled_lines((float[]){part, part, part, part},
+                                               element(b, first, column), 0, type, count,
+                                               sums + r * width);
+            }
         finish_lines(job, 0, job->a.rows, first, count, sums, width);
     }
     return true;
@@ -307,7 +316,6 @@ bool vb_blocked_run(const struct vb_blocked *job, struct vb_error *error)
         (job->a.rows <= THIN_ROWS && !is_transposed(&job->b)))
         return run_unpacked(job, error);
     if (job->a.rows <= THIN_ROWS && job->sum == VB_SUM_PRODUCT &&
-        job->depth % VB_SCALED_LINES == 0 &&
         (job->b.dtype == VB_FLOAT32 || job->b.dtype == VB_FLOAT16))
         return run_thin_lines(job, error);
     return run_tiles(job, error);

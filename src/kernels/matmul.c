@@ -8,7 +8,7 @@
 
 enum {
     MIN_TERMS_PER_THREAD = 1 << 20,
-    ELEMENT_TERMS = 16 /* reading an element costs about as much as this many multiply-adds */
+    ELEMENT_TERMS = 16 /* reading or writing an element costs about this many multiply-adds */
 };
 
 struct product {
@@ -124,8 +124,8 @@ static bool run_part(const struct product *product, size_t batch, size_t index, 
 static bool run(const struct product *product, struct vb_error *error)
 {
     const struct vb_matmul *job = product->job;
-    double terms =
-        (double)job->batch * (double)(job->m + ELEMENT_TERMS) * (double)job->n * (double)job->k;
+    double terms = (double)job->batch * (double)(job->m + ELEMENT_TERMS) * (double)job->n *
+                   (double)(job->k + ELEMENT_TERMS);
     unsigned threads = (unsigned)CLAMP(terms / MIN_TERMS_PER_THREAD, 1, MAX(job->threads, 1));
     bool ok = true;
     if (threads == 1) { /* even a team of one takes OpenMP a microsecond */

@@ -93,6 +93,7 @@ def test_random_shapes_and_layouts(tmp_path):
     "op, flags",
     [
         ("gemm", "--shape 1x1028 --shape 1028x4201"),
+        ("gemm", "--shape 2x771 --shape 771x100"),
         ("gemm", "--shape 3x1030 --shape 1030x700 --strides b=transposed"),
         ("gemm", "--shape 1700x40 --shape 40x70 --strides padded --set beta=1"),
         ("gemm", "--shape 70x1100 --shape 1100x450"),
