@@ -1,11 +1,11 @@
 #include "collection/collection.h"
 
 #include <math.h>
-#include <pthread.h>
 
 #include "base/error.h"
 #include "base/matrix.h"
 #include "collection/batcher.h"
+#include "collection/view_lock.h"
 #include "engines/facts.h"
 #include "exact/distance.h"
 
@@ -36,7 +36,7 @@ struct vb_collection {
     vb_warn *warn;
 
     /* Searches share it. What follows changes only with both locks. */
-    pthread_rwlock_t view;
+    struct vb_view_lock view;
     struct vb_snapshot *snapshot; /* if not `ready`: NULL, or up to date but for its index */
     bool ready;
     struct vb_index_facts facts;
@@ -81,14 +81,12 @@ struct vb_collection *vb_collection_open(const char *folder, json_t *fields,
                                          struct vb_error *error)
 {
     struct vb_collection *collection = g_new(struct vb_collection, 1);
-    *collection = (struct vb_collection){
-        .policy = *vb_policy_of(settings),
-        .setup = {.dtype = VB_FLOAT32,
-                  .build_threads = setup->build_threads,
-                  .engine_threads = setup->engine_threads,
-                  .seed = setup->seed},
-        /* Otherwise searches that overlap would keep a write out for ever. */
-        .view = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
+    *collection = (struct vb_collection){.policy = *vb_policy_of(settings),
+                                         .setup = {.dtype = VB_FLOAT32,
+                                                   .build_threads = setup->build_threads,
+                                                   .engine_threads = setup->engine_threads,
+                                                   .seed = setup->seed}};
+    vb_view_lock_init(&collection->view);
     g_mutex_init(&collection->writing);
     g_mutex_init(&collection->one_search);
     g_mutex_init(&collection->batcher.lock);
@@ -121,7 +119,7 @@ void vb_collection_close(struct vb_collection *collection)
     g_mutex_clear(&collection->one_search);
     g_mutex_clear(&collection->batcher.lock);
     g_cond_clear(&collection->merged);
-    pthread_rwlock_destroy(&collection->view);
+    vb_view_lock_clear(&collection->view);
     g_free(collection->index_name);
     g_free(collection);
 }
@@ -184,12 +182,12 @@ static bool publish(struct vb_collection *collection, struct vb_snapshot *snapsh
 {
     struct vb_snapshot *unwanted = snapshot;
     if (ok && (ok = tune(collection, snapshot, error))) {
-        pthread_rwlock_wrlock(&collection->view);
+        vb_view_lock(&collection->view);
         unwanted = collection->snapshot;
         collection->snapshot = snapshot;
         collection->ready = true;
         collection->merge_failure = NULL;
-        pthread_rwlock_unlock(&collection->view);
+        vb_view_unlock(&collection->view);
     }
     vb_snapshot_retire(unwanted);
     return ok;
@@ -291,13 +289,13 @@ static bool commit(struct vb_collection *collection, MDB_txn *txn, const GPtrArr
     struct vb_error unused; /* a snapshot that cannot follow is rebuilt */
     if (!vb_store_check(&collection->store, mdb_txn_commit(txn), error))
         return false;
-    pthread_rwlock_wrlock(&collection->view);
+    vb_view_lock(&collection->view);
     if (!(collection->ready && collection->policy.writes == VB_WRITES_DELTA &&
           vb_snapshot_refresh(collection->snapshot, labels, &unused))) {
         collection->ready = false;
         stale = g_steal_pointer(&collection->snapshot);
     }
-    pthread_rwlock_unlock(&collection->view);
+    vb_view_unlock(&collection->view);
     vb_snapshot_retire(stale);
     for (unsigned i = 0; collection->missed && i < labels->len; i++)
         g_ptr_array_add(collection->missed, g_strdup(labels->pdata[i]));
@@ -379,31 +377,28 @@ bool vb_collection_delete(struct vb_collection *collection, const struct vb_cell
     return labels && write_records(collection, labels, NULL, NULL, error);
 }
 
-/* On success `view` is shared. It is taken before the next write can get in, so that a stream of
- * writes cannot keep a search rebuilding for ever. */
-static bool share_view(struct vb_collection *collection, struct vb_finder *finder,
-                       struct vb_error *error)
+/* Shares `view`, and returns its stripe or NULL. It is taken before the next write can get in, so
+ * that a stream of writes cannot keep a search rebuilding for ever. */
+static pthread_rwlock_t *share_view(struct vb_collection *collection, struct vb_finder *finder,
+                                    struct vb_error *error)
 {
-    pthread_rwlock_rdlock(&collection->view);
+    pthread_rwlock_t *stripe = vb_view_share(&collection->view);
     if (collection->ready)
-        return true;
-    pthread_rwlock_unlock(&collection->view);
+        return stripe;
+    pthread_rwlock_unlock(stripe);
     if (finder) /* or the old index would stay in memory beside the new one */
         vb_finder_leave(finder);
-    g_mutex_lock(&collection->writing);
-    bool ok = collection->ready || rebuild(collection, error);
-    if (ok)
-        pthread_rwlock_rdlock(&collection->view);
-    g_mutex_unlock(&collection->writing);
-    return ok;
+    VB_HOLD(&collection->writing);
+    return collection->ready || rebuild(collection, error) ? vb_view_share(&collection->view)
+                                                           : NULL;
 }
 
 bool vb_collection_prepare(struct vb_collection *collection, struct vb_error *error)
 {
-    if (!share_view(collection, NULL, error))
-        return false;
-    pthread_rwlock_unlock(&collection->view);
-    return true;
+    pthread_rwlock_t *stripe = share_view(collection, NULL, error);
+    if (stripe)
+        pthread_rwlock_unlock(stripe);
+    return stripe != NULL;
 }
 
 bool vb_collection_tune(struct vb_collection *collection, const struct vb_settings *settings,
@@ -416,9 +411,9 @@ bool vb_collection_tune(struct vb_collection *collection, const struct vb_settin
         return VB_FAIL(error, "%s", failure);
     struct vb_settings before = collection->settings;
     bool ok = vb_settings_copy(&collection->settings, settings, error);
-    pthread_rwlock_wrlock(&collection->view);
+    vb_view_lock(&collection->view);
     ok = ok && (!collection->ready || tune(collection, collection->snapshot, error));
-    pthread_rwlock_unlock(&collection->view);
+    vb_view_unlock(&collection->view);
     vb_settings_free(ok ? &before : &collection->settings);
     if (!ok)
         collection->settings = before;
@@ -442,10 +437,11 @@ static bool run_lookup(void *context, struct vb_lookup *lookup, struct vb_error 
 {
     const struct searcher *searcher = context;
     struct vb_collection *collection = searcher->collection;
-    if (!share_view(collection, searcher->finder, error))
+    pthread_rwlock_t *stripe = share_view(collection, searcher->finder, error);
+    if (!stripe)
         return false;
     bool ok = vb_finder_run(searcher->finder, collection->snapshot, lookup, error);
-    pthread_rwlock_unlock(&collection->view);
+    pthread_rwlock_unlock(stripe);
     return ok;
 }
 
