@@ -26,7 +26,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         return 0;
     }
     const struct vb_agent_selection selection = {
-        .questions = size % 3, .chunk_tokens = 1 + size % 7, .has_judge = size % 2};
+        .questions = size % 3, .chunk_tokens = 4 + size % 7, .has_judge = size % 2};
     VB_AUTO_AGENT_TASKS tasks = {0};
     if (vb_agent_tasks_load(&tasks, &document, first, &selection))
         for (size_t i = 0; i < tasks.memories->len; i++)

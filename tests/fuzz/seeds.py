@@ -62,6 +62,7 @@ def catalogue():
 
 
 def memory_sets():
+    yield from (p.read_bytes() for p in (ROOT / "tests/memory/samples").iterdir() if p.is_file())
     turn = {"speaker": "A", "text": "é \U0001f600\n", "dia_id": "D1:1", "blip_caption": "c"}
     qa = {"question": "q", "answer": 7, "adversarial_answer": "x", "evidence": ["D:1:01; D2:1"]}
     talk = {"session_1": [turn], "session_1_date_time": "noon", "session_2_date_time": "one"}
@@ -149,14 +150,9 @@ def records():
     study = [json.dumps({k: v for k, v in r.items() if k != "rounds"}) for r in whole_study()]
     for first in range(0, len(study), 6):
         yield "\n".join(study[first : first + 12])
-    for path in STORED.glob("records-*.jsonl"):
+    for path in STORED.glob("*.jsonl"):
         lines = path.read_text().splitlines(keepends=True)
         yield from ("".join(lines[first : first + 4]) for first in range(0, len(lines), 3))
-    board = {"format": 1, "status": "ok", "dataset": {"name": "d", "hash": "1"}, "setup": {"k": 1}}
-    summary = {"tasks": 4, "scored": 4, "success": 0.5, "success_low": 0.1, "pass_k": [0.5]}
-    board |= {"benchmark": "TAU-2", "summary": summary, "by_type": {"t": summary}}
-    for kind in ("agent", "memory"):
-        yield "\n".join(json.dumps({**board, "record": kind, "label": label}) for label in "ab")
 
 
 def graph_index():
