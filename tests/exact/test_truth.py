@@ -130,6 +130,23 @@ def test_many_queries_and_threads_give_the_same_bytes(tmp_path, metric):
         assert (again[0] == ids[:count]).all() and (again[1] == distances[:count]).all()
 
 
+@pytest.mark.parametrize("metric", ["l2", "ip"])
+def test_sketches_hold_under_a_filter_and_across_blocks(tmp_path, metric):
+    """Rows of few directions, and enough of them for sketches to pay. Whole numbers tie exactly."""
+    random = np.random.default_rng(5)
+    rows = np.rint(random.normal(size=(26200, 8)) @ random.normal(size=(8, 163)) * 6)
+    base, queries, passes = rows[:25000], rows[25000:], random.random(25000) < 0.6
+    base[-3000:] = base[:3000]
+    for name, values in (("b", base), ("q", queries), ("a", passes[:, None])):
+        np.save(tmp_path / f"{name}.npy", values.astype("f4"))
+    flags = "--metric", metric, "--threads", 1, "--memory", "20M", "--attributes", "a.npy"
+    command = "truth", "b.npy", "q.npy", "-o", "t.npy", "-k", 10, "--filter", "c1 = 1"
+    vecbench(*command, *flags, cwd=tmp_path)
+    keys = (metric == "l2") * (base**2).sum(1) - 2 * queries[::31] @ base.T
+    expected = np.argsort(np.where(passes, keys, np.inf), kind="stable")[:, :10]
+    assert np.array_equal(np.load(tmp_path / "t.npy")[::31], expected)
+
+
 def test_neighbours_that_all_come_early_in_shuffled_rows_are_found(tmp_path):
     """The limit foresees more neighbours like the first, and they never come."""
     rows = np.random.default_rng(5).standard_normal((20020, 24), dtype="f4")
