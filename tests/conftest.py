@@ -2,7 +2,7 @@ import signal
 import subprocess
 
 import pytest
-from support import LACK, ROOT
+from support import BUILD, LACK, ROOT, SANITIZED
 
 # A shell starts background jobs with Ctrl-C ignored, which the programs under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -16,6 +16,19 @@ def private_cache(tmp_path_factory):
         patch.setenv("VECBENCH_MIRROR", str(tmp_path_factory.mktemp("empty-mirror")))
         patch.delenv("VECBENCH_CATALOGUE", raising=False)
         yield
+
+
+@pytest.fixture
+def vb(monkeypatch):
+    """The Python package, on the library that was built."""
+    if SANITIZED:
+        pytest.skip("Python cannot load a sanitized library")
+    monkeypatch.setenv("VECBENCH_LIBRARY", str(BUILD / "lib/libvecbench.so"))
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "python"))
+    monkeypatch.syspath_prepend(ROOT / "python")
+    import vecbench
+
+    return vecbench
 
 
 @pytest.fixture(scope="session")

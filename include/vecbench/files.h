@@ -32,4 +32,11 @@ VB_API bool vb_neighbors_load(struct vb_neighbors *neighbors, const char *path,
 VB_API bool vb_neighbors_save(const struct vb_neighbors *neighbors, enum vb_metric metric,
                               const char *path, struct vb_error *error);
 
+/* The same two, for callers that know the base's name: Parquet truth names the values of its `id`
+ * column. If `base` is NULL, the ids are those of the base in the truth's folder. */
+VB_API bool vb_neighbors_load_for(struct vb_neighbors *neighbors, const char *path,
+                                  const char *base, struct vb_error *error);
+VB_API bool vb_neighbors_save_for(const struct vb_neighbors *neighbors, enum vb_metric metric,
+                                  const char *path, const char *base, struct vb_error *error);
+
 #endif

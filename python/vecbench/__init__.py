@@ -72,9 +72,13 @@ def _vectors(source: ArrayLike | _Path, role: str) -> c.vb_matrix:
     return to_matrix(_read(source, role, None, mmap=True), os.fspath(source))
 
 
-def _ids(source: ArrayLike | Neighbors | _Path, name: str) -> c.vb_neighbors:
+def _path_of(source: object) -> _Path | None:
+    return source if isinstance(source, str | os.PathLike) else None
+
+
+def _ids(source: ArrayLike | Neighbors | _Path, name: str, base: object) -> c.vb_neighbors:
     if isinstance(source, str | os.PathLike):
-        source = read_truth(source)
+        source = read_truth(source, base=_path_of(base))
     return to_neighbors(source.ids if isinstance(source, Neighbors) else source, None, name)
 
 
@@ -108,16 +112,22 @@ def write(path: _Path, vectors: ArrayLike) -> None:
     c.call("vb_matrix_save", to_matrix(vectors, "vectors"), _encode(path))
 
 
-def read_truth(path: _Path) -> Neighbors:
-    """A truth file's ids, and its distances if it has them."""
+def read_truth(path: _Path, *, base: _Path | None = None) -> Neighbors:
+    """A truth file's ids, and its distances if it has them.
+
+    A Parquet truth's `id` values become rows of `base`, or else of the base in its folder.
+    """
     neighbors = c.vb_neighbors()
-    c.call("vb_neighbors_load", neighbors, _encode(path))
+    c.call("vb_neighbors_load_for", neighbors, _encode(path), _encode(base) if base else None)
     return from_neighbors(neighbors)
 
 
-def write_truth(path: _Path, neighbors: Neighbors, metric: str) -> None:
-    """Saves the ids, and the distances too in .bin, .ibin and .hdf5."""
-    c.call("vb_neighbors_save", to_neighbors(*neighbors, "truth"), _metric(metric), _encode(path))
+def write_truth(
+    path: _Path, neighbors: Neighbors, metric: str, *, base: _Path | None = None
+) -> None:
+    """Saves the ids, and the distances too in .bin, .ibin and .hdf5. `base` is as in read_truth."""
+    names = _encode(path), _encode(base) if base else None
+    c.call("vb_neighbors_save_for", to_neighbors(*neighbors, "truth"), _metric(metric), *names)
 
 
 def _search(
@@ -196,7 +206,7 @@ def recall(
     `k` defaults to the answers' width. Given `base`, `queries` and `metric`, an answer as near as
     the k-th true neighbour counts too.
     """
-    found = _ids(answers, "answers")
+    found = _ids(answers, "answers", base)
     spec = c.vb_recall_spec(_count("k", k) or found.k)
     if base is not None and queries is not None and metric is not None:
         spec.base = ctypes.pointer(_vectors(base, "base"))
@@ -205,7 +215,7 @@ def recall(
     elif any(part is not None for part in (base, queries, metric)):
         raise Error("base, queries and metric go together: give all three or none")
     result = c.vb_recall()
-    c.call("vb_recall", found, _ids(truth, "truth"), spec, result)
+    c.call("vb_recall", found, _ids(truth, "truth", base), spec, result)
     return float(result.recall)
 
 
@@ -246,7 +256,7 @@ def audit(
 ) -> Audit:
     """Checks a truth by exact search, for every query or for `sample` of them."""
     if isinstance(truth, str | os.PathLike):
-        truth = read_truth(truth)
+        truth = read_truth(truth, base=_path_of(base))
     ids, distances = truth if isinstance(truth, Neighbors) else (truth, None)
     rows = _vectors(base, "base")
     spec = c.vb_audit_spec(_metric(metric), _count("k", k), _count("sample", sample), seed)

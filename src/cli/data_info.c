@@ -22,7 +22,7 @@ struct values {
 
 static const struct vb_option options[] = {
     {ROW("query", TEXT, query), .placeholder = "FILE",
-     .help = "the queries (default: an HDF5 file's own, or else rows of the file)"},
+     .help = "the queries (default: a folder's or HDF5 file's own, or else rows of the file)"},
     {ROW("metric", TEXT, metric), .placeholder = "M",
      .help = "for the hardness (default: what an HDF5 file says, or else l2)"},
     {ROW("k", COUNT, k), .min = 1, .max = 1e6, .fallback = "10",
@@ -64,7 +64,16 @@ static void print_hardness(const json_t *hardness)
     }
 }
 
-/* An HDF5 file that is named whole may hold queries too. */
+/* A folder, or an HDF5 file that is named whole, may hold queries too. */
+static bool may_hold_queries(const char *name)
+{
+    VB_AUTO_FILE_NAME file = {0};
+    return g_file_test(name, G_FILE_TEST_IS_DIR) ||
+           (vb_file_name_parse(&file, name, VB_CONTENT_ANY, false, &(struct vb_error){0}) &&
+            file.suffix->format == &vb_format_hdf5 && !file.dataset &&
+            !vb_file_is_stream(file.path));
+}
+
 static bool load_queries(const char *name, const char *given, struct vb_matrix *queries,
                          struct vb_error *error)
 {
@@ -72,10 +81,7 @@ static bool load_queries(const char *name, const char *given, struct vb_matrix *
         return vb_matrix_load(queries, given, VB_ROLE_QUERIES, 0, error);
     struct vb_error none;
     VB_AUTO_READER base = {0};
-    VB_AUTO_FILE_NAME file = {0};
-    if (vb_file_name_parse(&file, name, VB_CONTENT_ANY, false, &none) &&
-        file.suffix->format == &vb_format_hdf5 && !file.dataset && !vb_file_is_stream(file.path) &&
-        vb_reader_open(&base, name, VB_CONTENT_BASE, 0, &none) &&
+    if (may_hold_queries(name) && vb_reader_open(&base, name, VB_CONTENT_BASE, 0, &none) &&
         !(vb_matrix_load(queries, name, VB_ROLE_QUERIES, 0, &none) && queries->dim == base.dim))
         vb_matrix_free(queries);
     return true;

@@ -183,34 +183,49 @@ static bool fetch_file(const struct job *job, const struct vb_remote_file *file,
                                : rename(part, path) == 0 || VB_FAIL_ERRNO(error, path, "write");
 }
 
-/* Most files have no known checksum, but an error page or a cut file has the wrong shape. */
-static bool check_shape(const struct job *job, const char *folder, const char *name,
-                        enum vb_content content, struct vb_error *error)
+/* Most files have no known checksum, but an error page or a cut file has the wrong shape. `rows`
+ * is 0 if any number will do. */
+static bool check_shape(const struct job *job, const char *path, enum vb_content content,
+                        uint64_t rows, struct vb_error *error)
 {
-    g_autofree char *path = g_build_filename(folder, name, NULL);
     VB_AUTO_READER reader = {0};
     if (!vb_reader_open(&reader, path, content, 0, error) || !vb_reader_count(&reader, error))
         return error->kind == VB_ERROR_UNSUPPORTED; /* other programs may still read it */
-    if (content == VB_CONTENT_BASE && reader.rows != job->rows)
+    if (rows && reader.rows != rows)
         return VB_FAIL(error, "%s: has %" PRIu64 " rows, expected %" PRIu64, path, reader.rows,
-                       job->rows);
+                       rows);
     return content == VB_CONTENT_NEIGHBORS || reader.dim == job->set->dim ||
            VB_FAIL(error, "%s: has %zu dimensions, expected %" PRIu64, path, reader.dim,
                    job->set->dim);
 }
 
-/* The name of a file that is not what the catalogue says, or NULL. */
-static const char *find_misfit(const struct job *job, const char *folder, struct vb_error *error)
+/* The path of what is not as the catalogue says, or NULL. Among shards, it is the one at fault. */
+static char *misfit_in(const struct job *job, const char *folder, const char *name,
+                       enum vb_content content, struct vb_error *error)
+{
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    if (check_shape(job, path, content, content == VB_CONTENT_BASE ? job->rows : 0, error))
+        return NULL;
+    g_auto(GStrv) shards = vb_file_paths(path, content);
+    struct vb_error own;
+    for (char **shard = shards; *shard; shard++)
+        if (!check_shape(job, *shard, content, 0, &own)) {
+            *error = own;
+            return g_strdup(*shard);
+        }
+    return g_steal_pointer(&path);
+}
+
+/* Release with g_free. */
+static char *find_misfit(const struct job *job, const char *folder, struct vb_error *error)
 {
     const struct vb_public_set *set = job->set;
-    if (!check_shape(job, folder, set->base, VB_CONTENT_BASE, error))
-        return set->base;
-    if (!check_shape(job, folder, set->query, VB_CONTENT_QUERIES, error))
-        return set->query;
-    bool has_truth = set->truth && set->truth != set->base && job->rows == set->rows;
-    return has_truth && !check_shape(job, folder, set->truth, VB_CONTENT_NEIGHBORS, error)
-               ? set->truth
-               : NULL;
+    char *misfit = misfit_in(job, folder, set->base, VB_CONTENT_BASE, error);
+    if (!misfit)
+        misfit = misfit_in(job, folder, set->query, VB_CONTENT_QUERIES, error);
+    if (!misfit && set->truth && set->truth != set->base && job->rows == set->rows)
+        misfit = misfit_in(job, folder, set->truth, VB_CONTENT_NEIGHBORS, error);
+    return misfit;
 }
 
 static bool fill(const struct job *job, const char *folder, struct vb_error *error)
@@ -220,9 +235,9 @@ static bool fill(const struct job *job, const char *folder, struct vb_error *err
         if (lacks(job->set, job->rows, file, job->staging) && !fetch_file(job, file, error))
             return false;
     }
-    const char *misfit = find_misfit(job, job->staging, error);
+    g_autofree char *misfit = find_misfit(job, job->staging, error);
     if (misfit)
-        remove_from(job->staging, misfit);
+        unlink(misfit);
     return !misfit && (rename(job->staging, folder) == 0 || VB_FAIL_ERRNO(error, folder, "write"));
 }
 
@@ -246,7 +261,8 @@ static int lock_staging(const char *staging)
 static bool check_present(const struct job *job, const char *folder, struct vb_error *error)
 {
     const char *lacking = first_lacking(job->set, job->rows, folder);
-    if (!lacking && !find_misfit(job, folder, error))
+    g_autofree char *misfit = lacking ? NULL : find_misfit(job, folder, error);
+    if (!lacking && !misfit)
         return true;
     g_autofree char *cause =
         lacking ? g_strdup_printf("%s: has no %s", folder, lacking) : g_strdup(error->message);

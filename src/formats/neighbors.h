@@ -17,13 +17,6 @@ int64_t vb_file_largest_id(const char *name);
 /* Whether truth under this name holds the values of the base's `id` column, and not its rows. */
 bool vb_file_names_ids(const char *name);
 
-/* vb_neighbors_load and vb_neighbors_save, for callers that know the base's name: Parquet truth
- * names the values of its `id` column. `base` may be NULL. */
-bool vb_neighbors_load_for(struct vb_neighbors *neighbors, const char *path, const char *base,
-                           struct vb_error *error);
-bool vb_neighbors_save_for(const struct vb_neighbors *neighbors, enum vb_metric metric,
-                           const char *path, const char *base, struct vb_error *error);
-
 /* vb_neighbors_save, for distances that may be of no known metric (NULL). */
 bool vb_neighbors_write(const struct vb_neighbors *neighbors, const enum vb_metric *metric,
                         const char *name, struct vb_error *error);

@@ -136,6 +136,51 @@ def test_truth_names_ids_in_the_file_and_rows_in_vecbench(folder):
         assert json.loads(measured.stdout)["summary"]["recall"] == 1
 
 
+def test_a_spoiled_id_fails_the_audit_and_the_spot_check(folder):
+    ids = IDS[NEAREST]
+    ids[7, 3] = IDS[row := NEAREST[0, 0]]
+    write(folder / "neighbors.parquet", id=range(20), neighbors_id=list(ids))
+    found = json.loads(vecbench("audit", folder, "--metric", "l2", "--json", status=1).stdout)
+    assert found["wrong"] == 1 and f"row 7, column 3: id {row} " in found["first_error"]
+    refused = vecbench("bench", folder, folder, "--truth", folder, "--metric", "l2", status=1)
+    assert "row 7 is not the 10 nearest" in refused.stderr
+
+
+def test_python_takes_ids_from_the_base_that_it_is_given(vb, folder):
+    base, truth = folder / "shuffle_train.parquet", folder / "neighbors.parquet"
+    rows = 2999 - NEAREST
+    assert vb.audit(truth, base, folder, "l2").identical == 20
+    assert vb.recall(rows, truth, base=base, queries=folder, metric="l2") == 1
+    assert np.array_equal(vb.read_truth(truth).ids, NEAREST)
+    vb.write_truth(out := folder.parent / "t.parquet", vb.Neighbors(rows, None), "l2", base=base)
+    assert pq.read_table(out)["neighbors_id"].to_pylist() == IDS[NEAREST].tolist()
+
+
+def test_info_finds_the_queries_of_a_folder(folder):
+    write(folder / "test.parquet", emb=list(np.vstack([QUERIES, X[[5, 2500]]])))
+    facts = json.loads(vecbench("data", "info", folder, "--json").stdout)
+    assert (facts["rows"], facts["queries"], facts["queries_in_base"]) == (3000, 22, 2)
+    assert not facts["hardness"]["own_rows"]
+
+
+def test_a_fetch_deletes_the_shard_at_fault_and_then_recovers(folder, tmp_path):
+    (mirror := tmp_path / "mirror").mkdir()
+    served = folder.rename(mirror / "host")
+    entry = {"name": "mine", "rows": 3000, "dim": 13, "metric": "l2", "base": "."}
+    entry |= {"query": "test.parquet", "truth": "neighbors.parquet"}
+    entry["files"] = [{"url": f"http://host/{file.name}"} for file in served.iterdir()]
+    (catalogue := tmp_path / "sets.yaml").write_text(json.dumps([entry]))
+    env = {"VECBENCH_CATALOGUE": str(catalogue), "VECBENCH_MIRROR": str(mirror)}
+    command = "data", "fetch", "mine", "-o", tmp_path
+    shard = served / "train-01-of-03.parquet"
+    whole = shard.read_bytes()
+    shard.write_bytes(b"<html>Sign in to this network</html>")
+    assert shard.name in vecbench(*command, env=env, status=1).stderr
+    shard.write_bytes(whole)
+    vecbench(*command, env=env)
+    vecbench("audit", tmp_path / "mine", "--metric", "l2")
+
+
 def test_an_experiment_takes_a_folder(folder):
     (path := folder.parent / "e.yaml").write_text(
         "name: e\nmetric: l2\nk: 10\ntime: 0.01s\nengines: [flat]\n"

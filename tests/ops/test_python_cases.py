@@ -9,21 +9,11 @@ import pytest
 from ml_dtypes import bfloat16
 from numpy.testing import assert_array_equal
 from operator_runs import check
-from support import BUILD, ROOT, SANITIZED, run, vecbench
+from support import ROOT, SANITIZED, run, vecbench
 
 pytestmark = pytest.mark.skipif(SANITIZED, reason="Python cannot load a sanitized library")
 
 X = np.random.default_rng(1).normal(size=(6, 10)).astype("f4")
-
-
-@pytest.fixture
-def vb(monkeypatch):
-    monkeypatch.setenv("VECBENCH_LIBRARY", str(BUILD / "lib/libvecbench.so"))
-    monkeypatch.setenv("PYTHONPATH", str(ROOT / "python"))
-    monkeypatch.syspath_prepend(ROOT / "python")
-    import vecbench
-
-    return vecbench
 
 
 def test_the_manuals_new_operator(vb, tmp_path):

@@ -8,22 +8,13 @@ import h5py
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from support import BUILD, ROOT, SANITIZED, real_data, run
+from support import ROOT, SANITIZED, real_data, run
 from vectors import load, load_distances, nearest, save
 
 pytestmark = pytest.mark.skipif(SANITIZED, reason="Python cannot load a sanitized library")
 
 ROWS = np.random.default_rng(1).normal(size=(2030, 24)).astype("f4")
 BASE, QUERIES = ROWS[:2000], ROWS[2000:]
-
-
-@pytest.fixture
-def vb(monkeypatch):
-    monkeypatch.setenv("VECBENCH_LIBRARY", str(BUILD / "lib/libvecbench.so"))
-    monkeypatch.syspath_prepend(ROOT / "python")
-    import vecbench
-
-    return vecbench
 
 
 def test_the_structs_and_enums_match_the_headers(vb, tmp_path):
