@@ -69,7 +69,17 @@ static size_t find_malformed(const struct vb_audited *audited, const int64_t *id
     return k;
 }
 
-/* A malformed row costs no search to find, so as many of those join the sample. */
+/* With no filter, padding is wrong until the base runs out. */
+static bool is_suspect(const struct vb_audited *audited, const int64_t *ids, int64_t *sorted)
+{
+    bool is_filtered = audited->filter.bits || audited->filter.group_of_query;
+    for (size_t rank = 0; !is_filtered && rank < MIN(audited->k, audited->base.rows); rank++)
+        if (ids[rank] == -1)
+            return true;
+    return find_malformed(audited, ids, sorted) < audited->k;
+}
+
+/* A suspect row costs no search to find, so as many of those join the sample. */
 static uint64_t choose_rows(const struct vb_audited *audited, uint64_t sample, uint64_t seed,
                             int64_t *sorted)
 {
@@ -79,8 +89,7 @@ static uint64_t choose_rows(const struct vb_audited *audited, uint64_t sample, u
         bool is_picked = picks < sample && row == vb_sample_row(truth->rows, sample, picks, seed);
         picks += is_picked;
         if (is_picked ||
-            (count - picks < sample &&
-             find_malformed(audited, truth->ids + row * truth->k, sorted) < audited->k))
+            (count - picks < sample && is_suspect(audited, truth->ids + row * truth->k, sorted)))
             audited->origins[count++] = row;
     }
     return count;
@@ -93,9 +102,9 @@ static bool pick_queries(struct vb_audited *audited, const struct vb_matrix *que
     uint64_t rows = audited->truth->rows;
     if (!(audited->origins = vb_alloc(rows, sizeof(uint64_t), error)))
         return false;
+    audited->filter = *filter;
     uint64_t count =
         choose_rows(audited, spec->sample ? MIN(spec->sample, rows) : rows, spec->seed, sorted);
-    audited->filter = *filter;
     if ((filter->group_of_query &&
          !(audited->filter.group_of_query = vb_alloc(count, sizeof(uint32_t), error))) ||
         !(audited->verdicts = vb_alloc(count, sizeof(enum vb_verdict), error)) ||

@@ -198,6 +198,13 @@ def test_a_sample_checks_some_rows(check):
     assert (found["identical"], found["wrong"]) == (5, 5)
 
 
+def test_a_sample_finds_padding_in_any_row(check):
+    for row in (0, 1):  # a sample of one holds at most one of them
+        ids = IDS.copy()
+        ids[row, -1] = -1
+        assert f"row {row}, column 9: id -1 is padding" in check(ids, "--sample", 1)["first_error"]
+
+
 def test_padding_is_right_only_where_no_row_is_left(check):
     ids = np.pad(nearest(BASE[:4], QUERIES, 4)[0], [(0, 0), (0, 2)], constant_values=-1)
     assert check(ids, base=BASE[:4])["passed"]
