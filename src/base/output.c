@@ -70,6 +70,11 @@ static void open_temporary(struct vb_output *output)
         vb_output_replace_pending(NULL, output->temporary);
 }
 
+static bool link_as(const struct vb_output *output, const char *name)
+{
+    return linkat(AT_FDCWD, output->temporary, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
+}
+
 bool vb_output_name(struct vb_output *output, struct vb_error *error)
 {
     if (!is_nameless(output))
@@ -77,7 +82,7 @@ bool vb_output_name(struct vb_output *output, struct vb_error *error)
     g_autofree char *folder = g_path_get_dirname(output->target);
     g_autofree char *name =
         g_strdup_printf("%s/.vecbench-%016" PRIx64 ".part", folder, vb_random_fresh_seed());
-    if (linkat(AT_FDCWD, output->temporary, AT_FDCWD, name, AT_SYMLINK_FOLLOW) != 0)
+    if (!link_as(output, name))
         return VB_FAIL_ERRNO(error, output->path, "write");
     g_free(output->temporary);
     output->temporary = g_steal_pointer(&name);
@@ -140,8 +145,14 @@ bool vb_output_commit(struct vb_output *output, struct vb_error *error)
 {
     /* The new bytes must be on disk before the old ones go, or a power cut could lose both. */
     bool replaces = output->temporary && access(output->target, F_OK) == 0;
-    if (!(!replaces || fdatasync(output->fd) == 0 || VB_FAIL_ERRNO(error, output->path, "write")) ||
-        !vb_output_name(output, error)) {
+    /* A new file needs no passing name, with which a kill could leave it. */
+    if (!replaces && is_nameless(output) && link_as(output, output->target)) {
+        vb_output_discard(output);
+        return true;
+    }
+    bool is_safe =
+        !replaces || fdatasync(output->fd) == 0 || VB_FAIL_ERRNO(error, output->path, "write");
+    if (!is_safe || !vb_output_name(output, error)) {
         vb_output_discard(output);
         return false;
     }

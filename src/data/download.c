@@ -53,7 +53,7 @@ static void remember_version(const struct transfer *transfer)
     const char *version = header_of(transfer->curl, "ETag");
     if (*version != '"') /* If-Range takes no weak tag */
         version = header_of(transfer->curl, "Last-Modified");
-    g_file_set_contents(transfer->version_path, version, -1, NULL);
+    vb_output_save(transfer->version_path, version, strlen(version), &(struct vb_error){0});
 }
 
 static bool check_room(const struct transfer *transfer)

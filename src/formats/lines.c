@@ -299,7 +299,9 @@ static bool read_start(struct vb_reader *reader, struct lines *lines, uint64_t s
             cursor->rest.at = stop + 1;
     } while (!lines->ended && lines->capacity < LONGEST_RECORD &&
              vb_span_count(cursor->rest, cursor->newline) < LEAST_STUDIED_LINES);
-    return true;
+    /* A first line that fills the largest window is refused as any other would be. */
+    return lines->ended || vb_span_count(cursor->rest, cursor->newline) ||
+           refill(reader, lines, error);
 }
 
 bool vb_lines_open(struct vb_reader *reader, const struct vb_text_syntax *syntax,

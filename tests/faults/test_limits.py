@@ -50,6 +50,12 @@ def npy_header(size):
     return "data info b.npy"
 
 
+def long_line(times):
+    """The reader's window doubles, so it may take a line of up to twice the limit."""
+    line = "[1, 2".ljust(times * ((256 << 20) + 1) - 3) + "]"
+    return f"data convert {write('b.jsonl', line)} out.npy"
+
+
 def condition(text, table="n\n" + "1\n" * 20):
     words = f"truth a.npy a.npy -k 1 --metric l2 -o out.ivecs --attributes {write('a.csv', table)}"
     return [*words.split(), "--filter", text]
@@ -91,6 +97,8 @@ def operator_cases(count):
 # fmt: off
 LIMITS = {
     "file dimensions": (2**24, lambda n: f"data convert {wide(n)} out.npy", "16777216"),
+    "text columns": (2**20, lambda n: f"data convert {write('b.csv', ','.join(['0.5'] * n))} out.npy", "1048576"),
+    "text line": (1, long_line, "256 MiB"),
     "npy header": (2**14, npy_header, "header"),
     "truth dimensions": (2**16, lambda n: f"truth {wide(n)} wide.fbin -k 1 --metric l2 -o out.ivecs", "65536"),
     "truth reals": (150, lambda n: holding(float(f"1e{n}"), "f8"), "1e150"),
