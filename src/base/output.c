@@ -184,6 +184,11 @@ bool vb_output_save(const char *path, const void *bytes, size_t size, struct vb_
            vb_output_commit(&output, error);
 }
 
+bool vb_output_folder(const char *path, struct vb_error *error)
+{
+    return g_mkdir_with_parents(path, 0777) == 0 || VB_FAIL_ERRNO(error, path, "make the folder");
+}
+
 bool vb_output_check_distinct(const char *output, const char *input, struct vb_error *error)
 {
     struct stat a, b;

@@ -21,6 +21,4 @@ bool vb_staging_commit(struct vb_staging *staging, const char *file, struct vb_e
 /* Deletes whatever was not committed. */
 void vb_staging_close(struct vb_staging *staging);
 
-#define VB_AUTO_STAGING __attribute__((cleanup(vb_staging_close))) struct vb_staging
-
 #endif

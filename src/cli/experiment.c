@@ -15,9 +15,7 @@ bool vb_cli_write_experiment(struct vb_experiment *experiment, const char *folde
                              const char *text, struct vb_error *error)
 {
     g_autofree char *path = g_build_filename(folder, name, NULL);
-    if (g_mkdir_with_parents(folder, 0777) != 0)
-        return VB_FAIL_ERRNO(error, folder, "make the folder");
-    return vb_output_save(path, text, strlen(text), error) &&
+    return vb_output_folder(folder, error) && vb_output_save(path, text, strlen(text), error) &&
            vb_experiment_load(experiment, path, error);
 }
 

@@ -1,4 +1,5 @@
 #include "base/error.h"
+#include "base/output.h"
 #include "base/threads.h"
 #include "cli/commands.h"
 #include "ops/recipe.h"
@@ -93,8 +94,8 @@ static bool run(char **arguments, void *pointer, struct vb_error *error)
     }
     if (only && !count_cases(recipes, only))
         return VB_BAD_USAGE(error, "%s: has no case for %s", values->cases, only->name);
-    if (g_mkdir_with_parents(values->folder, 0777) != 0)
-        return VB_FAIL_ERRNO(error, values->folder, "create the folder");
+    if (!vb_output_folder(values->folder, error))
+        return false;
     for (const struct vb_operator *op = vb_operators; op < vb_operators + VB_OPS; op++) {
         size_t count = all || op == only ? count_cases(recipes, op) : 0;
         g_autofree char *name = g_strconcat(op->name, ".gguf", NULL);

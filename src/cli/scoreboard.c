@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/error.h"
+#include "base/output.h"
 #include "cli/experiment.h"
 #include "cli/terminal.h"
 #include "probe/machine.h"
@@ -31,8 +32,8 @@ bool vb_scoreboard_add(void *context, json_t *record, struct vb_error *error)
 {
     struct vb_scoreboard *scoreboard = context;
     g_autofree char *path = g_build_filename(scoreboard->folder, "results.jsonl", NULL);
-    if (g_mkdir_with_parents(scoreboard->folder, 0777) != 0)
-        return VB_FAIL_ERRNO(error, scoreboard->folder, "make the folder");
+    if (!vb_output_folder(scoreboard->folder, error))
+        return false;
     json_object_set(record, "run", json_object_get(scoreboard->run, "id"));
     json_array_append(scoreboard->records, record);
     return (json_array_size(scoreboard->records) > 1 ||

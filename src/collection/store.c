@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/output.h"
 
 /* Only addresses are set aside: the file grows as it fills. `ulimit -v` counts them all the same.
  */
@@ -70,8 +71,8 @@ static bool open_parts(struct vb_store *store, struct vb_error *error)
 bool vb_store_open(struct vb_store *store, const char *folder, struct vb_error *error)
 {
     *store = (struct vb_store){.folder = g_strdup(folder)};
-    if (g_mkdir_with_parents(folder, 0777) != 0)
-        return VB_FAIL_ERRNO(error, folder, "make the folder");
+    if (!vb_output_folder(folder, error))
+        return false;
     drop_torn_header(folder);
     if (!reserve_lock_file(folder, error) ||
         !vb_store_check(store, mdb_env_create(&store->env), error))

@@ -46,7 +46,7 @@ char *vb_fetch_folder(const struct vb_public_set *set, uint64_t rows, const char
     return g_build_filename(parent, rows == set->rows ? set->name : prefix, NULL);
 }
 
-char *vb_fetch_address(const struct vb_remote_file *file, const struct vb_fetch_params *params)
+static char *address_of(const struct vb_remote_file *file, const struct vb_fetch_params *params)
 {
     const char *mirror = params->mirror ? params->mirror : g_getenv("VECBENCH_MIRROR");
     if (!mirror || !*mirror)
@@ -160,7 +160,7 @@ static bool unpack(const struct job *job, const struct vb_remote_file *file, con
 static bool fetch_file(const struct job *job, const struct vb_remote_file *file,
                        struct vb_error *error)
 {
-    g_autofree char *url = vb_fetch_address(file, job->params);
+    g_autofree char *url = address_of(file, job->params);
     g_autofree char *path = g_build_filename(job->staging, file->name, NULL);
     g_autofree char *part = g_strconcat(path, ".part", NULL);
     uint64_t row_bytes = job->set->dim * vb_dtype_size(job->set->dtype);

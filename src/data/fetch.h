@@ -19,9 +19,6 @@ char *vb_fetch_folder(const struct vb_public_set *set, uint64_t rows, const char
 /* Whether `folder` holds every file. A prefix has no truth. */
 bool vb_is_fetched(const struct vb_public_set *set, uint64_t rows, const char *folder);
 
-/* The address that is asked for a file. Release with g_free. */
-char *vb_fetch_address(const struct vb_remote_file *file, const struct vb_fetch_params *params);
-
 /* Fetches the set unless `folder` exists, and checks the vectors' shape either way. */
 bool vb_fetch(const struct vb_public_set *set, uint64_t rows, const char *folder,
               const struct vb_fetch_params *params, const struct vb_progress *progress,

@@ -56,34 +56,3 @@ bool vb_sampler_next(struct vb_sampler *sampler, struct vb_matrix *rows, uint64_
     *first_row = row;
     return true;
 }
-
-static bool fill_sample(struct vb_sampler *sampler, const struct vb_matrix *sample,
-                        struct vb_error *error)
-{
-    struct vb_conversion conversion = {.cut = !vb_dtype_is_integer(sample->dtype)};
-    struct vb_matrix rows;
-    for (uint64_t filled = 0, first_row = 0; vb_sampler_next(sampler, &rows, &first_row, error);
-         filled += rows.rows) {
-        if (!rows.rows)
-            return true;
-        struct vb_matrix place = vb_matrix_slice(sample, filled, rows.rows);
-        if (!vb_convert_rows(&rows, first_row, &place, &conversion, error))
-            return false;
-    }
-    return false;
-}
-
-bool vb_sample_load(struct vb_reader *reader, uint64_t picks, uint64_t seed, enum vb_dtype dtype,
-                    struct vb_matrix *sample, struct vb_error *error)
-{
-    struct vb_sampler sampler;
-    if (!vb_sampler_start(&sampler, reader, picks, seed, error) ||
-        !vb_matrix_alloc(sample, picks, reader->dim, dtype, error))
-        return false;
-    if (!fill_sample(&sampler, sample, error)) {
-        vb_matrix_free(sample);
-        return false;
-    }
-    sample->name = reader->name;
-    return true;
-}

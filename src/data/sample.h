@@ -26,8 +26,4 @@ bool vb_sampler_start(struct vb_sampler *sampler, struct vb_reader *reader, uint
 bool vb_sampler_next(struct vb_sampler *sampler, struct vb_matrix *rows, uint64_t *first_row,
                      struct vb_error *error);
 
-/* Allocates `sample`: `picks` rows of a reader that was just opened, converted to `dtype`. */
-bool vb_sample_load(struct vb_reader *reader, uint64_t picks, uint64_t seed, enum vb_dtype dtype,
-                    struct vb_matrix *sample, struct vb_error *error);
-
 #endif

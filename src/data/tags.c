@@ -5,6 +5,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "base/ascending.h"
 #include "base/error.h"
 #include "base/memory.h"
 
@@ -71,12 +72,6 @@ static bool spmat_open(struct spmat *matrix, const char *path, uint64_t rows,
     return spmat_check_rows(matrix, path, rows, error);
 }
 
-static int compare_u32(const void *a, const void *b)
-{
-    uint32_t x = *(const uint32_t *)a, y = *(const uint32_t *)b;
-    return (x > y) - (x < y);
-}
-
 /* `slot_of` holds 1 + the slot of each tag, or 0. */
 static void group_queries(struct vb_filter *filter, const struct spmat *query, uint64_t queries,
                           uint32_t *slot_of)
@@ -92,7 +87,7 @@ static void group_queries(struct vb_filter *filter, const struct spmat *query, u
             uint32_t slot = slot_of[query->tags[i]] - 1;
             g_array_append_val(slots, slot);
         }
-        g_array_sort(slots, compare_u32);
+        g_array_sort(slots, vb_ascending_uint32);
         g_autoptr(GBytes) key = g_bytes_new(slots->data, slots->len * sizeof(uint32_t));
         if (!g_hash_table_contains(known, key)) {
             g_hash_table_insert(known, key, GUINT_TO_POINTER(tags->groups->len));
@@ -171,8 +166,9 @@ uint64_t vb_tags_select(const struct vb_tags *tags, size_t group, uint64_t first
         uint32_t row = count ? tags->postings[j] : (uint32_t)j;
         bool passes = true;
         for (size_t i = 0; passes && i < count; i++)
-            passes = i == rarest || bsearch(&row, tags->postings + tags->starts[slots[i]],
-                                            slot_length(tags, slots[i]), sizeof row, compare_u32);
+            passes = i == rarest ||
+                     bsearch(&row, tags->postings + tags->starts[slots[i]],
+                             slot_length(tags, slots[i]), sizeof row, vb_ascending_uint32);
         passing += passes;
         if (bits)
             bits[(row - first) / 8] |= passes << ((row - first) % 8);

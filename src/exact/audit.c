@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/ascending.h"
 #include "base/memory.h"
 #include "data/sample.h"
 #include "exact/filtered.h"
@@ -19,20 +20,14 @@ static void audited_free(struct vb_audited *audited)
     free(audited->verdicts);
 }
 
-static int compare_ids(const void *a, const void *b)
-{
-    int64_t x = *(const int64_t *)a, y = *(const int64_t *)b;
-    return (x > y) - (x < y);
-}
-
 void vb_sort_ids(const int64_t *ids, size_t count, int64_t *sorted)
 {
-    qsort(memcpy(sorted, ids, count * sizeof *ids), count, sizeof *ids, compare_ids);
+    qsort(memcpy(sorted, ids, count * sizeof *ids), count, sizeof *ids, vb_ascending_int64);
 }
 
 bool vb_has_id(const int64_t *sorted, size_t count, int64_t id)
 {
-    return bsearch(&id, sorted, count, sizeof id, compare_ids) != NULL;
+    return bsearch(&id, sorted, count, sizeof id, vb_ascending_int64) != NULL;
 }
 
 double vb_audit_overlap(const struct vb_audited *audited, int64_t first_id)

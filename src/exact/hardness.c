@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/ascending.h"
 #include "base/matrix.h"
 #include "data/sample.h"
 #include "exact/distance.h"
@@ -123,11 +124,6 @@ static const double *distances_to_others(const struct survey *survey, uint64_t q
     return distances;
 }
 
-static int lowest_first(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static void summarize(const struct survey *survey, struct vb_hardness *hardness)
 {
     const struct vb_hardness_spec *spec = survey->spec;
@@ -150,7 +146,7 @@ static void summarize(const struct survey *survey, struct vb_hardness *hardness)
         if (kth > 0)
             contrasts[contrast_count++] = mean_length(survey, query, buffers) / kth;
     }
-    qsort(contrasts, contrast_count, sizeof *contrasts, lowest_first);
+    qsort(contrasts, contrast_count, sizeof *contrasts, vb_ascending_double);
     *hardness = (struct vb_hardness){
         .queries = survey->queries.rows,
         .intrinsic_dimension = logs > 0 ? log_count / logs : NAN,

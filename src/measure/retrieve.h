@@ -32,8 +32,6 @@ bool vb_corpus_open(struct vb_corpus *corpus, const struct vb_corpus_spec *spec,
                     struct vb_error *error);
 void vb_corpus_close(struct vb_corpus *corpus);
 
-#define VB_AUTO_CORPUS __attribute__((cleanup(vb_corpus_close))) struct vb_corpus
-
 /* How a query is kept from the other haystacks when all share the filler. */
 enum vb_isolation {
     VB_ISOLATE_AUTO,    /* by filter if the engine takes one for each search, or else rebuild */

@@ -56,6 +56,5 @@ struct vb_backend {
 bool vb_backend_choose(struct vb_backend *backend, const struct vb_backend_options *options,
                        struct vb_error *error);
 void vb_backend_free(struct vb_backend *backend);
-#define VB_AUTO_BACKEND __attribute__((cleanup(vb_backend_free))) struct vb_backend
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "probe/bandwidth.h"
+#include "probe/procfs.h"
 
 enum {
     CACHE_LINE = 64,
@@ -54,9 +55,7 @@ static const struct family families[] = {
 /* The text of unit/folder/name<suffix> without its newline, or NULL. */
 static char *read_text(const char *unit, const char *folder, const char *name, const char *suffix)
 {
-    g_autofree char *path = g_strconcat(unit, "/", folder, "/", name, suffix, NULL);
-    char *text = NULL;
-    return g_file_get_contents(path, &text, NULL, NULL) ? g_strstrip(text) : NULL;
+    return vb_procfs_read("%s/%s/%s%s", unit, folder, name, suffix);
 }
 
 /* Expands "0-7,32" into its numbers. NULL if it is malformed or goes past `max`. */

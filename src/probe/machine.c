@@ -85,7 +85,7 @@ static char *huge_page_mode(void)
     return open ? g_strndup(open + 1, strcspn(open + 1, "]")) : NULL;
 }
 
-json_t *vb_machine_describe(void)
+static json_t *describe_machine(void)
 {
     struct vb_placement cpus = usable_cpus();
     struct utsname system = {0};
@@ -113,8 +113,8 @@ json_t *vb_provenance(void)
     unsigned xxhash = XXH_versionNumber();
     return json_pack(
         "{s{ss ss? ss} so s{ss so ss ss ss so}}", "vecbench", "version", VB_VERSION, "revision",
-        VB_REVISION[0] ? VB_REVISION : NULL, "compiler", VB_COMPILER, "machine",
-        vb_machine_describe(), "libraries", "glibc", gnu_get_libc_version(), "glib",
+        VB_REVISION[0] ? VB_REVISION : NULL, "compiler", VB_COMPILER, "machine", describe_machine(),
+        "libraries", "glibc", gnu_get_libc_version(), "glib",
         json_sprintf("%u.%u.%u", glib_major_version, glib_minor_version, glib_micro_version),
         "jansson", jansson_version_str(), "libyaml", yaml_get_version_string(), "zlib",
         zlibVersion(), "xxhash",

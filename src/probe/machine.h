@@ -5,9 +5,6 @@
 #include <jansson.h>
 #include <stdint.h>
 
-/* {"cpu", "cpus", "cores", "numa_nodes", "memory_bytes", "instructions", "os", ...} */
-json_t *vb_machine_describe(void);
-
 /* One line, such as "AMD EPYC 9R45, 2 CPUs". Release with g_free. */
 char *vb_machine_summary(void);
 

@@ -154,8 +154,8 @@ static char *file_name(const json_t *record, const char *source, size_t number)
 bool vb_agent_answers_save(const struct vb_agent_answers *answers, const char *folder,
                            json_t *record, struct vb_error *error)
 {
-    if (g_mkdir_with_parents(folder, 0777) != 0)
-        return VB_FAIL_ERRNO(error, folder, "create");
+    if (!vb_output_folder(folder, error))
+        return false;
     json_t *names = json_object();
     json_object_set_new(record, "answers", names);
     for (size_t i = 0; i < answers->tasks->tasks->len; i++) {

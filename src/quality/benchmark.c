@@ -3,6 +3,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "base/ascending.h"
 #include "measure/cache.h"
 #include "quality/loaders.h"
 
@@ -99,13 +100,6 @@ static void read_values(struct vb_loader *loader)
     for (; vb_node_expect(loader->document, value, VB_AN_OBJECT, "each item");
          value = vb_document_next(loader->document))
         loaders[loader->benchmark->format](loader, value);
-}
-
-/* Passages and questions both begin with their haystack's number. GLib's sort is stable. */
-static int by_haystack(const void *a, const void *b)
-{
-    uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
-    return (left > right) - (left < right);
 }
 
 static void sample_questions(GArray *questions, uint64_t count)
@@ -247,8 +241,9 @@ static bool link_up(struct vb_loader *loader, const struct vb_benchmark_spec *sp
     if (spec->whole_sessions && benchmark->format != VB_FORMAT_LONGMEMEVAL)
         return VB_BAD_USAGE(error, "%s: --granularity session is for LongMemEval, and this is %s",
                             spec->path, vb_benchmark_format_names[benchmark->format]);
-    g_array_sort(benchmark->passages, by_haystack);
-    g_array_sort(benchmark->questions, by_haystack);
+    /* Passages and questions both begin with their haystack's number. GLib's sort is stable. */
+    g_array_sort(benchmark->passages, vb_ascending_uint32);
+    g_array_sort(benchmark->questions, vb_ascending_uint32);
     sample_questions(benchmark->questions, spec->questions);
     if (!form_haystacks(loader))
         return false;

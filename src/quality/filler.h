@@ -35,8 +35,6 @@ bool vb_filler_gather(struct vb_filler *filler, const struct vb_filler_spec *spe
                       struct vb_error *error);
 void vb_filler_free(struct vb_filler *filler);
 
-#define VB_AUTO_FILLER __attribute__((cleanup(vb_filler_free))) struct vb_filler
-
 /* NULL if texts were not kept. Release with g_free. */
 char *vb_filler_text(const struct vb_filler *filler, uint64_t position);
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/ascending.h"
 #include "quality/paired.h"
 #include "results/record.h"
 
@@ -16,22 +17,16 @@ static const struct {
 } compared[] = {{VB_SCORE_RECALL_ALL, true}, {VB_SCORE_RECALL, false}, {VB_SCORE_NDCG, false},
                 {VB_SCORE_F1, true},         {VB_SCORE_CHOICE, true},  {VB_SCORE_JUDGED, true}};
 
-static int by_hit(const void *a, const void *b)
-{
-    int64_t left = *(const int64_t *)a, right = *(const int64_t *)b;
-    return (left > right) - (left < right);
-}
-
 static int64_t *sorted_hits(const struct vb_trial *trial, size_t number)
 {
     int64_t *hits = g_memdup2(vb_trial_hits(trial, number), trial->k * sizeof *hits);
-    qsort(hits, trial->k, sizeof *hits, by_hit);
+    qsort(hits, trial->k, sizeof *hits, vb_ascending_int64);
     return hits;
 }
 
 static bool holds(const int64_t *sorted, size_t k, int64_t hit)
 {
-    return bsearch(&hit, sorted, k, sizeof hit, by_hit) != NULL;
+    return bsearch(&hit, sorted, k, sizeof hit, vb_ascending_int64) != NULL;
 }
 
 struct tally {

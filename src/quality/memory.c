@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/ascending.h"
 #include "base/error.h"
 #include "base/matrix.h"
 #include "base/output.h"
@@ -69,12 +70,6 @@ struct run {
     json_t *common;          /* what all the records share */
 };
 
-static int by_size(const void *a, const void *b)
-{
-    uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
-    return (left > right) - (left < right);
-}
-
 /* "100,000" would be two sizes, so a 0 and a leading zero are refused. */
 static bool read_sizes(struct run *run, struct vb_error *error)
 {
@@ -91,7 +86,7 @@ static bool read_sizes(struct run *run, struct vb_error *error)
                                 spec->sizes);
         g_array_append_val(run->sizes, size);
     }
-    g_array_sort(run->sizes, by_size);
+    g_array_sort(run->sizes, vb_ascending_uint64);
     bool has_filler = spec->filler_texts.count || spec->filler_vectors;
     if (has_filler != (run->sizes->len > 1))
         return VB_BAD_USAGE(error, "--grow N goes with --filler FILE or --filler-vectors FILE");
@@ -210,8 +205,7 @@ static bool save(const struct run *run, json_t *record, uint64_t size,
     g_autofree char *path = g_build_filename(run->spec->folder, name, NULL);
     g_autofree char *folder = g_path_get_dirname(path);
     json_object_set_new(json_object_get(record, "files"), file->kind, json_string(name));
-    return (g_mkdir_with_parents(folder, 0777) == 0 ||
-            VB_FAIL_ERRNO(error, folder, "make the folder")) &&
+    return vb_output_folder(folder, error) &&
            vb_output_save(path, file->text->str, file->text->len, error);
 }
 
@@ -314,8 +308,8 @@ static bool prepare(struct run *run, struct vb_error *error)
     run->contenders = vb_contenders_parse(&spec->contenders, run->k, true, error);
     if (!run->contenders)
         return false;
-    if (g_mkdir_with_parents(spec->folder, 0777) != 0)
-        return VB_FAIL_ERRNO(error, spec->folder, "make the folder");
+    if (!vb_output_folder(spec->folder, error))
+        return false;
     if (!embed(run, error))
         return false;
     run->common = describe_common(run);

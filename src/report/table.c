@@ -97,7 +97,8 @@ static const struct vb_column columns[] = {
     {.title = "Reason", .text = reason},
 };
 
-double vb_cell_number(const struct vb_column *column, const struct vb_point *point)
+/* NaN for a text. */
+static double cell_number(const struct vb_column *column, const struct vb_point *point)
 {
     return column->text ? NAN : *(const double *)((const char *)point->c + column->offset);
 }
@@ -107,7 +108,7 @@ const char *vb_cell_text(const struct vb_column *column, const struct vb_point *
 {
     if (column->text)
         return column->text(point) ? column->text(point) : "";
-    *word = vb_format(column->unit, vb_cell_number(column, point));
+    *word = vb_format(column->unit, cell_number(column, point));
     return word->text;
 }
 

@@ -15,9 +15,6 @@ struct vb_column {
 /* Of const struct vb_column: those in which some case has a value. */
 GPtrArray *vb_table_columns(const struct vb_study *study);
 
-/* NaN for a text. */
-double vb_cell_number(const struct vb_column *column, const struct vb_point *point);
-
 /* Never NULL. A number is written into `word`. */
 const char *vb_cell_text(const struct vb_column *column, const struct vb_point *point,
                          struct vb_word *word);

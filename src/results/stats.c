@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
+#include "base/ascending.h"
+
 size_t vb_percentile_index(size_t count, double percent)
 {
     /* In floating point, 41000 * 99.9 / 100 lies just above 40959 and would round up. */
@@ -14,22 +16,10 @@ size_t vb_percentile_index(size_t count, double percent)
     return CLAMP(rank, 1, count) - 1;
 }
 
-static int compare_reals(const void *left, const void *right)
-{
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
-static int compare_counts(const void *left, const void *right)
-{
-    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
 void vb_sort_reals(double *values, size_t count)
 {
     if (count > 1)
-        qsort(values, count, sizeof *values, compare_reals);
+        qsort(values, count, sizeof *values, vb_ascending_double);
 }
 
 double vb_median(double *values, size_t count)
@@ -44,7 +34,7 @@ struct vb_distribution vb_latency_distribution(uint64_t *ns, size_t count)
 {
     if (!count)
         return unmeasured;
-    qsort(ns, count, sizeof *ns, compare_counts);
+    qsort(ns, count, sizeof *ns, vb_ascending_uint64);
     double total = 0;
     for (size_t i = 0; i < count; i++)
         total += (double)ns[i];

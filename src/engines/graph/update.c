@@ -5,6 +5,7 @@
 #include <glib.h>
 #include <inttypes.h>
 
+#include "base/ascending.h"
 #include "base/memory.h"
 #include "engines/graph/link.h"
 #include "engines/graph/precision.h"
@@ -23,12 +24,6 @@ static bool is_due(const struct vb_graph *graph, uint64_t changes, uint64_t ever
 {
     uint64_t rows = graph->rows.rows;
     return changes * every > MAX(rows - graph->removed, rows / ROWS_PER_COUNTED);
-}
-
-static int ascending(const void *a, const void *b)
-{
-    return (*(const uint32_t *)a > *(const uint32_t *)b) -
-           (*(const uint32_t *)a < *(const uint32_t *)b);
 }
 
 static bool is_gone(const struct vb_graph *graph, uint32_t row)
@@ -54,7 +49,7 @@ static bool bridge(struct vb_walker *walker, uint32_t node, uint32_t *rows)
     }
     if (!lost)
         return true;
-    qsort(rows, count, sizeof *rows, ascending);
+    qsort(rows, count, sizeof *rows, vb_ascending_uint32);
     for (size_t i = 0; i < count; i++)
         if (!i || rows[i] != rows[i - 1])
             rows[distinct++] = rows[i];
