@@ -51,6 +51,9 @@ static bool check(const json_t *record)
     if (!vb_case_has_status(record, "ok"))
         vb_note("%s: %s: %s", name->str, json_string_value(json_object_get(record, "status")),
                 json_string_value(json_object_get(record, "reason")));
+    if (json_is_null(vb_json_find(record, "guardrail.passed")))
+        vb_note("%s: the guardrail has no score to check: that takes evidence or a reader",
+                name->str);
     const json_t *fallen = vb_json_find(record, "guardrail.fallen");
     for (size_t i = 0; i < json_array_size(fallen); i++) {
         const char *score = json_string_value(json_array_get(fallen, i));

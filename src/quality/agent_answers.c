@@ -32,13 +32,6 @@ void vb_agent_answers_free(struct vb_agent_answers *answers)
     g_free(answers->failures);
 }
 
-static const char *cause_of(const struct vb_chat *chat)
-{
-    if (chat->outcome == VB_CHAT_FAILED)
-        return chat->reply;
-    return chat->outcome == VB_CHAT_CUT_OFF ? "the reply was cut off" : "neither yes nor no";
-}
-
 static bool ask_judge(struct vb_agent_answers *answers, const size_t *numbers, size_t count,
                       struct vb_model *judge, const struct vb_progress *progress,
                       struct vb_error *error)
@@ -57,7 +50,8 @@ static bool ask_judge(struct vb_agent_answers *answers, const size_t *numbers, s
         return false;
     for (size_t i = 0; i < count; i++) {
         if (isnan(answers->success[numbers[i]] = vb_judge_verdict(&chats[i])))
-            answers->failures[numbers[i]] = g_strconcat("the judge: ", cause_of(&chats[i]), NULL);
+            answers->failures[numbers[i]] =
+                g_strconcat("the judge: ", vb_why_unscored(&chats[i]), NULL);
         g_free(chats[i].reply);
     }
     return true;
@@ -72,7 +66,7 @@ bool vb_agent_answers_score(struct vb_agent_answers *answers, struct vb_model *j
         const struct vb_chat *chat = &answers->chats[i];
         answers->success[i] = NAN;
         if (chat->outcome != VB_CHAT_ANSWERED)
-            answers->failures[i] = g_strdup(cause_of(chat));
+            answers->failures[i] = g_strdup(vb_why_unscored(chat));
         else if (task->rule->match == VB_MATCH_JUDGED)
             g_array_append_val(judged, i);
         else

@@ -93,8 +93,8 @@ static void add_memory_spending(struct vb_agent_score *score, const struct run *
     score->seconds += vb_json_number(retrieved->record, "build.seconds");
     for (size_t i = 0; i < run->count; i++)
         score->seconds += (double)retrieved->latency_ns[i] * 1e-9;
-    double embedding = vb_json_number(run->embedding, "cost");
-    score->cost += isnan(embedding) ? 0 : embedding;
+    if (run->spec->models->roles[VB_EMBEDDER].input_price > 0)
+        score->cost += vb_json_number(run->embedding, "cost");
 }
 
 /* `retrieved` is NULL for no memory. */
@@ -140,6 +140,7 @@ static json_t *board_of(const struct run *run)
         json_object_get(run->embedding, "dim"), "reader", roles[VB_READER].name, "judge",
         run->judge ? roles[VB_JUDGE].name : NULL, "k", (json_int_t)spec->k, "chunk_tokens",
         (json_int_t)spec->chunk_tokens, "metric", vb_metric_name(first->metric));
+    vb_models_describe_reasoning(spec->models, setup);
     if (spec->max_tokens)
         json_object_set_new(setup, "max_tokens", json_integer((json_int_t)spec->max_tokens));
     return json_pack("{ss s{so ss sI sO} so}", "benchmark", "MemoryAgentBench", "dataset", "name",

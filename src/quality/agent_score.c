@@ -4,6 +4,7 @@
 
 #include "measure/cache.h"
 #include "quality/paired.h"
+#include "quality/per_task.h"
 #include "results/record.h"
 #include "service/model.h"
 
@@ -33,12 +34,13 @@ static struct tally tally_of(const struct vb_agent_score *score, const char *typ
     return tally;
 }
 
-/* An end of Wilson's 95% interval. It counts tasks, as tries of one task are not independent. */
-static double wilson(struct tally tally, int side)
+static json_t *per_task(const struct vb_agent_score *score)
 {
-    const double z = 1.959963984540054, n = tally.tasks, s = tally.successes;
-    double end = (s + z * z / 2 + side * z * sqrt(s * (n - s) / n + z * z / 4)) / (n + z * z);
-    return CLAMP(end, 0, 1);
+    json_t *types = score->types ? json_array() : NULL;
+    for (size_t i = 0; types && i < score->count; i++)
+        json_array_append_new(types, json_string(score->types[i]));
+    return json_pack("{so* so}", "type", types, "success",
+                     vb_per_task_scores(score->success, score->count));
 }
 
 static json_t *by_type(const struct vb_agent_score *score)
@@ -56,7 +58,7 @@ static json_t *by_type(const struct vb_agent_score *score)
 
 void vb_agent_summarize(json_t *record, const struct vb_agent_score *score)
 {
-    struct tally all = tally_of(score, NULL);
+    struct tally all = tally_of(score, NULL); /* tasks, as tries of one are not independent */
     json_t *latency = json_null();
     if (score->retrievals)
         latency =
@@ -66,10 +68,12 @@ void vb_agent_summarize(json_t *record, const struct vb_agent_score *score)
         json_pack("{sI sI sI so so so so so so so so}", "tasks", (json_int_t)score->tries, "scored",
                   (json_int_t)score->scored, "failures", (json_int_t)(score->tries - score->scored),
                   "success", vb_json_real(all.successes / all.tasks), "success_low",
-                  vb_json_real(wilson(all, -1)), "success_high", vb_json_real(wilson(all, 1)),
-                  "prompt_tokens", vb_json_tokens(score->prompt_tokens), "completion_tokens",
+                  vb_json_real(vb_wilson_end(all.successes, all.tasks, -1)), "success_high",
+                  vb_json_real(vb_wilson_end(all.successes, all.tasks, 1)), "prompt_tokens",
+                  vb_json_tokens(score->prompt_tokens), "completion_tokens",
                   vb_json_tokens(score->completion_tokens), "cost", vb_json_real(score->cost),
                   "seconds", vb_json_real(score->seconds), "retrieval_us", latency));
+    json_object_set_new(record, "per_task", per_task(score));
     if (score->no_memory)
         json_object_set_new(record, "against_no_memory",
                             vb_paired_difference(score->success, score->no_memory, score->count));

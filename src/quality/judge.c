@@ -47,3 +47,10 @@ double vb_judge_verdict(const struct vb_chat *chat)
     }
     return NAN;
 }
+
+const char *vb_why_unscored(const struct vb_chat *chat)
+{
+    if (chat->outcome == VB_CHAT_FAILED)
+        return chat->reply;
+    return chat->outcome == VB_CHAT_CUT_OFF ? "the reply was cut off" : "neither yes nor no";
+}

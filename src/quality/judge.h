@@ -21,4 +21,7 @@ char *vb_judge_prompt(const struct vb_judged_reply *item);
 /* 1 or 0, by the first "yes" or "no". NaN if the judge failed, or said neither. */
 double vb_judge_verdict(const struct vb_chat *chat);
 
+/* Of a reader's or a judge's chat that gave no score. */
+const char *vb_why_unscored(const struct vb_chat *chat);
+
 #endif

@@ -159,6 +159,7 @@ static json_t *describe_common(const struct run *run)
         "answer_tokens", reader ? json_integer((json_int_t)spec->answer_tokens) : NULL,
         "granularity", granularities[spec->granularity], "metric",
         vb_metric_name(spec->contenders.metric), "filler", name_filler(spec));
+    vb_models_describe_reasoning(&spec->models, setup);
     return json_pack("{ss so so so}", "benchmark", vb_benchmark_format_names[benchmark->format],
                      "dataset", dataset, "setup", setup, "embedding", embedder);
 }

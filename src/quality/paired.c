@@ -1,12 +1,21 @@
 #include "quality/paired.h"
 
+#include <glib.h>
 #include <math.h>
+
+static const double z = 1.959963984540054;
+
+double vb_wilson_end(double successes, double tasks, int side)
+{
+    double spread = z * sqrt(successes * (tasks - successes) / tasks + z * z / 4);
+    double end = (successes + z * z / 2 + side * spread) / (tasks + z * z);
+    return CLAMP(end, 0, 1);
+}
 
 /* Bonett and Price's interval: Wald's, after adding one pair that is won and one that is lost.
  * Without those, an engine that changed none of ten questions would look proven equal. */
 json_t *vb_paired_difference(const double *scores, const double *reference, size_t count)
 {
-    const double z = 1.959963984540054;
     double sum = 0, squares = 0;
     json_int_t pairs = 0, better = 0, worse = 0;
     for (size_t i = 0; i < count; i++) {

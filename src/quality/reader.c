@@ -161,23 +161,17 @@ static void count_chat(struct usage *usage, const struct vb_chat *chat, bool is_
     usage->cut_off += chat->outcome == VB_CHAT_CUT_OFF;
     usage->failed += !is_usable;
     if (!is_usable && !usage->first_failure)
-        usage->first_failure = vb_json_text(chat->outcome == VB_CHAT_FAILED    ? chat->reply
-                                            : chat->outcome == VB_CHAT_CUT_OFF ? "cut off"
-                                                                               : "no verdict");
-    if (chat->outcome == VB_CHAT_FAILED)
-        return;
-    bool is_known = usage->input_tokens >= 0 && chat->input_tokens >= 0 && chat->output_tokens >= 0;
-    usage->input_tokens = is_known ? usage->input_tokens + chat->input_tokens : -1;
-    usage->output_tokens = is_known ? usage->output_tokens + chat->output_tokens : -1;
+        usage->first_failure = vb_json_text(vb_why_unscored(chat));
+    usage->input_tokens = vb_add_tokens(usage->input_tokens, chat->input_tokens);
+    usage->output_tokens = vb_add_tokens(usage->output_tokens, chat->output_tokens);
 }
 
 static json_t *describe_usage(const struct usage *usage, const struct vb_model *model)
 {
-    bool is_known = usage->input_tokens >= 0;
-    return json_pack("{sI sI sI so? so? so? so}", "asked", usage->asked, "failed", usage->failed,
+    return json_pack("{sI sI sI so? so so so}", "asked", usage->asked, "failed", usage->failed,
                      "cut_off", usage->cut_off, "first_failure", usage->first_failure,
-                     "input_tokens", is_known ? json_integer(usage->input_tokens) : NULL,
-                     "output_tokens", is_known ? json_integer(usage->output_tokens) : NULL, "cost",
+                     "input_tokens", vb_json_tokens(usage->input_tokens), "output_tokens",
+                     vb_json_tokens(usage->output_tokens), "cost",
                      vb_json_real(vb_model_cost(model, usage->input_tokens, usage->output_tokens)));
 }
 

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "quality/evidence.h"
+#include "quality/per_task.h"
 #include "results/record.h"
 
 const char *const vb_score_names[] = {
@@ -89,6 +90,21 @@ static json_t *describe_types(const struct vb_trial *trial, json_t *summary)
     return types;
 }
 
+/* Only the scores that rest on a reply: retrieval fails for all questions or for none. */
+static json_t *per_task(const struct vb_trial *trial)
+{
+    if (!trial->replies)
+        return json_null();
+    size_t count = trial->benchmark->questions->len;
+    json_t *types = json_array(), *lists = json_pack("{so}", "type", types);
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(types, json_string(vb_question_at(trial->benchmark, i)->type));
+    for (size_t score = VB_SCORE_F1; score < VB_SCORE_COUNT; score++)
+        json_object_set_new(lists, vb_score_names[score],
+                            vb_per_task_scores(trial->scores[score], count));
+    return lists;
+}
+
 json_t *vb_trial_summarize(const struct vb_trial *trial)
 {
     size_t count = trial->benchmark->questions->len;
@@ -107,5 +123,6 @@ json_t *vb_trial_summarize(const struct vb_trial *trial)
                            trial->benchmark->has_sessions ? vb_evidence_at_cutoffs(trial, true)
                                                           : json_null(),
                            "latency_us", vb_json_distribution(vb_latency_distribution(ns, count))));
-    return json_pack("{so so}", "summary", summary, "by_type", types);
+    return json_pack("{so so so}", "summary", summary, "by_type", types, "per_task",
+                     per_task(trial));
 }

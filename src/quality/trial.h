@@ -49,7 +49,7 @@ static inline const int64_t *vb_trial_hits(const struct vb_trial *trial, size_t 
     return trial->retrieved.hits + question * trial->k;
 }
 
-/* {"summary", "by_type"}. */
+/* {"summary", "by_type", "per_task"}. */
 json_t *vb_trial_summarize(const struct vb_trial *trial);
 
 #endif

@@ -22,6 +22,7 @@ static const struct vb_score_column arms[] = {
     {"Memory", "label", .spell = vb_spell_text},
     {"Tasks", "summary.tasks", .unit = VB_UNIT_COUNT},
     {"Failed", "summary.failures", .unit = VB_UNIT_COUNT},
+    {"Compared", "summary.compared", .unit = VB_UNIT_COUNT},
     {"Success", "summary.success", .unit = VB_UNIT_SCORE},
     {"95% interval", "summary", .spell = spell_interval},
     {"Against no memory", "against_no_memory", .spell = vb_spell_difference},
@@ -35,7 +36,8 @@ static const struct vb_score_column arms[] = {
 
 static const struct vb_score_column types[] = {
     {"Memory", "label", .spell = vb_spell_text}, {"Type", "key", .spell = vb_spell_text},
-    {"Tasks", "item.tasks", .unit = VB_UNIT_COUNT}, {"Success", "item.success", .unit = VB_UNIT_SCORE}, {0}};
+    {"Tasks", "item.tasks", .unit = VB_UNIT_COUNT}, {"Compared", "item.compared", .unit = VB_UNIT_COUNT},
+    {"Success", "item.success", .unit = VB_UNIT_SCORE}, {0}};
 /* clang-format on */
 
 static void fill(struct vb_score_group *group, GStrvBuilder *caveats)

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "quality/per_task.h"
 #include "results/record.h"
 
 const struct vb_board vb_index_board = {
@@ -140,6 +141,7 @@ static void append_settings(GString *out, json_t *object)
 
 static void describe_group(struct vb_score_group *group, const struct vb_board *board)
 {
+    size_t left_out = vb_keep_common_tasks(group->records);
     json_t *first = json_array_get(group->records, 0);
     GString *title = g_string_new(NULL), *context = g_string_new(NULL);
     vb_append_item(title, "", json_string_value(json_object_get(first, "benchmark")));
@@ -154,6 +156,10 @@ static void describe_group(struct vb_score_group *group, const struct vb_board *
         g_strv_builder_add(caveats, "built-in lexical embedder: it matches words, not meanings");
     if (json_is_string(vb_json_find(first, "setup.judge")))
         g_strv_builder_add(caveats, "verdicts are model-judged");
+    g_autofree char *unscored = g_strdup_printf(
+        "every row's scores leave out the tasks that another row could not score: %zu", left_out);
+    if (left_out)
+        g_strv_builder_add(caveats, unscored);
     board->fill(group, caveats);
     group->caveats = g_strv_builder_end(caveats);
 }

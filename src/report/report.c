@@ -65,14 +65,11 @@ bool vb_report_write(const char *const *results, const struct vb_report_spec *sp
 {
     const struct format *format = find_format(spec->output);
     VB_AUTO_CASES cases = {0};
-    if (!check_request(results, spec, format, error) ||
-        !vb_cases_load_with_scores(results, &cases, error))
+    if (!check_request(results, spec, format, error))
         return false;
-    if (!cases.items->len && format->write_text == vb_write_csv)
-        return VB_FAIL(error,
-                       "%s: a .csv holds cases, and these records are all scores; .html, .md and "
-                       ".sqlite hold those",
-                       spec->output);
+    bool holds_scores = format->write_text != vb_write_csv && spec->schema != VB_SCHEMA_FAISS_SUITE;
+    if (!(holds_scores ? vb_cases_load_with_scores : vb_cases_load)(results, &cases, error))
+        return false;
     for (size_t i = 0; spec->notes && i < cases.notes->len; i++)
         g_ptr_array_add(spec->notes, g_strdup(cases.notes->pdata[i]));
 

@@ -28,7 +28,7 @@ struct loader {
     struct vb_scanner *case_scanner, *pass_scanner;
     GPtrArray *entries;
     GHashTable *by_id;
-    json_t *runs, *scores; /* by id */
+    json_t *runs, *scores; /* by id; scores by their hardware too */
     const char *path;
     size_t torn, first_torn_line;
 };
@@ -104,7 +104,9 @@ static bool read_slowly(struct loader *loader, const struct vb_line *line, bool 
         return true;
     if (!id)
         return VB_FAIL(error, "%s: line %zu: the record has no 'id'", loader->path, line->number);
-    json_object_set(loader->scores, id, record);
+    g_autofree char *key =
+        g_strconcat(id, " ", json_string_value(json_object_get(record, "hardware")), NULL);
+    json_object_set(loader->scores, key, record);
     return true;
 }
 
@@ -252,11 +254,21 @@ bool vb_cases_load_with_scores(const char *const *paths, struct vb_cases *cases,
     return ok;
 }
 
+#define ADVICE "; a report as .html, .md or .sqlite holds them"
+
 bool vb_cases_load(const char *const *paths, struct vb_cases *cases, struct vb_error *error)
 {
-    return vb_cases_load_with_scores(paths, cases, error) &&
-           (cases->items->len ||
-            VB_FAIL(error, "%s: no case records, only scores of memory or of an agent", *paths));
+    if (!vb_cases_load_with_scores(paths, cases, error))
+        return false;
+    if (!cases->items->len)
+        return VB_FAIL(error, "%s: no case records, only scores of memory or of an agent" ADVICE,
+                       *paths);
+    if (json_array_size(cases->scores))
+        g_ptr_array_add(
+            cases->notes,
+            g_strdup_printf("%s: %zu scores of memory or of an agent are left out" ADVICE,
+                            paths[1] ? "the records" : *paths, json_array_size(cases->scores)));
+    return true;
 }
 
 void vb_cases_free(struct vb_cases *cases)

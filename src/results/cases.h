@@ -60,7 +60,7 @@ struct vb_cases {
  * of an interrupted case are merged into one. Free `cases` whether or not this succeeds. */
 bool vb_cases_load(const char *const *paths, struct vb_cases *cases, struct vb_error *error);
 
-/* The same, for which scores without any case are enough. */
+/* The same for a caller that uses the scores: they are enough, and no note calls them left out. */
 bool vb_cases_load_with_scores(const char *const *paths, struct vb_cases *cases,
                                struct vb_error *error);
 void vb_cases_free(struct vb_cases *cases);

@@ -7,23 +7,34 @@
 #include "base/quantity.h"
 
 enum {
-    LEAST_SECRET_BYTES = 5 /* what is shorter, such as "x", stands in for a key */
+    LEAST_SECRET_BYTES = 5, /* what is shorter, such as "x", stands in for a key */
+    LEAST_KEY_BYTES = 16    /* what is shorter, such as "ollama", may be a word of an answer */
 };
 
-char *vb_http_quote(const char *words)
+static char *mask(const char *words, size_t least_bytes)
 {
     const char *variables[] = {VB_SERVER_TOKEN, VB_EMBEDDING_KEY, VB_OWN_EMBEDDER_KEY,
                                VB_OWN_JUDGE_KEY};
     g_autofree char *line = g_strdup(words);
     for (size_t i = 0; i < G_N_ELEMENTS(variables); i++) {
         g_autofree char *secret = g_strdup(g_getenv(variables[i]));
-        if (!secret || strlen(g_strstrip(secret)) < LEAST_SECRET_BYTES)
+        if (!secret || strlen(g_strstrip(secret)) < least_bytes)
             continue;
         g_auto(GStrv) parts = g_strsplit(line, secret, -1);
         g_free(line);
         line = g_strjoinv("***", parts);
     }
-    return g_strdelimit(g_steal_pointer(&line), "\r\n", ' ');
+    return g_steal_pointer(&line);
+}
+
+char *vb_http_quote(const char *words)
+{
+    return g_strdelimit(mask(words, LEAST_SECRET_BYTES), "\r\n", ' ');
+}
+
+char *vb_http_mask_keys(const char *reply)
+{
+    return mask(reply, LEAST_KEY_BYTES);
 }
 
 bool vb_http_check_url(const char *url, struct vb_error *error)

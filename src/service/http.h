@@ -43,6 +43,9 @@ struct vb_http_ending vb_http_ending(struct vb_http *http);
  * Release with g_free. */
 char *vb_http_quote(const char *words);
 
+/* A reply that is to be kept, with any key in it masked. Release with g_free. */
+char *vb_http_mask_keys(const char *reply);
+
 /* A reply that is no JSON is VB_ERROR_REJECTED. */
 json_t *vb_http_parse(const char *path, const GString *reply, struct vb_error *error);
 

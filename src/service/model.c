@@ -11,6 +11,12 @@
     {                                                                                         \
         ROW(flag, REAL, field), .placeholder = "PRICE", .help = "of a million tokens " tokens \
     }
+#define REASONING(flag, role)                                                       \
+    {                                                                               \
+        ROW(flag, COUNT, roles[role].reasoning_tokens),                             \
+            .min = 1, .max = 1e6, .placeholder = "TOKENS",                          \
+            .help = "it is a reasoning model, with so many more tokens to think in" \
+    }
 
 /* clang-format off */
 #define EMBEDDER_ROWS \
@@ -38,12 +44,14 @@ const struct vb_option vb_model_options[] = {
      .help = "another base for the embedder; it gets $" VB_OWN_EMBEDDER_KEY},
     {ROW("reader", TEXT, roles[VB_READER].name), .placeholder = "MODEL",
      .help = "answers the questions"},
+    REASONING("reader-reasoning", VB_READER),
     PRICE("reader-price", roles[VB_READER].input_price, "sent to the reader"),
     PRICE("reader-output-price", roles[VB_READER].output_price, "that it writes"),
     {ROW("judge", TEXT, roles[VB_JUDGE].name), .placeholder = "MODEL",
      .help = "compares answers with the references"},
     {ROW("judge-endpoint", TEXT, roles[VB_JUDGE].endpoint), .placeholder = "URL",
      .help = "another base for the judge; it gets $" VB_OWN_JUDGE_KEY},
+    REASONING("judge-reasoning", VB_JUDGE),
     PRICE("judge-price", roles[VB_JUDGE].input_price, "sent to the judge"),
     PRICE("judge-output-price", roles[VB_JUDGE].output_price, "that it writes"),
     {0},
@@ -91,7 +99,7 @@ struct vb_model *vb_model_open(const struct vb_model_params *params, enum vb_mod
     if (!check_choice(params, role, url, error))
         return NULL;
     struct vb_model *model = g_new(struct vb_model, 1);
-    *model = (struct vb_model){.choice = choice, .pool.params = params};
+    *model = (struct vb_model){.choice = choice, .flag = roles[role].flag, .pool.params = params};
     if (!choice->name) {
         model->dim = params->lexical_dim;
         return model;
@@ -122,6 +130,16 @@ double vb_model_cost(const struct vb_model *model, int64_t input_tokens, int64_t
         (output_tokens && !choice->output_price))
         return NAN;
     return (input_tokens * choice->input_price + output_tokens * choice->output_price) / 1e6;
+}
+
+void vb_models_describe_reasoning(const struct vb_model_params *params, json_t *setup)
+{
+    for (size_t role = VB_READER; role < VB_MODEL_ROLES; role++) {
+        const struct vb_model_choice *choice = &params->roles[role];
+        g_autofree char *key = g_strconcat(roles[role].flag, "_reasoning_tokens", NULL);
+        if (choice->name && choice->reasoning_tokens)
+            json_object_set_new(setup, key, json_integer((json_int_t)choice->reasoning_tokens));
+    }
 }
 
 json_t *vb_model_describe(const struct vb_model *model)

@@ -23,6 +23,7 @@ struct vb_model_params {
         const char *name;                 /* NULL: the lexical embedder, or no reader or judge */
         const char *endpoint;             /* NULL: the common one */
         double input_price, output_price; /* for a million tokens */
+        uint64_t reasoning_tokens;        /* 0 unless it is a reasoning model */
     } roles[VB_MODEL_ROLES];
     uint64_t lexical_dim, batch, connections, retries;
     double timeout;
@@ -66,9 +67,10 @@ struct vb_chat {
     bool cached;
 };
 
-/* Asks at temperature 0; equal questions are sent once. One that fails is that chat's outcome.
- * False, with no reply left to release, only if going on is pointless: the endpoint cannot be
- * reached, refuses the key, or lacks the model. */
+/* Asks at temperature 0, or a reasoning model at its own; equal questions are sent once. One that
+ * fails is that chat's outcome. False, with no reply left to release, only if going on is
+ * pointless: the endpoint cannot be reached, refuses the key or the settings, or lacks the model.
+ */
 bool vb_model_chat(struct vb_model *model, struct vb_chat *chats, size_t count,
                    const struct vb_progress *progress, struct vb_error *error);
 
@@ -85,6 +87,9 @@ static inline json_t *vb_json_tokens(int64_t tokens)
 
 /* NAN if a price or a count is unknown. The lexical embedder costs 0. */
 double vb_model_cost(const struct vb_model *model, int64_t input_tokens, int64_t output_tokens);
+
+/* Adds to a record's setup what, besides its name, shapes a reader's or a judge's replies. */
+void vb_models_describe_reasoning(const struct vb_model_params *params, json_t *setup);
 
 /* For a record: {model, endpoint, lexical, dim, requests, retries, cache_hits, input_tokens,
  * output_tokens, cost}. Tokens and cost count every input so far, cached or not; null if unknown.

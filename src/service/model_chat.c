@@ -1,5 +1,5 @@
 /* A chat is cached under its request's body: the seconds that it took, as a double, and then the
- * endpoint's reply as it came. */
+ * endpoint's reply as it came, but for any key. */
 #include <string.h>
 
 #include "base/error.h"
@@ -14,7 +14,7 @@ struct job {
 static GString *request(void *context, size_t number)
 {
     const struct job *job = context;
-    return vb_chat_request(job->model->choice->name, job->missing->pdata[number]);
+    return vb_chat_request(job->model->choice, job->missing->pdata[number]);
 }
 
 static bool take(void *context, size_t number, const GString *reply, double seconds,
@@ -22,6 +22,14 @@ static bool take(void *context, size_t number, const GString *reply, double seco
 {
     const struct job *job = context;
     struct vb_chat *chat = job->missing->pdata[number];
+    if (!reply && !job->model->choice->reasoning_tokens &&
+        vb_chat_refuses_settings(error->message)) {
+        vb_error_prefix(error, "a reasoning model needs --%s-reasoning TOKENS, such as 4000",
+                        job->model->flag);
+        return false;
+    }
+    g_autofree char *masked = reply ? vb_http_mask_keys(reply->str) : NULL;
+    reply = masked ? &(GString){.str = masked, .len = strlen(masked)} : NULL;
     chat->seconds = seconds;
     chat->input_tokens = chat->output_tokens = 0; /* a refusal is not billed */
     if (!reply || !vb_chat_read(reply, chat, error)) {
@@ -69,7 +77,7 @@ bool vb_model_chat(struct vb_model *model, struct vb_chat *chats, size_t count,
     g_autoptr(GPtrArray) missing = g_ptr_array_new();
     g_autoptr(GHashTable) asked = g_hash_table_new(hash_chat, same_question);
     for (struct vb_chat *chat = chats; chat < chats + count; chat++) {
-        g_autoptr(GString) body = vb_chat_request(model->choice->name, chat);
+        g_autoptr(GString) body = vb_chat_request(model->choice, chat);
         chat->reply = NULL;
         chat->cached = recall(model, body, chat);
         if (!chat->cached && !g_hash_table_contains(asked, chat)) {

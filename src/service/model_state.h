@@ -7,6 +7,7 @@
 
 struct vb_model {
     const struct vb_model_choice *choice;
+    const char *flag; /* the option that names it */
     struct vb_pool pool;
     struct vb_model_cache *cache;
     size_t dim; /* 0 until an embedding has been seen */

@@ -2,10 +2,13 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "service/http.h"
 #include "service/wire.h"
+
+#define BLANKS " \t\r\n"
 
 enum {
     EMBEDDING_DEPTH = 4 /* {"data": [{"embedding": [ */
@@ -73,18 +76,40 @@ void vb_embeddings_free(struct vb_embeddings *embeddings)
     g_clear_pointer(&embeddings->rows, g_free);
 }
 
-GString *vb_chat_request(const char *model, const struct vb_chat *chat)
+/* A reasoning model takes no temperature, and its thinking counts towards the limit. Other servers
+ * may not know max_completion_tokens. */
+GString *vb_chat_request(const struct vb_model_choice *model, const struct vb_chat *chat)
 {
     GString *body = g_string_new("{\"model\":");
-    vb_wire_put_text(body, model);
-    g_string_append_printf(body, ",\"temperature\":0,\"max_tokens\":%" PRIu64 ",\"messages\":[",
-                           chat->max_tokens);
+    vb_wire_put_text(body, model->name);
+    g_string_append_printf(body, ",%s:%" PRIu64 ",\"messages\":[",
+                           model->reasoning_tokens ? "\"max_completion_tokens\""
+                                                   : "\"temperature\":0,\"max_tokens\"",
+                           chat->max_tokens + model->reasoning_tokens);
     if (chat->system) {
         vb_wire_put_text(g_string_append(body, "{\"role\":\"system\",\"content\":"), chat->system);
         g_string_append(body, "},");
     }
     vb_wire_put_text(g_string_append(body, "{\"role\":\"user\",\"content\":"), chat->user);
     return g_string_append(body, "}]}");
+}
+
+bool vb_chat_refuses_settings(const char *message)
+{
+    return (strstr(message, "max_tokens") || strstr(message, "temperature")) &&
+           (strcasestr(message, "unsupported") || strcasestr(message, "not support") ||
+            strcasestr(message, "deprecated"));
+}
+
+/* Some servers leave a model's thinking in front of its answer, where a score would read it. */
+static const char *answer_in(const json_t *content)
+{
+    const char *text = json_is_string(content) ? json_string_value(content) : "";
+    const char *end = strstr(text, "</think>");
+    if (!end)
+        return g_str_has_prefix(text + strspn(text, BLANKS), "<think>") ? "" : text;
+    end += strlen("</think>");
+    return end + strspn(end, BLANKS);
 }
 
 bool vb_chat_read(const GString *reply, struct vb_chat *chat, struct vb_error *error)
@@ -95,16 +120,16 @@ bool vb_chat_read(const GString *reply, struct vb_chat *chat, struct vb_error *e
     if (!parsed)
         return false;
     const json_t *choice = json_array_get(json_object_get(parsed, "choices"), 0);
-    const json_t *content = json_object_get(json_object_get(choice, "message"), "content");
+    const char *answer = answer_in(json_object_get(json_object_get(choice, "message"), "content"));
     const char *ending = json_string_value(json_object_get(choice, "finish_reason"));
     bool cut_off = g_strcmp0(ending, "length") == 0 || g_strcmp0(ending, "content_filter") == 0;
-    if (!cut_off && (!json_is_string(content) || g_strcmp0(ending, "error") == 0)) {
+    if (!cut_off && (!answer[strspn(answer, BLANKS)] || g_strcmp0(ending, "error") == 0)) {
         g_autofree char *words = vb_http_quote(reply->str);
         vb_error_set(error, VB_ERROR_REJECTED, VB_CHAT_PATH ": the reply holds no answer: %.300s",
                      words);
         return false;
     }
     chat->outcome = cut_off ? VB_CHAT_CUT_OFF : VB_CHAT_ANSWERED;
-    chat->reply = g_strdup(json_is_string(content) ? json_string_value(content) : "");
+    chat->reply = g_strdup(answer);
     return true;
 }

@@ -22,7 +22,10 @@ void vb_embeddings_free(struct vb_embeddings *embeddings);
 
 #define VB_AUTO_EMBEDDINGS __attribute__((cleanup(vb_embeddings_free))) struct vb_embeddings
 
-GString *vb_chat_request(const char *model, const struct vb_chat *chat);
+GString *vb_chat_request(const struct vb_model_choice *model, const struct vb_chat *chat);
+
+/* Whether an endpoint's refusal says that the model takes no `temperature` or `max_tokens`. */
+bool vb_chat_refuses_settings(const char *message);
 
 /* Sets the outcome, the reply and the tokens. The tokens are set even if it then fails. */
 bool vb_chat_read(const GString *reply, struct vb_chat *chat, struct vb_error *error);

@@ -6,7 +6,8 @@ import shutil
 import sqlite3
 
 import pytest
-from memory.models import SAMPLES, memory, save_lines
+from fake_endpoint import Fault
+from memory.models import SAMPLES, endpoint, memory, question_in, save_lines
 from support import ROOT, vecbench
 
 STORED = ROOT / "tests/stored"
@@ -54,8 +55,48 @@ def test_stored_scores_stand_apart_from_stored_cases(tmp_path):
 def test_scores_alone(tmp_path):
     path = STORED / "scores-1.jsonl"
     assert "vecbench run" in report(tmp_path, "html", path).read_text()
-    assert "these records are all scores" in report(tmp_path, "csv", path, status=1)
+    assert "only scores" in report(tmp_path, "csv", path, status=1)
     assert "no case records" in vecbench("compare", path, path, status=None).stderr
+
+
+def test_scores_are_never_left_out_in_silence(tmp_path):
+    both = tmp_path / "both.jsonl"
+    both.write_text("".join((STORED / f"{n}-1.jsonl").read_text() for n in ("records", "scores")))
+    told = f"{len([r for r in stored_scores() if r['record'] != 'run'])} scores of memory"
+    assert told in vecbench("report", both, "-o", tmp_path / "both.csv").stderr
+    assert told in vecbench("compare", both, both, status=None).stderr
+    assert told not in vecbench("report", both, "-o", tmp_path / "both.md").stderr
+
+
+def test_two_machines_scores_both_stand(tmp_path):
+    record = stored_scores()[1]
+    path = save_lines(tmp_path / "two.jsonl", [record, record | {"hardware": "another"}])
+    assert len([row for row in rows_of(report(tmp_path, "md", path).read_text()) if "p50" in row]) == 2
+
+
+def test_answers_are_shown_on_the_questions_that_every_size_scored(tmp_path):
+    """The filler's long prompt is refused for the one question that is answered wrongly."""
+    items = [{"id": "m", "text": "red"}]
+    items += [{"question": text, "answer": "red", "type": "t"} for text in ("easy", "hard")]
+    (tmp_path / "filler.txt").write_text("padding\n")
+
+    def reader(prompt):
+        return "red" if question_in(prompt) == "easy" else Fault(400) if "padding" in prompt else "x"
+
+    with endpoint(reader) as server:
+        grown = "--grow=1", "--filler", tmp_path / "filler.txt"
+        model = "--endpoint", server.url, "--reader=reader"
+        records = memory(save_lines(tmp_path / "own.jsonl", items), tmp_path, *grown, *model)
+    assert [record["summary"]["f1"] for record in records] == [0.5, 1]
+    text = report(tmp_path, "md", tmp_path).read_text()
+    assert [row["F1"] for row in rows_of(text) if "F1" in row] == ["1.0000"] * 4
+    assert "could not score: 1" in text
+
+
+def test_a_guardrail_with_nothing_to_check_says_so(tmp_path):
+    dataset = SAMPLES / "longmemeval-v2/haystacks/lme_v2_small.json"
+    result = vecbench("memory", dataset, "-o", tmp_path, "--engine=flat-int8", "--json")
+    assert "no score to check" in result.stderr
 
 
 def test_runs_share_a_folder_and_only_equal_setups_a_table(tmp_path):

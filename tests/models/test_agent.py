@@ -317,3 +317,74 @@ def test_a_real_model_does_better_with_memory_on_two_engines(local_endpoint, tmp
     none, flat, graph = (record["summary"] for record in records_in(tmp_path).values())
     assert none["success"] <= 1 / 4 and flat["success"] == graph["success"] >= 3 / 4
     assert flat["prompt_tokens"] > none["prompt_tokens"] > 0
+
+
+def test_rows_are_shown_on_the_tasks_that_all_of_them_scored(agent):
+    """Without memory it knows Mira's pet and rambles about two others: 1 of 2, against 4 of 4."""
+
+    def answer(body):
+        prompt = prompt_of(body)
+        if not prompt.startswith("Memory") and prompt.endswith(("Tobias?", "Ingrid?")):
+            return completion("Well", "length")
+        return completion("A cat.") if prompt.endswith("Yusuf?") else honest(body)
+
+    records = agent([pet_row()], *SMALL, answer=answer)
+    assert [record["summary"]["success"] for record in records.values()] == [1 / 2, 3 / 4]
+    # Tasks, failed, compared, success, and Wilson's interval for 1 of 2.
+    for start in ("no memory +4 +2", "flat +4 +0"):
+        assert re.search(start + r" +2 +0\.5000 +0\.0945 to 0\.9055", agent.told)
+    assert "could not score: 2" in agent.told
+
+
+def reasoning(body):
+    """As OpenAI's reasoning models answer."""
+    refusals = {
+        "max_tokens": "Unsupported parameter: 'max_tokens' is not supported with this model.",
+        "temperature": "Unsupported value: 'temperature' does not support 0 with this model.",
+    }
+    for name in refusals.keys() & body.keys():
+        return Fault(400, json.dumps({"error": {"message": refusals[name], "param": name}}))
+    if body["max_completion_tokens"] < 1000:
+        return completion("", "length")
+    return completion("yes") if body["model"] == "j" else honest(body)
+
+
+def test_reasoning_models_read_and_judge(agent):
+    rows, flags = [pet_row(source="longmemeval_s*")], ["--judge=j", "--connections=1"]
+    for role in ("reader", "judge"):
+        agent(rows, *flags, answer=reasoning, status=1)
+        assert f"--{role}-reasoning TOKENS" in agent.told
+        assert sum("max_tokens" in request.body for request in agent.requests) == 1
+        flags.append(f"--{role}-reasoning=2000")
+    record = agent(rows, *flags, answer=reasoning)["flat"]
+    assert record["summary"]["scored"] == 4 and record["setup"]["judge_reasoning_tokens"] == 2000
+    assert {request.body["max_completion_tokens"] for request in agent.requests} == {2200}
+
+
+def test_neither_thinking_nor_a_blank_is_an_answer(agent):
+    replies = {
+        "Mira?": "<think>A parrot? No.</think>\n\nA cat.",
+        "Tobias?": "Not a cat.</think>A ferret.",
+        "Ingrid?": " \n",
+        "Yusuf?": "<think>A hamster",
+    }
+    records = agent([pet_row()], answer=lambda b: completion(replies[prompt_of(b).split()[-1]]))
+    assert records["flat"]["per_task"]["success"] == [0, 1, None, None]
+
+
+def test_a_key_in_a_reply_is_not_kept(agent, tmp_path, monkeypatch):
+    key = "sk-0123456789abcdefghij"
+    monkeypatch.setenv("VECBENCH_JUDGE_KEY", key)
+    monkeypatch.setenv("VECBENCH_EMBEDDER_KEY", "parrot")  # a stand-in, which is also an answer
+    record = agent([pet_row()], answer=lambda _: completion(f"A parrot. Bearer {key}"))["flat"]
+    assert record["summary"]["success"] == 1 / 4
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert len(files) > 5 and not [path for path in files if key.encode() in path.read_bytes()]
+
+
+def test_a_priced_embedder_that_counts_no_tokens_leaves_the_cost_unknown(agent):
+    flags = "--embedder=e", "--embedder-price=1", "--reader-price=1", "--reader-output-price=1"
+    records = agent(
+        [pet_row()], *flags, answer=lambda b: honest(b) | ({"usage": {}} if "input" in b else {})
+    )
+    assert [record["summary"]["cost"] is None for record in records.values()] == [False, True]
