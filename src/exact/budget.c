@@ -9,9 +9,9 @@
 
 enum {
     /* Larger blocks save no time, and would put off progress and checkpoints. But each costs a
-     * merge of k rows for each query, so they grow with k. */
+     * scoring of several times k rows for each query, so they grow with k. */
     BLOCK_BYTES = 256 << 20,
-    BLOCK_ROWS_PER_K = 64,
+    BLOCK_ROWS_PER_K = 1024,
     MAX_BLOCK_ROWS = 1 << 30,
     MIN_BLOCK_ROWS = VB_PANEL,
     FEW_QUERIES = 4 * VB_STRIP, /* for each thread */

@@ -64,11 +64,6 @@ static void advance(struct cursor *cursor, const struct vb_exact_index *index, u
     cursor->next = i;
 }
 
-void vb_rescore_all(struct vb_shortlist *list, const struct vb_exact_index *index)
-{
-    advance(&(struct cursor){.list = list}, index, index->base.rows);
-}
-
 void vb_rescore_lists(struct vb_shortlist **lists, size_t count, const struct vb_exact_index *index)
 {
     const struct vb_matrix *base = &index->base;

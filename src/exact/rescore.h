@@ -4,10 +4,8 @@
 
 #include "exact/shortlist.h"
 
-/* Fills in the distance of every candidate. */
-void vb_rescore_all(struct vb_shortlist *list, const struct vb_exact_index *index);
-
-/* The same, but a candidate that float32 shows to be past its list's limit may get infinity. */
+/* Fills in the distance of every candidate. One that float32 shows to be past its list's limit may
+ * get infinity. */
 void vb_rescore_lists(struct vb_shortlist **lists, size_t count,
                       const struct vb_exact_index *index);
 

@@ -4,6 +4,7 @@
 #include <omp.h>
 
 #include "base/arena.h"
+#include "exact/copies.h"
 #include "exact/rank.h"
 #include "exact/scan.h"
 #include "exact/sketch_plan.h"
@@ -12,6 +13,7 @@ enum {
     MAX_GROUP = 1020,                    /* queries that share one pass over the base */
     GROUP_BYTES = 128 << 20,             /* of scratch, for each thread */
     MIN_GROUP_PER_THREAD = 4 * VB_STRIP, /* with fewer queries, threads share out the base */
+    MIN_QUERIES_TO_SEEK_COPIES = VB_STRIP,
     MIN_VALUES_PER_THREAD = 1 << 18
 };
 
@@ -156,16 +158,21 @@ static bool run_task(const struct plan *plan, uint64_t task, struct vb_arena *ar
     if (!open_group(&group, plan, first,
                     MIN(plan->group_size, plan->request->queries->rows - first), arena, error))
         return false;
-    if (codes_pay(plan->index, &range)) {
+    bool coded = codes_pay(plan->index, &range);
+    if (coded) {
         vb_scan_codes(group.open, group.open_count, &range, &group.bench, group.code_scratch);
         close_lists(&group, plan, first, slice);
     }
-    if (group.open_count) {
-        if (!vb_scan_floats(group.open, group.open_count, &range, &group.bench, error))
-            return false;
+    if (!group.open_count)
+        return true;
+    uint64_t *masks = coded && group.open_count >= MIN_QUERIES_TO_SEEK_COPIES
+                          ? vb_drop_late_copies(&range, &plan->index->base, plan->request->k)
+                          : NULL;
+    bool ok = vb_scan_floats(group.open, group.open_count, &range, &group.bench, error);
+    free(masks);
+    if (ok)
         close_lists(&group, plan, first, slice);
-    }
-    return true;
+    return ok;
 }
 
 static struct plan make_plan(const struct vb_exact_index *index,

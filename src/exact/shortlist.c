@@ -66,10 +66,10 @@ static void tighten(struct vb_shortlist *list, size_t k)
     drop_above_limit(list);
 }
 
-/* Ranks the scored rows whose keys are within `limit`, and returns how many there are. */
-static size_t rank_within(const struct vb_shortlist *list, const struct vb_workbench *bench,
-                          float limit)
+/* Ranks the scored rows whose keys are within the limit, and returns how many there are. */
+static size_t rank_within(const struct vb_shortlist *list, const struct vb_workbench *bench)
 {
+    float limit = list->may_give_up ? list->limit : INFINITY;
     size_t count = 0;
     for (size_t i = 0; i < list->count; i++) {
         bench->scored[count] = vb_rescored(list, i);
@@ -82,14 +82,15 @@ static size_t rank_within(const struct vb_shortlist *list, const struct vb_workb
 /* When the bounds cannot thin a list, exact distances cut it to k. */
 static void settle(struct vb_shortlist *list, const struct vb_workbench *bench)
 {
-    vb_rescore_all(list, bench->index);
-    rank_within(list, bench, INFINITY);
+    vb_rescore_lists(&list, 1, bench->index);
+    bool has_k = rank_within(list, bench) >= bench->k;
     const struct vb_scored *last = &bench->scored[bench->k - 1];
-    list->limit = fminf(list->limit, limit_for(list, last->distance));
+    if (has_k)
+        list->limit = fminf(list->limit, limit_for(list, last->distance));
     size_t kept = 0;
     for (size_t i = 0; i < list->count; i++) {
         struct vb_scored scored = vb_rescored(list, i);
-        if (vb_ranks_before(last, &scored))
+        if (has_k ? vb_ranks_before(last, &scored) : vb_key_of(list, scored.distance) > list->limit)
             continue;
         list->lower[kept] = list->lower[i];
         list->guess[kept] = list->guess[i];
@@ -106,7 +107,8 @@ void vb_shortlist_prune(struct vb_shortlist *list, const struct vb_workbench *be
     tighten(list, rank);
     if (list->count > MAX(bench->k, (bench->capacity - VB_PANEL) * 7 / 8)) {
         /* Scoring a row costs about as much as screening 16 in float32. */
-        if (list->may_give_up && list->rescored > 2 * bench->capacity + rows_scanned / 16) {
+        if (list->may_give_up &&
+            list->rescored > MIN(rows_scanned / 5, 2 * bench->capacity + rows_scanned / 16)) {
             list->gave_up = true;
             list->count = 0;
         } else {
@@ -128,7 +130,7 @@ bool vb_shortlist_answer(struct vb_shortlist *list, const struct vb_workbench *b
 {
     if (list->gave_up)
         return false;
-    size_t count = rank_within(list, bench, list->may_give_up ? list->limit : INFINITY);
+    size_t count = rank_within(list, bench);
     list->gave_up = count < bench->k && list->limit < limit_for(list, list->ceiling);
     for (; count < bench->k; count++)
         bench->scored[count] = (struct vb_scored){.distance = INFINITY, .id = -1};

@@ -82,6 +82,7 @@ KINDS = {
     "one huge column": lambda x: (x * np.r_[1e4, np.ones(x.shape[1] - 1)]).astype("f4"),
     "tight clusters": lambda x: (x[np.arange(len(x)) % 2] * 1e3 + x * 1e-2).astype("f4"),
     "all alike": lambda x: np.tile(x[0], (len(x), 1)).astype("f4"),
+    "three in turn": lambda x: x[np.arange(len(x)) % 3].astype("f4"),
     "ever nearer": lambda x: (x * np.linspace(9, 0.1, len(x))[:, None]).astype("f4"),
 }
 
