@@ -47,6 +47,15 @@ struct vb_span vb_cell_inside(struct vb_span cell)
     return quoted ? trim((struct vb_span){cell.at + 1, cell.end - 1}) : cell;
 }
 
+bool vb_span_is_one_of(struct vb_span span, const char *const *words)
+{
+    size_t length = span.end - span.at;
+    for (; span.at && *words; words++)
+        if (strlen(*words) == length && g_ascii_strncasecmp(span.at, *words, length) == 0)
+            return true;
+    return false;
+}
+
 size_t vb_span_count(struct vb_span span, char byte)
 {
     size_t count = 0;

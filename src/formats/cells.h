@@ -23,6 +23,9 @@ void vb_cell_append(GString *text, struct vb_span cell);
 /* The same with no copy, and trimmed. Quotes inside stay doubled. */
 struct vb_span vb_cell_inside(struct vb_span cell);
 
+/* Whether the span is one of `words`, which end with NULL, in any letter case. */
+bool vb_span_is_one_of(struct vb_span span, const char *const *words);
+
 size_t vb_span_count(struct vb_span span, char byte);
 
 /* The start of a span, made fit for a message. Release it with g_free. */

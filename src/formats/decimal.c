@@ -214,6 +214,18 @@ static bool is_one_of(const char *at, const char *end, const char *bytes)
     return at < end && *at && strchr(bytes, *at);
 }
 
+/* NumPy 2 prints each of its numbers in a Python list as np.float32(0.5). */
+static const char *read_item(const char *at, const char *end, struct vb_decimal_syntax syntax,
+                             void *value)
+{
+    const char *opened =
+        end - at > 3 && memcmp(at, "np.", 3) == 0 ? memchr(at, '(', end - at) : NULL;
+    if (!opened)
+        return vb_decimal_read(at, syntax, value);
+    const char *closed = vb_decimal_read(opened + 1, syntax, value);
+    return closed && closed < end && *closed == ')' ? closed + 1 : NULL;
+}
+
 bool vb_decimal_read_list(struct vb_span *text, enum vb_dtype dtype, void *values, size_t room,
                           size_t *count)
 {
@@ -230,8 +242,8 @@ bool vb_decimal_read_list(struct vb_span *text, enum vb_dtype dtype, void *value
     }
     for (; (*at = vb_skip_blanks(*at, end)) < end && !is_one_of(*at, end, "]})"); ++*count) {
         double spare = 0;
-        const char *after = vb_decimal_read(
-            *at, syntax, *count < room ? (char *)values + *count * size : (char *)&spare);
+        const char *after = read_item(
+            *at, end, syntax, *count < room ? (char *)values + *count * size : (char *)&spare);
         if (!after || (after != end && !is_one_of(after, end, ", \t\r\n]})")))
             return false;
         *at = vb_skip_blanks(after, end);

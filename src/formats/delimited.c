@@ -79,16 +79,52 @@ static bool parse_values(const struct vb_delimited_plan *plan, struct vb_span *r
     return true;
 }
 
+static bool has_only_delimiters(const struct vb_delimited_plan *plan, struct vb_span record)
+{
+    while (record.at < record.end && (*record.at == plan->delimiter || *record.at == ' '))
+        record.at++;
+    return record.at == record.end;
+}
+
+/* Looks at the first cell before the vector that is not empty. */
+static bool is_labelled_total(const struct vb_delimited_plan *plan, struct vb_span record)
+{
+    static const char *const words[] = {"total", "totals",  "subtotal", "grand total",
+                                        "sum",   "average", "mean",     NULL};
+    struct vb_span label = {0};
+    for (size_t column = 0; record.at && column < plan->first && label.at == label.end; column++)
+        label = vb_delimited_cell(&record, plan->delimiter);
+    if (label.at != label.end && label.end[-1] == ':')
+        label.end--;
+    return vb_span_is_one_of(label, words);
+}
+
+static enum vb_record_kind kind_of(const void *context, struct vb_span record)
+{
+    const struct vb_delimited_plan *plan = context;
+    size_t length = record.end - record.at;
+    if (length == (size_t)(plan->header.end - plan->header.at) &&
+        memcmp(record.at, plan->header.at, length) == 0)
+        return VB_RECORD_NO_ROW; /* files were joined with cat */
+    /* A row that only lacked its vector would still have its other cells. */
+    if (has_only_delimiters(plan, record))
+        return plan->count < plan->columns ? VB_RECORD_NO_ROW : VB_RECORD_FOOTER;
+    if (plan->keeps_totals == VB_YES || !is_labelled_total(plan, record))
+        return VB_RECORD_ROW;
+    if (plan->keeps_totals == VB_NO)
+        return VB_RECORD_NO_ROW;
+    return plan->has_ids ? VB_RECORD_FOOTER : VB_RECORD_TOTAL;
+}
+
 static bool parse_row(const void *context, struct vb_span record, void *values,
                       struct vb_error *error)
 {
     const struct vb_delimited_plan *plan = context;
     struct vb_span rest = record;
-    const char *filled = record.at;
-    while (filled < record.end && *filled == plan->delimiter)
-        filled++;
-    if (filled == record.end)
+    if (has_only_delimiters(plan, record))
         return VB_FAIL(error, "every cell is empty; unless a vector is missing, delete the line");
+    if (plan->has_ids && plan->keeps_totals == VB_UNSAID && is_labelled_total(plan, record))
+        return VB_FAIL(error, "may hold totals; add :totals=skip or :totals=keep to the name");
     size_t column = 0, count = 1;
     for (; rest.at && column < plan->first; column++)
         vb_delimited_cell(&rest, plan->delimiter);
@@ -117,7 +153,7 @@ static bool parse_row(const void *context, struct vb_span record, void *values,
 
 static bool read_header(struct vb_reader *reader, struct vb_error *error)
 {
-    static const struct vb_text_syntax syntax = {vb_delimited_study, parse_row};
+    static const struct vb_text_syntax syntax = {vb_delimited_study, parse_row, kind_of};
     return vb_lines_open(reader, &syntax, error);
 }
 

@@ -13,6 +13,9 @@ struct vb_delimited_plan {
     size_t first, count; /* the columns that hold the vector */
     bool is_list;        /* one cell holds it all */
     size_t dim;
+    enum vb_answer keeps_totals;
+    bool has_ids; /* the first column holds numbers, so "Total" is no ordinary label there */
+    struct vb_span header; /* empty if a row could be spelled as it is */
 };
 
 /* Takes the next cell from the rest of a record. After the last, `rest->at` is NULL. */

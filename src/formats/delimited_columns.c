@@ -12,19 +12,18 @@ struct table {
 
 static bool is_named(struct vb_span name, const char *word)
 {
-    return name.at && (size_t)(name.end - name.at) == strlen(word) &&
-           g_ascii_strncasecmp(name.at, word, strlen(word)) == 0;
+    return vb_span_is_one_of(name, (const char *const[]){word, NULL});
 }
 
 bool vb_delimited_is_label(struct vb_span name)
 {
-    static const char *const words[] = {"",      "id",    "ids",       "index", "idx",
-                                        "key",   "row",   "name",      "word",  "text",
-                                        "token", "label", "unnamed: 0"};
-    for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
-        if (is_named(name, words[i]))
-            return true;
-    return name.end - name.at >= 3 && is_named((struct vb_span){name.end - 3, name.end}, "_id");
+    static const char *const words[] = {
+        "",      "id",    "ids",        "index",        "idx",
+        "key",   "row",   "name",       "word",         "text",
+        "token", "label", "unnamed: 0", "unnamed: 0.1", "__index_level_0__",
+        NULL};
+    return vb_span_is_one_of(name, words) ||
+           (name.end - name.at >= 3 && is_named((struct vb_span){name.end - 3, name.end}, "_id"));
 }
 
 static size_t count_numbers(const struct vb_column *column)

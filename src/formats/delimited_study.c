@@ -17,7 +17,8 @@ enum {
 struct sample_row {
     struct vb_line_cursor before;
     struct vb_record record;
-    size_t width, filled;       /* cells: all, and up to the last that is not empty */
+    size_t width, filled; /* cells: all, and up to the last that is not empty */
+    bool has_fractions;
     bool has_numbers, has_gaps; /* a gap is a cell, but for the first, that no header has */
 };
 
@@ -35,12 +36,8 @@ struct study {
 static bool is_null(struct vb_span cell)
 {
     static const char *const words[] = {"na",   "n/a", "#n/a", "<na>", "null",
-                                        "none", "\\n", "-",    "?"};
-    size_t length = cell.end - cell.at;
-    for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
-        if (length == strlen(words[i]) && g_ascii_strncasecmp(cell.at, words[i], length) == 0)
-            return true;
-    return false;
+                                        "none", "\\n", "-",    "?",    NULL};
+    return vb_span_is_one_of(cell, words);
 }
 
 /* float32 is far quicker to read, and tells all that is needed but for whole numbers that it lacks.
@@ -183,6 +180,7 @@ static void take_sample(struct study *study, struct vb_line_cursor cursor)
         for (struct walk walk = walk_row(study, row); step(&walk); row->width++) {
             row->filled = walk.kind == VB_CELL_EMPTY ? row->filled : walk.column;
             row->has_numbers |= is_number(walk.kind) || walk.kind == VB_CELL_LIST;
+            row->has_fractions |= walk.kind == VB_CELL_FRACTION;
             bool is_no_name =
                 walk.kind <= VB_CELL_NULL || walk.kind == VB_CELL_ODD || *walk.cell.at == '[';
             if (is_no_name && (walk.column > 1 || !walk.rest.at))
@@ -243,24 +241,51 @@ static bool read_counts(const struct study *study, uint64_t *rows, uint64_t *dim
     return true;
 }
 
-/* pandas numbers the columns of an array, which makes a header that reads as a row. */
+static bool has_fractions_from(const struct study *study, const struct sample_row *row)
+{
+    for (; row < study->rows + study->count; row++)
+        if (row->has_fractions)
+            return true;
+    return false;
+}
+
+/* pandas numbers the columns of an array, which makes a header that reads as a row. Some columns
+ * may have been dropped since, so whole numbers that rise above rows of fractions are suspect too.
+ */
 static enum vb_answer is_numbered_header(const struct study *study, const struct sample_row *row)
 {
-    size_t count = 0, first = 0;
-    bool labelled = false;
+    size_t count = 0;
+    double first = 0, last = -1;
+    bool labelled = false, plain = true;
     for (struct walk walk = walk_row(study, row); step(&walk) && walk.column <= row->filled;) {
         if (!is_number(walk.kind) && walk.kind != VB_CELL_LIST) {
             labelled |= vb_delimited_is_label(walk.cell);
             continue;
         }
-        first = count ? first : *walk.cell.at == '1';
-        char expected[24];
-        size_t length = g_snprintf(expected, sizeof expected, "%zu", first + count++);
-        if ((size_t)(walk.cell.end - walk.cell.at) != length ||
-            memcmp(walk.cell.at, expected, length) != 0)
+        if (walk.kind != VB_CELL_WHOLE || walk.value <= last)
             return VB_NO;
+        first = count++ ? first : walk.value;
+        last = walk.value;
+        plain &= strspn(walk.cell.at, "0123456789") >= (size_t)(walk.cell.end - walk.cell.at);
     }
-    return labelled && !first ? VB_YES : count > 1 ? VB_UNSAID : VB_NO;
+    bool counts = plain && first <= 1 && last - first + 1 == (double)count;
+    if (counts && labelled && first == 0)
+        return VB_YES;
+    return count > 1 && (counts || has_fractions_from(study, row)) ? VB_UNSAID : VB_NO;
+}
+
+/* pandas writes a line for each level of the columns' names. */
+static bool check_second_header(const struct study *study, struct vb_error *error)
+{
+    const struct sample_row *row = &study->rows[study->first];
+    return !study->header || study->options->header != VB_UNSAID ||
+           !has_fractions_from(study, row) || is_numbered_header(study, row) == VB_NO ||
+           VB_BAD_USAGE(error,
+                        "%s: line %" PRIu64 " counts up: is it a second header or a vector? Write "
+                        "%s:skip=%" PRIu64
+                        ":header=yes for a header, or %s:header=yes for a vector",
+                        study->reader->file.path, row->record.line, study->reader->name,
+                        row->record.line - 1, study->reader->name);
 }
 
 /* Titles come before a header. Without one, a line as wide as the rest may be a row whose values
@@ -291,8 +316,9 @@ static bool find_header(struct study *study, struct vb_error *error)
     study->first = study->header ? i + 1 : first_wide;
     if (study->header)
         study->plan.columns = MAX(study->plan.columns, study->header->filled);
-    return study->first < study->count ||
-           VB_FAIL(error, "%s: has no rows of numbers", study->reader->file.path);
+    if (study->first >= study->count)
+        return VB_FAIL(error, "%s: has no rows of numbers", study->reader->file.path);
+    return check_second_header(study, error);
 }
 
 /* This looks past the sample, as bytes often do not repeat within a few dozen rows. */
@@ -342,6 +368,21 @@ static struct vb_column *describe_columns(const struct study *study)
     return columns;
 }
 
+/* The plan outlives the window, so it takes the header's text along. */
+static struct vb_delimited_plan *copy_plan(const struct study *study)
+{
+    const struct sample_row *header = study->header;
+    bool is_distinct = header && (!header->has_numbers || has_fractions_from(study, header + 1) ||
+                                  *header->record.text.at == study->plan.delimiter);
+    struct vb_span text = is_distinct ? header->record.text : (struct vb_span){0};
+    size_t length = is_distinct ? text.end - text.at : 0;
+    struct vb_delimited_plan *plan = g_malloc(sizeof *plan + length);
+    char *copy = (char *)(plan + 1);
+    *plan = study->plan;
+    plan->header = (struct vb_span){copy, length ? mempcpy(copy, text.at, length) : copy};
+    return plan;
+}
+
 void *vb_delimited_study(struct vb_reader *reader, const struct vb_text_options *options,
                          struct vb_line_cursor *start, struct vb_error *error)
 {
@@ -377,5 +418,8 @@ void *vb_delimited_study(struct vb_reader *reader, const struct vb_text_options 
         return NULL;
     reader->layout.dim = plan->dim;
     *start = study->rows[study->first].before;
-    return g_memdup2(plan, sizeof *plan);
+    bool has_tokens = plan->delimiter == ' ' && options->keeps_totals == VB_UNSAID; /* as GloVe */
+    plan->keeps_totals = has_tokens ? VB_YES : options->keeps_totals;
+    plan->has_ids = columns[0].kinds[VB_CELL_WHOLE] > columns[0].kinds[VB_CELL_TEXT];
+    return copy_plan(study);
 }

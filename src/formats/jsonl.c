@@ -169,7 +169,7 @@ static void *study(struct vb_reader *reader, const struct vb_text_options *optio
 
 static bool read_header(struct vb_reader *reader, struct vb_error *error)
 {
-    static const struct vb_text_syntax syntax = {study, parse_row};
+    static const struct vb_text_syntax syntax = {study, parse_row, NULL};
     return vb_lines_open(reader, &syntax, error);
 }
 

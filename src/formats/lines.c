@@ -22,10 +22,11 @@ struct lines {
     void *plan;
     char *window;
     size_t capacity;
-    bool ended;
+    bool ended, in_footer; /* the window has the end of the file; no row is left */
     struct vb_line_cursor cursor;
     uint64_t next_row; /* the one at the cursor */
     uint64_t first_offset, first_line;
+    uint64_t rows_reach; /* a line that is known to have a row */
     struct vb_record batch[BATCH_RECORDS];
 };
 
@@ -103,14 +104,65 @@ static bool refill(struct vb_reader *reader, struct lines *lines, struct vb_erro
     return ok;
 }
 
+static enum vb_record_kind kind_of(const struct lines *lines, const struct vb_record *record)
+{
+    return lines->syntax->kind_of ? lines->syntax->kind_of(lines->plan, record->text)
+                                  : VB_RECORD_ROW;
+}
+
+static bool window_has_later_row(struct lines *lines)
+{
+    struct vb_line_cursor ahead = lines->cursor;
+    for (struct vb_record record;
+         lines->rows_reach < lines->cursor.line && vb_next_record(&ahead, &record);)
+        if (kind_of(lines, &record) == VB_RECORD_ROW)
+            lines->rows_reach = record.line;
+    return lines->rows_reach >= lines->cursor.line;
+}
+
+static bool ask_about_total(const struct vb_reader *reader, const struct vb_record *record,
+                            struct vb_error *error)
+{
+    g_autofree char *excerpt = vb_span_excerpt(record->text);
+    return VB_BAD_USAGE(error,
+                        "%s: is line %" PRIu64 " ('%s') a row of totals or a vector? "
+                        "Write %s:totals=skip or %s:totals=keep",
+                        reader->file.path, record->line, excerpt, reader->name, reader->name);
+}
+
+/* Adds rows from the window to the batch. It stops before a record that needs more to be read. */
+static bool fill_batch(const struct vb_reader *reader, struct lines *lines, size_t most,
+                       size_t *count, struct vb_error *error)
+{
+    while (*count < most) {
+        const struct vb_line_cursor before = lines->cursor;
+        struct vb_record *record = &lines->batch[*count];
+        if (!vb_next_record(&lines->cursor, record))
+            break;
+        enum vb_record_kind kind = kind_of(lines, record);
+        if (kind == VB_RECORD_NO_ROW)
+            continue;
+        if (kind == VB_RECORD_ROW || (!lines->in_footer && window_has_later_row(lines))) {
+            ++*count;
+        } else if (!lines->ended) {
+            lines->cursor = before;
+            break;
+        } else if (kind == VB_RECORD_TOTAL) {
+            return ask_about_total(reader, record, error);
+        } else {
+            lines->in_footer = true;
+        }
+    }
+    return true;
+}
+
 /* Finds up to `most` records, all in the window at once. It finds none only at the end. */
 static bool take_batch(struct vb_reader *reader, struct lines *lines, uint64_t most, size_t *count,
                        struct vb_error *error)
 {
     for (*count = 0;;) {
-        while (*count < MIN(most, BATCH_RECORDS) &&
-               vb_next_record(&lines->cursor, &lines->batch[*count]))
-            ++*count;
+        if (!fill_batch(reader, lines, MIN(most, BATCH_RECORDS), count, error))
+            return false;
         if (*count || lines->ended)
             break;
         if (!refill(reader, lines, error))
@@ -179,7 +231,7 @@ static bool go_to_row(struct vb_reader *reader, struct lines *lines, uint64_t ro
         lines->cursor.rest.at = lines->cursor.rest.end;
         lines->cursor.line = lines->first_line;
         lines->next_row = 0;
-        lines->ended = false;
+        lines->ended = lines->in_footer = false;
         if (!vb_source_seek(&reader->source, lines->first_offset, error))
             return false;
     }
@@ -250,6 +302,10 @@ static const struct vb_option option_table[] = {
      .type = VB_OPTION_CHOICE,
      .offset = AT(options.decimal_comma),
      .choices = (const char *const[]){"point", "comma", NULL}},
+    {.name = "totals",
+     .type = VB_OPTION_CHOICE,
+     .offset = AT(options.keeps_totals),
+     .choices = (const char *const[]){"skip", "keep", NULL}},
     {.name = "skip", .type = VB_OPTION_COUNT, .offset = AT(options.skip)},
     {.name = "dtype",
      .type = VB_OPTION_CHOICE,
@@ -308,8 +364,9 @@ bool vb_lines_open(struct vb_reader *reader, const struct vb_text_syntax *syntax
                    struct vb_error *error)
 {
     g_auto(GStrv) words = g_strsplit(reader->file.dataset ? reader->file.dataset : "", ":", -1);
-    struct settings settings = {.options = {.header = VB_UNSAID, .decimal_comma = VB_UNSAID},
-                                .dtype = -1};
+    struct settings settings = {
+        .options = {.header = VB_UNSAID, .decimal_comma = VB_UNSAID, .keeps_totals = VB_UNSAID},
+        .dtype = -1};
     if (!parse_options(words, &settings, error)) {
         vb_error_prefix(error, "%s", reader->name);
         return false;

@@ -15,7 +15,7 @@ enum vb_answer {
 /* What follows the path in `a.csv:columns=2-:header=no`. */
 struct vb_text_options {
     const char *columns;
-    enum vb_answer header, decimal_comma;
+    enum vb_answer header, decimal_comma, keeps_totals;
     uint64_t skip;
 };
 
@@ -35,6 +35,14 @@ struct vb_record {
 /* Gives the next record that is not blank. False if the rest holds no whole one. */
 bool vb_next_record(struct vb_line_cursor *cursor, struct vb_record *record);
 
+/* The last two matter where no row follows them. Elsewhere they are parsed as rows. */
+enum vb_record_kind {
+    VB_RECORD_ROW,
+    VB_RECORD_NO_ROW,
+    VB_RECORD_FOOTER, /* passed over at the end, where that moves no row */
+    VB_RECORD_TOTAL,  /* asked about at the end */
+};
+
 struct vb_text_syntax {
     /* Studies the start of the file. Sets the layout's dim, moves `start` to the first row, and
      * returns what `parse_row` needs, which g_free releases. */
@@ -43,6 +51,9 @@ struct vb_text_syntax {
 
     /* Runs on several threads. A message gives the cause only. */
     bool (*parse_row)(const void *plan, struct vb_span text, void *values, struct vb_error *error);
+
+    /* NULL if every record is a row. */
+    enum vb_record_kind (*kind_of)(const void *plan, struct vb_span text);
 };
 
 /* A text format's read_header. */

@@ -60,6 +60,13 @@ GOOD = {
     "mac.csv": table(ROWS, NAMES, lineterminator="\r"),
     "spaced.csv": "\ufeff\n" + table(ROWS, NAMES).replace(",", " , ").replace("\n", "\n\n"),
     "titles.csv": "Vectors,,,,,\r\n,,,,,\r\nsep=,\r\n" + table(ROWS, NAMES),
+    "excel-end.csv": table([*ROWS, *[[""] * 6] * 3], NAMES),
+    "excel-gaps.csv": table(numbered(ROWS), ["id", *NAMES]).replace("\n7,", "\n,,,,,,\r\n7,"),
+    "total.csv": table([*numbered(ROWS), ["Total", *X.sum(axis=0)]], ["id", *NAMES]),
+    "vocabulary.csv": table([["w" if i != 9 else "total", *row] for i, row in enumerate(ROWS)]),
+    "joined.csv": "".join(table(numbered(p), ["", *range(6)]) for p in (ROWS[:9], ROWS[9:])),
+    "cell-numpy2.csv": table(numbered([f"[np.float32({'), np.float32('.join(r)})]"] for r in ROWS)),
+    "glove-total.txt": glove([*WORDS[1:], "total"]),
     "trailing-comma.csv": table([[*row, ""] for row in ROWS]),
     "quoted.csv": table(numbered(ROWS), ["", *NAMES], quoting=csv.QUOTE_ALL),
     "pandas.csv": table(numbered(ROWS), ["", *range(6)]),
@@ -97,7 +104,13 @@ def test_every_way_of_saving_gives_the_same_rows(tmp_path, name):
 COUNTING = np.vstack([np.arange(6), X])
 WITH_IDS = np.column_stack([np.arange(40), X])
 PAIRS = X[:, :2].tolist()
+TOTALLED = table([*(["doc", *row] for row in ROWS), ["Total:", *ROWS[0]], [""] * 7])
+LEVELS = table([range(6), *ROWS], ["emb"] * 6)
 AMBIGUOUS = [
+    ("a.csv", TOTALLED, {"totals=skip": X, "totals=keep": np.vstack([X, X[0]])}),
+    ("a.csv", table(ROWS, [0, 2, 3, 7, 8, 9]), {"header=yes": X}),
+    ("a.csv", table(ROWS, np.arange(6.0).tolist()), {"header=yes": X, "header=no": COUNTING}),
+    ("a.csv", LEVELS, {"skip=1:header=yes": X, "header=yes": COUNTING}),
     ("a.csv", table(numbered(ROWS)), {"columns=2-7": X, "columns=1-7": WITH_IDS}),
     ("a.txt", savetxt(WITH_IDS), {"columns=2-7": X, "columns=1-7": WITH_IDS}),
     ("a.csv", table([[*row, i % 2] for i, row in enumerate(ROWS)]), {"columns=1-6": X}),
@@ -136,6 +149,8 @@ BAD = [
     ("a.csv", spoiled(39, [*ROWS[0], 1], NAMES), "line 41 (row 39): has 7 columns, expected 6"),
     ("a.csv", spoiled(0, ["NA", *ROWS[0][1:]]), "line 1 (row 0): column 1 is 'NA', not a number"),
     ("a.csv", spoiled(0, [""] * 6), "line 1 (row 0): every cell is empty"),
+    ("a.csv:2-", table(numbered(ROWS)).replace("\n7,", "\nSum,"), "(row 7): may hold totals"),
+    ("a.csv", spoiled(38, [""] * 6), "line 39 (row 38): every cell is empty"),
     ("a.csv", spoiled(0, ["NA"] * 6, NAMES), "line 2 (row 0): column 1 is 'NA'"),
     ("a.csv", spoiled(5, [*ROWS[0][1:], ""]), "line 6 (row 5): column 6 is empty"),
     ("a.csv", spoiled(5, [1, 2, "nan", 4, 5, 6]), "row 5, column 2 is NaN"),
@@ -197,6 +212,13 @@ def test_a_large_file_is_counted_sampled_and_blamed_in_order(tmp_path):
     assert np.array_equal(read(tmp_path, "a.csv", table(rows), "--rows", 5000), big[:5000])
     message = convert(tmp_path, "a.csv", table(rows), status=1).stderr
     assert "line 505001 (row 5000): column 4 is 'x'" in message
+
+
+def test_empty_rows_may_outlast_what_is_read_at_once(tmp_path):
+    text = table(ROWS) + ",,,,,\n" * 500_000
+    assert np.array_equal(read(tmp_path, "a.csv", text), X)
+    message = convert(tmp_path, "a.csv", text + table(ROWS), status=1).stderr
+    assert "line 41 (row 40): every cell is empty" in message
 
 
 def test_a_row_may_be_longer_than_what_is_read_at_once(tmp_path):
