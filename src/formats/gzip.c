@@ -4,6 +4,7 @@
 #include <zlib.h>
 
 #if VB_HAVE_ISAL
+#include <isa-l/crc.h>
 #include <isa-l/igzip_lib.h>
 #endif
 
@@ -119,6 +120,15 @@ void vb_gzip_start(struct vb_gzip *gzip, bool packs)
         gzip->codec = &isal;
 #endif
     gzip->codec->start(gzip);
+}
+
+uint32_t vb_gzip_crc(uint32_t crc, const uint8_t *bytes, size_t size)
+{
+#if VB_HAVE_ISAL
+    return crc32_gzip_refl(crc, bytes, size);
+#else
+    return crc32_z(crc, bytes, size);
+#endif
 }
 
 void vb_gzip_stop(struct vb_gzip *gzip)

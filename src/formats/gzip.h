@@ -3,6 +3,7 @@
 #define VB_FORMATS_GZIP_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum vb_gzip_status {
@@ -31,5 +32,8 @@ struct vb_gzip_codec {
 /* VECBENCH_GZIP=zlib passes over ISA-L. */
 void vb_gzip_start(struct vb_gzip *gzip, bool packs);
 void vb_gzip_stop(struct vb_gzip *gzip);
+
+/* The checksum of gzip and ZIP. Start with a `crc` of 0. */
+uint32_t vb_gzip_crc(uint32_t crc, const uint8_t *bytes, size_t size);
 
 #endif

@@ -116,6 +116,23 @@ static bool list_members(const struct vb_reader *reader, GPtrArray *names, GArra
     return true;
 }
 
+/* A stored array is mapped, so nothing else would see all its bytes go by. */
+static bool check_crc(const struct vb_reader *reader, const struct member *member, uint64_t start,
+                      struct vb_error *error)
+{
+    const size_t step = (size_t)256 << 10;
+    g_autofree uint8_t *bytes = g_malloc(step);
+    uint32_t crc = 0;
+    for (uint64_t done = 0; done < member->packed_size; done += step) {
+        size_t size = MIN(step, member->packed_size - done);
+        if (!vb_source_read_at(&reader->source, start + done, bytes, size, error))
+            return false;
+        crc = vb_gzip_crc(crc, bytes, size);
+    }
+    return crc == member->crc ||
+           VB_FAIL(error, "%s: the array is damaged: its checksum does not match", reader->name);
+}
+
 static bool open_member(struct vb_reader *reader, const struct member *member,
                         struct vb_error *error)
 {
@@ -144,7 +161,9 @@ static bool open_member(struct vb_reader *reader, const struct member *member,
         return VB_FAIL(error, "%s: the array's shape does not agree with its size", reader->name);
     layout->offset += start;
     layout->embedded = true;
-    return true;
+    /* As with gzip, the first rows alone go unchecked. A trial has a limit of 0. */
+    return !reader->limit || reader->limit < layout->rows ||
+           check_crc(reader, member, start, error);
 }
 
 static bool is_matrix(const struct vb_reader *reader, const struct member *member)

@@ -1,3 +1,4 @@
+#include <fnmatch.h>
 #include <glob.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,16 +30,33 @@ static size_t add_matches(GPtrArray *names, const char *pattern, const char *tai
     return count;
 }
 
+/* The N of a name like train-03-of-N, or else 0. */
+static size_t shards_in_set(const char *base_name)
+{
+    const char *of = strstr(base_name, "-of-");
+    return of ? strtoul(of + strlen("-of-"), NULL, 10) : 0;
+}
+
 /* A missing shard would move every later row. */
-static bool check_complete(const char *folder, const char *last, size_t count,
-                           struct vb_error *error)
+static bool check_complete(const char *name, const char *last, size_t count, struct vb_error *error)
 {
     g_autofree char *base_name = g_path_get_basename(last);
-    const char *of = strstr(base_name, "-of-");
-    size_t expected = of ? strtoul(of + strlen("-of-"), NULL, 10) : 0;
+    size_t expected = shards_in_set(base_name);
     return !expected || expected == count ||
-           VB_FAIL(error, "%s: has %zu of the %zu shards that %s belongs to", folder, count,
-                   expected, base_name);
+           VB_FAIL(error, "%s: has %zu of the %zu shards that %s belongs to", name, count, expected,
+                   base_name);
+}
+
+/* Whether a pattern that found too few of a set would match any number in `last`. One that would
+ * not picks some shards on purpose. */
+static bool misses_shards(const char *pattern, const char *last, size_t count)
+{
+    g_autofree char *base_name = g_path_get_basename(last), *wanted = g_path_get_basename(pattern);
+    if (count >= shards_in_set(base_name))
+        return false;
+    for (char *at = strstr(base_name, "-of-"); at > base_name && g_ascii_isdigit(at[-1]); at--)
+        at[-1] = at[-1] == '9' ? '8' : '9';
+    return fnmatch(wanted, base_name, 0) == 0;
 }
 
 static size_t add_usual(GPtrArray *names, const char *folder, enum vb_content content)
@@ -78,10 +96,14 @@ static bool add_name(GPtrArray *names, const char *name, enum vb_content content
     g_autofree char *path = vb_file_path(name);
     if (g_file_test(path, G_FILE_TEST_IS_DIR))
         return add_folder(names, path, content, error);
-    if (!strpbrk(path, "*?[") || g_file_test(path, G_FILE_TEST_EXISTS) ||
-        !add_matches(names, path, name + strlen(path)))
+    bool is_pattern = strpbrk(path, "*?[") && !g_file_test(path, G_FILE_TEST_EXISTS);
+    size_t count = is_pattern ? add_matches(names, path, name + strlen(path)) : 0;
+    if (!count) {
         g_ptr_array_add(names, g_strdup(name));
-    return true;
+        return true;
+    }
+    g_autofree char *last = vb_file_path(names->pdata[names->len - 1]);
+    return !misses_shards(path, last, count) || check_complete(path, last, count, error);
 }
 
 static char **finish_list(GPtrArray *names)

@@ -65,6 +65,21 @@ def test_a_compressed_array_is_checked_against_its_checksum(tmp_path):
     assert "the compressed data is damaged" in refusal(path)
 
 
+def test_a_stored_array_is_checked_against_its_checksum(tmp_path):
+    np.savez(path := tmp_path / "a.npz", ids=np.arange(3000), emb=X)
+    data = bytearray(path.read_bytes())
+    data[-2000] ^= 1
+    path.write_bytes(data)
+    assert "a.npz: the array is damaged" in refusal(path)
+
+
+def test_a_pattern_for_a_whole_set_needs_every_shard(tmp_path):
+    for number in (0, 2):
+        vectors.save(tmp_path / f"a-0{number}-of-03.fbin", X[:5])
+    assert "has 2 of the 3 shards" in refusal(tmp_path / "a-*.fbin")
+    assert len(read(tmp_path / "a-0[02]-*.fbin")) == 10
+
+
 def test_zip64(tmp_path, monkeypatch):
     monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 100)
     np.savez(path := tmp_path / "a.npz", words=np.array(["a", "b"]), emb=X)
