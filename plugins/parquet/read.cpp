@@ -13,15 +13,20 @@
 namespace
 {
 
+struct Cursor {
+    int next_group = 0;
+    std::shared_ptr<parquet::RowGroupReader> group;
+    std::shared_ptr<parquet::ColumnReader> column;
+};
+
 struct File : vb_parquet_file {
     std::unique_ptr<parquet::ParquetFileReader> reader;
     std::deque<std::string> paths;
     std::vector<vb_parquet_leaf> leaf_list;
     std::vector<uint64_t> group_starts = {0}; /* and then the end */
 
-    int leaf = 0, next_group = 0;
-    std::shared_ptr<parquet::RowGroupReader> group;
-    std::shared_ptr<parquet::ColumnReader> column;
+    std::vector<Cursor> cursors; /* one for each leaf */
+    int leaf = 0;
 };
 
 std::string path_of(const parquet::schema::Node *node)
@@ -72,6 +77,7 @@ void describe_leaves(File &file)
             leaf.kind = VB_PARQUET_NUMBER;
         file.leaf_list.push_back(leaf);
     }
+    file.cursors.resize(file.leaf_list.size());
     file.leaves = file.leaf_list.data();
     file.leaf_count = file.leaf_list.size();
 }
@@ -111,17 +117,23 @@ bool seek(vb_parquet_file *opened, size_t leaf, uint64_t *row, vb_error *error)
     if (leaf >= file.leaf_count)
         return VB_FAIL(error, "there is no column %zu", leaf);
     file.leaf = static_cast<int>(leaf);
-    file.next_group = group_of(file, *row);
-    file.column = nullptr;
-    *row = file.group_starts[file.next_group];
+    Cursor &cursor = file.cursors[leaf];
+    cursor.next_group = group_of(file, *row);
+    cursor.column = nullptr;
+    *row = file.group_starts[cursor.next_group];
     return true;
+}
+
+void resume(vb_parquet_file *opened, size_t leaf)
+{
+    static_cast<File *>(opened)->leaf = static_cast<int>(leaf);
 }
 
 template <typename Type> int64_t read_stored(File &file, vb_parquet_batch &batch, void *values)
 {
     int64_t present = 0;
     batch.count =
-        static_cast<parquet::TypedColumnReader<Type> &>(*file.column)
+        static_cast<parquet::TypedColumnReader<Type> &>(*file.cursors[file.leaf].column)
             .ReadBatch(static_cast<int64_t>(batch.count), batch.definitions, batch.repetitions,
                        static_cast<typename Type::c_type *>(values), &present);
     return present;
@@ -168,14 +180,15 @@ bool read_batch(vb_parquet_file *opened, vb_parquet_batch *batch, vb_error *erro
 {
     File &file = *static_cast<File *>(opened);
     return shim::guarded(error, [&] {
-        while (!file.column || !file.column->HasNext()) {
-            if (file.next_group == file.reader->metadata()->num_row_groups()) {
+        Cursor &cursor = file.cursors.at(file.leaf);
+        while (!cursor.column || !cursor.column->HasNext()) {
+            if (cursor.next_group == file.reader->metadata()->num_row_groups()) {
                 batch->count = 0;
                 return;
             }
-            file.column = nullptr;
-            file.group = file.reader->RowGroup(file.next_group++);
-            file.column = file.group->Column(file.leaf);
+            cursor.column = nullptr;
+            cursor.group = file.reader->RowGroup(cursor.next_group++);
+            cursor.column = cursor.group->Column(file.leaf);
         }
         const vb_parquet_leaf &leaf = file.leaves[file.leaf];
         read_values(file, leaf, *batch);
@@ -194,8 +207,8 @@ void close_file(vb_parquet_file *file)
 
 const vb_parquet_library *vb_parquet_library_v1()
 {
-    static const vb_parquet_library library = {open_file,      group_start,    seek,
-                                               read_batch,     close_file,     output::create,
-                                               output::append, output::finish, output::release};
+    static const vb_parquet_library library = {
+        open_file,  group_start,    seek,           resume,         read_batch,
+        close_file, output::create, output::append, output::finish, output::release};
     return &library;
 }

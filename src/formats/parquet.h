@@ -10,6 +10,13 @@ const struct vb_parquet_library *vb_parquet_library(struct vb_error *error);
 
 bool vb_parquet_read_header(struct vb_reader *reader, struct vb_error *error);
 
+/* Goes on from there for a file with a column for each dimension. The reader then owns `file`. */
+bool vb_parquet_open_wide(struct vb_reader *reader, const struct vb_parquet_library *library,
+                          struct vb_parquet_file *file, struct vb_error *error);
+
+/* Names the file in a message from the plug-in, and returns false. */
+bool vb_parquet_blame(const struct vb_reader *reader, struct vb_error *error);
+
 /* Parquet truth names values of the base's `id` column, and vecbench counts rows. These two turn
  * one into the other, in place, if `truth` is Parquet. The ids are those of `base`; or if that is
  * NULL or not Parquet, of the base in the truth's folder. Without any, they are the rows. */

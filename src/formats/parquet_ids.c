@@ -83,6 +83,11 @@ static bool match_file(struct table *table, const char *path, int64_t *row, stru
             return false;
         for (const int64_t *id = ids.data, *end = id + ids.rows; id < end; id++, ++*row) {
             struct entry *entry = look_up(table, table->keys_are_rows ? *row : *id);
+            if (entry && *id == -1)
+                return VB_FAIL(error,
+                               "%s: row %" PRId64
+                               " of the base has the id -1, which in truth means no neighbour",
+                               path, *row);
             if (entry && entry->found)
                 return VB_FAIL(error,
                                "%s: rows %" PRId64 " and %" PRId64
@@ -142,5 +147,11 @@ bool vb_parquet_ids_to_rows(struct vb_neighbors *neighbors, const char *truth, c
 bool vb_parquet_rows_to_ids(struct vb_neighbors *neighbors, const char *truth, const char *base,
                             struct vb_error *error)
 {
-    return translate(neighbors, truth, base, true, error);
+    if (!translate(neighbors, truth, base, true, error))
+        return false;
+    /* The way back finds an id that two rows have, which no reader could resolve. */
+    g_autofree int64_t *ids =
+        g_memdup2(neighbors->ids, neighbors->rows * neighbors->k * sizeof *ids);
+    return translate(&(struct vb_neighbors){neighbors->rows, neighbors->k, ids, NULL}, truth, base,
+                     false, error);
 }

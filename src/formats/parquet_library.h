@@ -48,6 +48,9 @@ struct vb_parquet_library {
     /* Goes to the start of the row group that has `*row`, and sets `*row` to its first. */
     bool (*seek)(struct vb_parquet_file *file, size_t leaf, uint64_t *row, struct vb_error *error);
 
+    /* Goes back to where a leaf was left. Each keeps its place, and a page or two of memory. */
+    void (*resume)(struct vb_parquet_file *file, size_t leaf);
+
     /* Reads on through the row groups. The count is 0 only at the end. */
     bool (*read)(struct vb_parquet_file *file, struct vb_parquet_batch *batch,
                  struct vb_error *error);

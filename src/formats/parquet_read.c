@@ -20,7 +20,7 @@ struct column {
     char values[BATCH * sizeof(double)] __attribute__((aligned(sizeof(double))));
 };
 
-static bool blame(const struct vb_reader *reader, struct vb_error *error)
+bool vb_parquet_blame(const struct vb_reader *reader, struct vb_error *error)
 {
     vb_error_prefix(error, "%s: cannot read it as Parquet", reader->file.path);
     return false;
@@ -34,7 +34,7 @@ static bool top_up(const struct vb_reader *reader, struct column *column, struct
     struct vb_parquet_batch batch = {BATCH, column->definitions, column->repetitions,
                                      column->values};
     if (!column->library->read(column->file, &batch, error))
-        return blame(reader, error);
+        return vb_parquet_blame(reader, error);
     column->at = 0, column->count = batch.count;
     return true;
 }
@@ -46,7 +46,7 @@ static bool seek(const struct vb_reader *reader, struct column *column, uint64_t
     column->next_row = row;
     return column->library->seek(column->file, column->leaf - column->file->leaves,
                                  &column->next_row, error) ||
-           blame(reader, error);
+           vb_parquet_blame(reader, error);
 }
 
 /* Goes on through a row of which `*length` values are passed, one level at a time. */
@@ -159,6 +159,19 @@ static bool pick_column(struct vb_reader *reader, struct column *column, struct 
     return true;
 }
 
+static bool is_wide(const struct vb_reader *reader, const struct vb_parquet_file *file)
+{
+    if (reader->file.dataset)
+        return g_str_has_prefix(reader->file.dataset, "columns=");
+    size_t numbers = 0;
+    for (size_t i = 0; i < file->leaf_count; i++) {
+        if (file->leaves[i].repeats && file->leaves[i].kind != VB_PARQUET_TEXT)
+            return false;
+        numbers += file->leaves[i].kind == VB_PARQUET_NUMBER;
+    }
+    return numbers > 1 && reader->file.content != VB_CONTENT_NEIGHBORS;
+}
+
 bool vb_parquet_read_header(struct vb_reader *reader, struct vb_error *error)
 {
     if (!reader->source.regular)
@@ -168,7 +181,11 @@ bool vb_parquet_read_header(struct vb_reader *reader, struct vb_error *error)
     reader->decoder = &column->decoder;
     if (!(column->library = vb_parquet_library(error)) ||
         !(column->file = column->library->open(reader->file.path, error)))
-        return blame(reader, error);
+        return vb_parquet_blame(reader, error);
+    if (is_wide(reader, column->file)) {
+        g_autofree struct column *unused = column;
+        return vb_parquet_open_wide(reader, unused->library, unused->file, error);
+    }
     size_t dim = 0;
     if (!pick_column(reader, column, error) || !seek(reader, column, 0, error) ||
         (column->file->rows && !measure_row(reader, column, &dim, error)))

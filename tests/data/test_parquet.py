@@ -91,6 +91,32 @@ def test_nulls_and_ragged_rows_are_named(tmp_path, row, value, message):
     assert message in refusal(write(tmp_path / "a.parquet", emb=rows))
 
 
+def test_a_column_for_each_dimension(tmp_path):
+    values = {str(i): column for i, column in enumerate(X.T.copy())}
+    path, options = tmp_path / "a.parquet", {"row_group_size": 1300}
+    write(path, options, text=["a"] * 3000, **values, __index_level_0__=IDS)
+    assert np.array_equal(read(path), X)
+    for rows in (2, 900):
+        for name in ("a.parquet", "out.npy"):
+            vecbench("data", "sample", name, f"{name}.fbin", "--rows", rows, cwd=tmp_path)
+        assert np.array_equal(*(vectors.load(file) for file in tmp_path.glob("*.fbin")))
+    assert "a.parquet:columns=1-13 to leave it out" in refusal(write(path, **values, y=IDS), 2)
+    assert np.array_equal(read(tmp_path / "a.parquet:columns=1-13"), X)
+    assert "'y' holds int64 values, but" in refusal(tmp_path / "a.parquet:columns=1-")
+    values["7"] = pa.array(values["7"], mask=np.arange(3000) == 2000)
+    assert "row 2000 of '7' is null" in refusal(write(path, **values))
+
+
+@pytest.mark.parametrize(
+    ("ids", "message"), [([5, 6, 5], "both have the id 5"), ([-1, 1, 2], "-1")]
+)
+def test_truth_is_not_written_in_ids_that_name_no_one_row(tmp_path, ids, message):
+    base = write(tmp_path / "a.parquet", id=ids, emb=list(X[:3]))
+    flags = "-k", 1, "--metric", "l2", "-o", tmp_path / "t.parquet"
+    assert message in vecbench("truth", base, base, *flags, status=1).stderr
+    assert not (tmp_path / "t.parquet").exists()
+
+
 def test_damage_is_refused(tmp_path):
     options = {"write_page_checksum": True, "compression": "none", "use_dictionary": False}
     data = bytearray(write(path := tmp_path / "a.parquet", options, emb=list(X)).read_bytes())
