@@ -40,6 +40,9 @@ static bool start_array(struct vb_writer *writer, struct vb_error *error)
      */
     const size_t buffer_bytes = (size_t)2 << 20;
     uint64_t buffer_rows = buffer_bytes / MAX(vb_layout_stride(layout), 1) + 1;
+    /* Just under that size no huge pages are used, which cost a small file more than they save. */
+    if (buffer_rows > 2 && layout->rows < 16 * buffer_rows)
+        buffer_rows -= 2;
     vb_matrix_free(&writer->buffer);
     return (layout->rows == VB_UNKNOWN ||
             vb_sink_reserve(&writer->sink, layout->rows * vb_layout_stride(layout), error)) &&
