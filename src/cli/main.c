@@ -63,6 +63,11 @@ static int refuse_command(const char *prefix, const char *name)
 /* Runs the command named `prefix` + argv[1]. */
 static int dispatch(const char *prefix, int argc, char **argv)
 {
+    if (argc > 2 && strcmp(argv[1], "help") == 0) { /* "help truth" is "truth --help" */
+        memmove(argv + 1, argv + 2, (size_t)(argc - 2) * sizeof *argv);
+        static char flag[] = "--help";
+        argv[argc - 1] = flag;
+    }
     if (argc < 2 || g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, argv[1])) {
         list_commands(argc < 2 ? stderr : stdout, prefix);
         return argc < 2 ? 2 : 0;

@@ -11,6 +11,8 @@ static const char overview_end[] =
     "The drop-in programs keep their originals' conventions.\n"
     ".SH ENVIRONMENT\n"
     ".TP\n.B VECBENCH_CACHE\nThe folder for generated data, truth and built indexes.\n"
+    ".TP\n.B VECBENCH_CATALOGUE\nA file of your own datasets, for data list and data fetch.\n"
+    ".TP\n.B VECBENCH_MIRROR\nAn address or folder to fetch public datasets from.\n"
     ".TP\n.B VECBENCH_HOST\nUnder mpirun, the name of this machine, if not its host name.\n"
     ".TP\n.B VECBENCH_MPI\nSet to off, each process under mpirun works alone.\n"
     ".TP\n.B VECBENCH_ISA\nThe widest instructions to use. \\fBvecbench doctor\\fP lists them.\n"

@@ -5,10 +5,12 @@
 #include <string.h>
 
 #include "base/matrix.h"
+#include "engines/readiness.h"
 #include "engines/registry.h"
 #include "formats/neighbors.h"
 #include "formats/rows.h"
 #include "results/record.h"
+#include "service/stack.h"
 
 enum {
     MIN_ROWS = 100,
@@ -92,7 +94,14 @@ static bool needs_a_recipe(const char *name)
     return false;
 }
 
-/* Any other installed engine is tried with its defaults. */
+static bool can_run_here(const char *name, const char *plugin)
+{
+    struct vb_error ignored;
+    return vb_engine_at_layer(vb_engine_find(name, &ignored), VB_LAYER_INDEX, &ignored) &&
+           vb_engine_is_ready(name, plugin, &ignored);
+}
+
+/* Any other engine that can run here as an index is tried with its defaults. */
 static void add_engines(struct vb_yaml *engines, const struct vb_choice_spec *spec,
                         const struct vb_reader *file)
 {
@@ -109,8 +118,10 @@ static void add_engines(struct vb_yaml *engines, const struct vb_choice_spec *sp
     }
     json_auto_t *installed = vb_engines_describe();
     for (size_t i = 0; i < json_array_size(installed); i++) {
-        const char *name = json_string_value(json_object_get(json_array_get(installed, i), "name"));
-        if (!needs_a_recipe(name))
+        const json_t *engine = json_array_get(installed, i);
+        const char *name = json_string_value(json_object_get(engine, "name"));
+        if (!needs_a_recipe(name) &&
+            can_run_here(name, json_string_value(json_object_get(engine, "plugin"))))
             put_text(add_engine(engines, name, parse_own("{}")), "recall", "%.15g", spec->recall);
     }
 }

@@ -26,6 +26,11 @@ def offers(*words):
     return [line.split("\t")[0] for line in vecbench("complete", *words).stdout.splitlines()]
 
 
+@pytest.mark.parametrize("words", [["truth"], ["data"], ["data", "info"]])
+def test_help_takes_a_command(words):
+    assert vecbench("help", *words).stdout == vecbench(*words, "--help").stdout
+
+
 def test_completion_offers_every_command_and_flag(flags):
     assert offers("") == list(dict.fromkeys(name.split()[0] for name in flags))
     for name, listed in flags.items():

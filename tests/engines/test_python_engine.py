@@ -199,6 +199,12 @@ def test_scann_with_too_few_candidates_repeats_no_id(data, batch):
 
 
 @pytest.mark.peers
+def test_scann_keeps_its_progress_to_itself(data):
+    told = data.run("python", settings=[PYTHON, "class=scann"]).stderr
+    assert all(line.startswith("vecbench: ") for line in told.splitlines())
+
+
+@pytest.mark.peers
 def test_faiss_gives_one_recall_through_python_and_through_the_plugin(data):
     settings = ["key=IVF32,SQ8", "nprobe=3"]
     plugin = data.bench("faiss", settings=settings)

@@ -165,8 +165,10 @@ def test_held_out_queries_leave_the_base(tmp_path, out):
 def test_choose_recommends_what_meets_the_limits(tmp_path):
     vecbench("data", "generate", tmp_path / "v.npy", "--rows", 900, "--dim", 256)
     words = ["choose", "v.npy", "--time", "30s", "--interpreter", "false", "--recall", 0.9]
-    told = vecbench(*words, "--memory", "500K", cwd=tmp_path).stdout
+    no_systems = {"VECBENCH_SYSTEMS": str(tmp_path)}
+    told = vecbench(*words, "--memory", "500K", cwd=tmp_path, env=no_systems).stdout
     assert "flat: its index is too large" in told and "90 rows held out" in told
+    assert "openviking" not in told and "pgvector" not in told
     vecbench(
         "run", "vecbench-choice/choice.yaml", "-o", "again", "--with", "time=20ms", cwd=tmp_path
     )

@@ -1,6 +1,10 @@
 """PyPI's scann: a partitioning tree, 4-bit codes, and exact re-scoring of the best."""
 
+import contextlib
 import math
+import os
+import subprocess
+from collections.abc import Iterator
 from importlib.metadata import version
 from typing import Any
 
@@ -10,6 +14,21 @@ import scann
 from vecbench.adapters import Ids, Rows, pick_metric, unit_rows
 
 METRICS = {"euclidean": "squared_l2", "ip": "dot_product", "angular": "dot_product"}
+
+
+@contextlib.contextmanager
+def without_progress_log() -> Iterator[None]:
+    """ScaNN has no setting for its log. Another process sifts it, so a fatal message survives."""
+    command = ["grep", "-aEv", r"^(I[0-9]{4} |WARNING: All log messages before)"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=2) as sieve:
+        assert sieve.stdin
+        stderr = os.dup(2)
+        os.dup2(sieve.stdin.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
 
 
 class Scann:
@@ -44,7 +63,8 @@ class Scann:
             spherical=self.normalize,
         )
         builder.score_ah(self.dims_per_block, anisotropic_quantization_threshold=self.threshold)
-        self.searcher = builder.reorder(100).build()
+        with without_progress_log():
+            self.searcher = builder.reorder(100).build()
         self.searcher.set_num_threads(self.engine_threads)
 
     def set_query_arguments(self, leaves_to_search: int = 32, reorder: int = 0) -> None:
