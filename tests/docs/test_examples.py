@@ -39,11 +39,12 @@ SHRINK = [
     (r"^build/bin/", ""),
     (r"generate embeddings.npy --rows \S+ --dim \d+", "generate embeddings.npy --rows 900 --dim 8"),
     (r"(--rows|--grow) \S+", lambda flag: re.sub(r"(\d+)([KM])", fewer, flag[0])),
-    (r"(vecbench choose .*) --time \S+", r"\1 --time 5s --interpreter false"),
+    (r"(vecbench choose .*) --time \S+", r"\1"),
+    (r"(vecbench choose )", r"\1--time 5s --interpreter false "),
     (r"(vecbench bench )", r"\1--time 20ms --rounds 1 "),
     (r"--p99-limit \S+", "--p99-limit 10s"),
     (r"IVF1024", "IVF16"),
-    (r"(run mine.yaml -o (before|after))", r"\1 --with time=10ms --with rounds=1"),
+    (r"(run mine.yaml -o (before|after))", r"\1 --with time=10ms --with rounds=2"),
     (r"(vecbench run (?!.*(--dry-run|time=10ms)).*)", r"\1 --dry-run"),
     (r"ops generate all", "ops generate gemm --shape 4x4 --shape 4x4"),
     (r"(vecbench compare before) after", r"\1 before"),
@@ -78,13 +79,17 @@ def stand_ins(tmp_path_factory):
         (folder / name).mkdir()
         shutil.copy(ROOT / "tests/stored/records-1.jsonl", folder / name / "results.jsonl")
     for name in ("truth.bin", "groundtruth.ivecs", "answers.ivecs"):
-        vecbench("truth", "base.fvecs", "query.fvecs", "-o", name, "-k", 100, "--metric=l2", cwd=folder)
+        vecbench(
+            "truth", "base.fvecs", "query.fvecs", "-o", name, "-k", 100, "--metric=l2", cwd=folder
+        )
     return folder
 
 
 def add_hdf5(folder, name):
     files = [folder / "base.fvecs", folder / "query.fvecs"]
-    vecbench("data", "export", *files, "--for=ann-benchmarks", "--metric=cosine", "-o", folder / name)
+    vecbench(
+        "data", "export", *files, "--for=ann-benchmarks", "--metric=cosine", "-o", folder / name
+    )
 
 
 def answer(body):
@@ -146,3 +151,12 @@ def test_the_commands_run(stand_ins, tmp_path, page, shown):
             if result.returncode and (lack := LACK.search(told)):
                 pytest.skip(lack[0])
             assert result.returncode == 0, f"{command}\n{told}"
+
+
+@pytest.mark.peers
+def test_the_python_example(vb, stand_ins, tmp_path, capsys, monkeypatch):
+    folder = shutil.copytree(stand_ins, tmp_path / "here", symlinks=True)
+    add_hdf5(folder, "sift.hdf5")
+    monkeypatch.chdir(folder)
+    exec(blocks(ROOT / "docs/python.md", "python")[0], {})
+    assert float(capsys.readouterr().out) > 0.9
