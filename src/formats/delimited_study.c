@@ -278,7 +278,7 @@ static enum vb_answer is_numbered_header(const struct study *study, const struct
 static bool check_second_header(const struct study *study, struct vb_error *error)
 {
     const struct sample_row *row = &study->rows[study->first];
-    return !study->header || study->options->header != VB_UNSAID ||
+    return !study->header || study->options->header != VB_UNSAID || !row->has_numbers ||
            !has_fractions_from(study, row) || is_numbered_header(study, row) == VB_NO ||
            VB_BAD_USAGE(error,
                         "%s: line %" PRIu64 " counts up: is it a second header or a vector? Write "

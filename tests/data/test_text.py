@@ -150,6 +150,7 @@ BAD = [
     ("a.csv", spoiled(0, ["NA", *ROWS[0][1:]]), "line 1 (row 0): column 1 is 'NA', not a number"),
     ("a.csv", spoiled(0, [""] * 6), "line 1 (row 0): every cell is empty"),
     ("a.csv:2-", table(numbered(ROWS)).replace("\n7,", "\nSum,"), "(row 7): may hold totals"),
+    ("a.csv", spoiled(0, ["", *"mmmmm"], NAMES), "line 2 (row 0): column 1 is empty"),
     ("a.csv", spoiled(38, [""] * 6), "line 39 (row 38): every cell is empty"),
     ("a.csv", spoiled(0, ["NA"] * 6, NAMES), "line 2 (row 0): column 1 is 'NA'"),
     ("a.csv", spoiled(5, [*ROWS[0][1:], ""]), "line 6 (row 5): column 6 is empty"),
