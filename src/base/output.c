@@ -5,9 +5,9 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "base/disk.h"
 #include "base/error.h"
 #include "base/random.h"
 
@@ -116,10 +116,9 @@ bool vb_output_open(struct vb_output *output, const char *path, struct vb_error 
 bool vb_output_reserve(struct vb_output *output, uint64_t size, struct vb_error *error)
 {
     int fd = output->fd;
-    struct statvfs disk;
-    if (!output->temporary || fstatvfs(fd, &disk) != 0 || !disk.f_blocks)
+    if (!output->temporary)
         return true;
-    uint64_t room = (uint64_t)disk.f_bavail * disk.f_frsize;
+    uint64_t room = vb_disk_room(fd);
     if (size > room) {
         g_autofree char *needed = g_format_size(size), *left = g_format_size(room);
         return VB_FAIL(error, "%s: cannot write: it takes %s, and the disk has %s free",

@@ -6,10 +6,10 @@
 #include <lazy/curl.h>
 #include <math.h>
 #include <string.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/disk.h"
 #include "base/error.h"
 #include "base/output.h"
 #include "base/secret.h"
@@ -58,10 +58,8 @@ static void remember_version(const struct transfer *transfer)
 
 static bool check_room(const struct transfer *transfer)
 {
-    struct statvfs disk;
     uint64_t needed = transfer->end - MIN(transfer->end, transfer->position);
-    if (fstatvfs(transfer->file.fd, &disk) != 0 || !disk.f_blocks ||
-        needed <= (uint64_t)disk.f_bavail * disk.f_frsize)
+    if (needed <= vb_disk_room(transfer->file.fd))
         return true;
     g_autofree char *size = g_format_size(needed);
     return VB_FAIL(transfer->error, "%s: the disk has no room for %s more", transfer->file.path,

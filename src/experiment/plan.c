@@ -1,9 +1,11 @@
 #include "experiment/plan.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/statvfs.h>
+#include <unistd.h>
 
+#include "base/disk.h"
 #include "base/matrix.h"
 #include "base/secret.h"
 #include "data/generate.h"
@@ -187,8 +189,12 @@ static uint64_t free_disk(const char *cache)
 {
     g_autofree char *folder = vb_cache_folder(cache);
     g_mkdir_with_parents(folder, 0777);
-    struct statvfs disk;
-    return statvfs(folder, &disk) == 0 ? (uint64_t)disk.f_bavail * disk.f_frsize : UINT64_MAX;
+    int fd = open(folder, O_PATH | O_CLOEXEC);
+    if (fd < 0)
+        return UINT64_MAX;
+    uint64_t room = vb_disk_room(fd);
+    close(fd);
+    return room;
 }
 
 static bool refuse_size(const char *what, uint64_t needed, uint64_t available,

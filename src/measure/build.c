@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/disk.h"
 #include "base/threads.h"
 #include "engines/registry.h"
 #include "kernels/kernels.h"
@@ -96,9 +96,8 @@ static bool load(struct vb_index *index, const struct request *request, struct v
 
 static bool has_room(const struct vb_index *index, const struct vb_build *build, int fd)
 {
-    struct statvfs disk;
     double bytes = fmax((double)vb_index_describe(index).bytes, (double)build->growth);
-    return fstatvfs(fd, &disk) == 0 && (double)disk.f_bavail * (double)disk.f_frsize > 2 * bytes;
+    return (double)vb_disk_room(fd) > 2 * bytes;
 }
 
 /* The part file has a fixed name, so that what a killed process leaves is reused, not piled up. */
