@@ -292,8 +292,8 @@ static void release(struct shared *shared, enum stage stage)
     g_mutex_unlock(&shared->lock);
 }
 
-/* Opening and closing clients lie outside both the wall time and the CPU time. */
-static void run_clients(struct shared *shared, struct client *clients)
+/* Returns how many clients ran. */
+static unsigned run_in_threads(struct shared *shared, struct client *clients)
 {
     unsigned count = start_clients(shared, clients);
     gather(shared, count);
@@ -310,12 +310,31 @@ static void run_clients(struct shared *shared, struct client *clients)
     shared->round->server_cpu_seconds =
         load->server ? vb_tree_cpu_seconds(load->server) - server_before : NAN;
     release(shared, ENDED);
+    for (unsigned i = 0; i < count; i++)
+        pthread_join(clients[i].thread, NULL);
+    return count;
+}
+
+static unsigned run_in_caller(struct shared *shared, struct client *client)
+{
+    *client = (struct client){.shared = shared};
+    shared->stage = ENDED; /* so it waits for no one */
+    shared->start_ns = vb_now_ns();
+    shared->round->traffic = vb_bandwidth_stop(NULL);
+    shared->round->server_cpu_seconds = NAN;
+    run_client(client);
+    return 1;
+}
+
+/* Opening and closing clients lie outside both the wall time and the CPU time. */
+static void run_clients(struct shared *shared, struct client *clients)
+{
+    unsigned count = (shared->load->in_caller ? run_in_caller : run_in_threads)(shared, clients);
     shared->round->calls = MIN(shared->round->calls, atomic_load(&shared->cursor));
 
     double cpu_seconds = shared->cpu_after - shared->cpu_before;
     uint64_t began_ns = UINT64_MAX, finished_ns = 0;
     for (unsigned i = 0; i < count; i++) {
-        pthread_join(clients[i].thread, NULL);
         began_ns = MIN(began_ns, clients[i].began_ns);
         finished_ns = MAX(finished_ns, clients[i].finished_ns);
         cpu_seconds -= (double)clients[i].spun_ns * 1e-9;

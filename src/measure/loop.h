@@ -34,6 +34,10 @@ struct vb_load {
     /* Each client first makes one untimed call, in which it may set up its buffers or threads. */
     bool prime;
 
+    /* The one client runs on the calling thread, as starting another can take longer than a short
+     * round. Then there is no rate, pinning, `alongside`, server or bandwidth to watch. */
+    bool in_caller;
+
     struct vb_bandwidth *bandwidth; /* NULL: memory traffic is not counted */
     int server;                     /* 0, or the process whose CPU time is counted too */
 

@@ -275,7 +275,8 @@ static bool ask(struct child *child, const struct vb_haystack *haystack, const s
                                .batch = 1,
                                .threads = 1,
                                .filter = &scope->filter,
-                               .prime = true};
+                               .prime = true,
+                               .in_caller = true};
         VB_AUTO_ROUND round = {0};
         announce(child, "searching");
         if (!vb_loop_run(&child->index, &load, &round, error))

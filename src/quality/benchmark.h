@@ -15,7 +15,7 @@ enum vb_benchmark_format {
 
 extern const char *const vb_benchmark_format_names[];
 
-/* Texts here and below are interned: equal ones share an address. */
+/* Texts here and below are interned, so equal ones share an address; but not LoCoMo's turns. */
 struct vb_passage {
     uint32_t haystack;
     const char *id;

@@ -36,6 +36,12 @@ static GArray *list_sessions(struct vb_loader *loader, const struct vb_node *con
     return entries;
 }
 
+/* For what is neither compared nor shared between haystacks, and so is not worth interning. */
+static const char *copy(struct vb_loader *loader, const char *text, size_t length)
+{
+    return g_string_chunk_insert_len(loader->benchmark->strings, text, (gssize)length);
+}
+
 /* The key is worded as in the benchmark's own retrieval. */
 static void add_turn(struct vb_loader *loader, uint32_t haystack, const struct vb_node *turn,
                      const char *date)
@@ -49,7 +55,7 @@ static void add_turn(struct vb_loader *loader, uint32_t haystack, const struct v
     vb_node_append(g_string_append(text, caption ? "\" and shared " : "\""), caption);
     struct vb_passage passage = {.haystack = haystack,
                                  .id = vb_loader_need(loader, turn, "dia_id"),
-                                 .text = vb_loader_keep(loader, text->str),
+                                 .text = copy(loader, text->str, text->len),
                                  .date = date};
     g_array_append_val(loader->benchmark->passages, passage);
 }
@@ -147,9 +153,7 @@ static void add_question(struct vb_loader *loader, uint32_t haystack, const char
                                    .type = vb_loader_keep(loader, categories[category].type),
                                    .text = vb_loader_need(loader, item, "question"),
                                    .hint = categories[category].hint,
-                                   .source =
-                                       g_string_chunk_insert_len(loader->benchmark->strings,
-                                                                 item->start, (gssize)item->length),
+                                   .source = copy(loader, item->start, item->length),
                                    .place = item->start,
                                    .rule = categories[category].rule,
                                    .unanswerable = categories[category].rule == VB_RULE_TRAP,

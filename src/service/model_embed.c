@@ -2,11 +2,13 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/memory.h"
 #include "service/lexical.h"
 #include "service/model_state.h"
 #include "service/openai.h"
 
 enum {
+    HUGE_PAGE_BYTES = 2 << 20,
     MAX_BATCH_BYTES = 250000 /* OpenAI takes 300,000 tokens, and a token has a byte at least */
 };
 
@@ -24,6 +26,21 @@ struct job {
     GArray *starts;  /* of each batch in `missing`, and then the end */
 };
 
+/* In whole huge pages, which the kernel then aligns: small ones cost more than the cache's reads.
+ */
+static bool alloc_vectors(struct job *job, size_t dim, struct vb_error *error)
+{
+    uint64_t values = job->count * dim, page = HUGE_PAGE_BYTES / sizeof(float);
+    struct vb_matrix *vectors = job->vectors;
+    if (!vb_matrix_alloc(vectors, values < page ? values : vb_round_up(values, page), 1, VB_FLOAT32,
+                         error))
+        return false;
+    vectors->rows = job->count;
+    vectors->dim = dim;
+    vectors->stride = dim * sizeof(float);
+    return true;
+}
+
 static bool put_row(struct job *job, size_t row, const void *values, size_t dim, int64_t tokens,
                     struct vb_error *error)
 {
@@ -33,7 +50,7 @@ static bool put_row(struct job *job, size_t row, const void *values, size_t dim,
                        dim, model->dim);
     model->dim = dim;
     model->input_tokens = vb_add_tokens(model->input_tokens, tokens);
-    if (!job->vectors->data && !vb_matrix_alloc(job->vectors, job->count, dim, VB_FLOAT32, error))
+    if (!job->vectors->data && !alloc_vectors(job, dim, error))
         return false;
     memcpy(vb_matrix_row(job->vectors, row), values, dim * sizeof(float));
     return true;
