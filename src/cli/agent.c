@@ -119,6 +119,8 @@ static bool run_files(const struct values *values, const GArray *files,
 static bool run(char **arguments, void *parsed, struct vb_error *error)
 {
     struct values *values = parsed;
+    if (!vb_models_check_endpoints(&values->models, error))
+        return false;
     values->selection.has_judge = values->models.roles[VB_JUDGE].name != NULL;
     g_autoptr(GPtrArray) tau2 = vb_tau2_runs_new();
     g_autoptr(GArray) files = g_array_new(FALSE, TRUE, sizeof(struct task_file));

@@ -83,12 +83,19 @@ static bool check_choice(const struct vb_model_params *params, enum vb_model_rol
                                    : VB_BAD_USAGE(error, "--%s MODEL is needed", flag);
     if (!*name || !g_utf8_validate(name, -1, NULL))
         return VB_BAD_USAGE(error, "--%s: the name is empty, or is not UTF-8", flag);
-    if (!url)
-        return VB_BAD_USAGE(error, "--%s needs --endpoint URL", flag);
-    if (vb_http_check_url(url, error))
-        return true;
-    vb_error_prefix(error, "the %s's endpoint", flag);
-    return false;
+    return url || VB_BAD_USAGE(error, "--%s needs --endpoint URL", flag);
+}
+
+bool vb_models_check_endpoints(const struct vb_model_params *params, struct vb_error *error)
+{
+    for (size_t role = 0; role < VB_MODEL_ROLES; role++) {
+        const char *own = params->roles[role].endpoint, *url = own ? own : params->endpoint;
+        if (url && !vb_http_check_url(url, error)) {
+            vb_error_prefix(error, "the %s's endpoint", roles[role].flag);
+            return false;
+        }
+    }
+    return true;
 }
 
 struct vb_model *vb_model_open(const struct vb_model_params *params, enum vb_model_role role,
@@ -96,7 +103,7 @@ struct vb_model *vb_model_open(const struct vb_model_params *params, enum vb_mod
 {
     const struct vb_model_choice *choice = &params->roles[role];
     const char *url = choice->endpoint ? choice->endpoint : params->endpoint;
-    if (!check_choice(params, role, url, error))
+    if (!check_choice(params, role, url, error) || !vb_models_check_endpoints(params, error))
         return NULL;
     struct vb_model *model = g_new(struct vb_model, 1);
     *model = (struct vb_model){.choice = choice, .flag = roles[role].flag, .pool.params = params};

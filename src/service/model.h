@@ -32,6 +32,9 @@ struct vb_model_params {
 /* Each fills a vb_model_params, as one option group of a command. */
 extern const struct vb_option vb_model_options[], vb_embedder_options[];
 
+/* Also those that no model uses, as the command is recorded. vb_model_open does this too. */
+bool vb_models_check_endpoints(const struct vb_model_params *params, struct vb_error *error);
+
 typedef struct vb_model vb_model;
 
 /* A reader or judge must have a name. `cache` is the cache's root folder (vb_cache_folder), or NULL

@@ -18,6 +18,7 @@ from memory.models import (
     refusal,
     save_lines,
 )
+from support import vecbench
 
 PLAIN = SAMPLES / "plain.jsonl"
 
@@ -241,3 +242,12 @@ def test_bad_files_are_refused_with_the_place_and_the_cause(tmp_path, content, m
     (tmp_path / "bad.json").write_bytes(content)
     told = refusal(tmp_path / "bad.json", tmp_path)
     assert "bad.json: " in told and message in told
+
+
+@pytest.mark.parametrize("command", ["memory", "agent"])
+def test_an_address_with_a_key_is_refused_even_if_no_model_uses_it(tmp_path, command):
+    with endpoint() as server:
+        address = "--judge-endpoint", server.url + "?key=abc123"
+        told = vecbench(command, PLAIN, "-o", tmp_path, *address, status=2).stderr
+    assert "no user, password or query" in told and "abc123" not in told
+    assert not list(tmp_path.iterdir())

@@ -71,7 +71,9 @@ def test_scores_are_never_left_out_in_silence(tmp_path):
 def test_two_machines_scores_both_stand(tmp_path):
     record = stored_scores()[1]
     path = save_lines(tmp_path / "two.jsonl", [record, record | {"hardware": "another"}])
-    assert len([row for row in rows_of(report(tmp_path, "md", path).read_text()) if "p50" in row]) == 2
+    assert (
+        len([row for row in rows_of(report(tmp_path, "md", path).read_text()) if "p50" in row]) == 2
+    )
 
 
 def test_answers_are_shown_on_the_questions_that_every_size_scored(tmp_path):
@@ -81,7 +83,9 @@ def test_answers_are_shown_on_the_questions_that_every_size_scored(tmp_path):
     (tmp_path / "filler.txt").write_text("padding\n")
 
     def reader(prompt):
-        return "red" if question_in(prompt) == "easy" else Fault(400) if "padding" in prompt else "x"
+        return (
+            "red" if question_in(prompt) == "easy" else Fault(400) if "padding" in prompt else "x"
+        )
 
     with endpoint(reader) as server:
         grown = "--grow=1", "--filler", tmp_path / "filler.txt"
