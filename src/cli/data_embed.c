@@ -3,9 +3,9 @@
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "formats/rows.h"
+#include "formats/text_lines.h"
 #include "measure/cache.h"
 #include "quality/corpus_text.h"
-#include "service/embedder.h"
 #include "service/model.h"
 
 enum {

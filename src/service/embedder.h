@@ -23,9 +23,6 @@ struct vb_embedding_params {
      .help = "each query's text, one a line"}
 /* clang-format on */
 
-/* A file of texts, one a line and none empty, without their outer white space. */
-GPtrArray *vb_text_lines(const char *path, struct vb_error *error);
-
 /* Line i of the file is the text of row i of `queries`, which must outlive the result. */
 struct vb_query_texts *vb_query_texts_load(const char *path, const struct vb_matrix *queries,
                                            struct vb_error *error);
