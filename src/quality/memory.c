@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/ascending.h"
 #include "base/error.h"
@@ -133,9 +134,13 @@ static json_t *name_filler(const struct vb_memory_spec *spec)
 {
     g_autoptr(GString) names = g_string_new(NULL);
     for (size_t i = 0; i < spec->filler_texts.count + (spec->filler_vectors != NULL); i++) {
-        g_autofree char *name = g_path_get_basename(
-            i < spec->filler_texts.count ? spec->filler_texts.items[i] : spec->filler_vectors);
+        const char *path =
+            i < spec->filler_texts.count ? spec->filler_texts.items[i] : spec->filler_vectors;
+        g_autofree char *name = g_path_get_basename(path);
         g_string_append_printf(names, "%s%s", i ? ", " : "", name);
+        struct stat facts;
+        if (stat(path, &facts) == 0 && S_ISREG(facts.st_mode))
+            g_string_append_printf(names, " (%jd bytes)", (intmax_t)facts.st_size);
     }
     return vb_json_text(names->len ? names->str : NULL);
 }

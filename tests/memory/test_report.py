@@ -111,7 +111,9 @@ def test_runs_share_a_folder_and_only_equal_setups_a_table(tmp_path):
 
 
 def test_only_equal_filler_shares_a_table(tmp_path):
-    for filler, sizes in [("filler.txt", "1"), ("filler.txt", "1,2"), ("locomo.json", "1")]:
+    namesake = tmp_path / "filler.txt"
+    namesake.write_text("Another passage altogether.\n")
+    for filler, sizes in [("filler.txt", "1"), ("filler.txt", "1,2"), (namesake, "1")]:
         memory(SAMPLES / "plain.jsonl", tmp_path, "--filler", SAMPLES / filler, "--grow", sizes)
     rows = rows_of(report(tmp_path, "md", tmp_path).read_text())
     assert [row["Filler"] for row in rows if "p50" in row] == ["", "1", "2", "", "1"]
