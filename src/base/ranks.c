@@ -35,7 +35,14 @@ static bool has_company(void)
     const char *count = g_getenv("OMPI_COMM_WORLD_SIZE");
     if (!count && (g_getenv("PMIX_RANK") || g_getenv("PMI_RANK")))
         count = g_getenv("SLURM_STEP_NUM_TASKS");
-    return count && !g_str_equal(count, "1") && g_strcmp0(g_getenv("VECBENCH_MPI"), "off") != 0;
+    return count && !g_str_equal(count, "1");
+}
+
+/* As in --map-by socket or node:PE=4. Mapping by node or slot only picks the machines. */
+static bool maps_to_cpus(const char *policy)
+{
+    return policy && !g_regex_match_simple("^(ppr:\\d+:)?(node|slot|seq)\\b(?!.*pe=)", policy,
+                                           G_REGEX_CASELESS, 0);
 }
 
 /* Unless told otherwise, mpirun ties each rank to one core or socket, which would starve its
@@ -44,7 +51,7 @@ static void undo_default_binding(void)
 {
     cpu_set_t cpus;
     bool was_asked = g_getenv("OMPI_MCA_hwloc_base_binding_policy") ||
-                     g_getenv("OMPI_MCA_rmaps_base_mapping_policy");
+                     maps_to_cpus(g_getenv("OMPI_MCA_rmaps_base_mapping_policy"));
     if (g_getenv("OMPI_MCA_orte_bound_at_launch") && !was_asked &&
         sched_getaffinity(getppid(), sizeof cpus, &cpus) == 0 &&
         sched_setaffinity(0, sizeof cpus, &cpus) == 0 && !g_getenv("OMP_NUM_THREADS"))
@@ -76,9 +83,11 @@ static void find_neighbours(struct vb_ranks *ranks)
 bool vb_ranks_join(struct vb_ranks *ranks, struct vb_error *error)
 {
     *ranks = vb_one_rank;
-    if (!has_company())
+    if (g_strcmp0(g_getenv("VECBENCH_MPI"), "off") == 0)
         return true;
     undo_default_binding();
+    if (!has_company())
+        return true;
     g_autofree char *path = vb_mpi_plugin();
     if (!path)
         return VB_UNSUPPORTED(error, "the mpi plug-in is not installed: " VB_MPI_ADVICE
