@@ -207,13 +207,6 @@ static bool check_output(const struct job *job, const char *output, char **argum
     for (char **table = tables; *table; table++)
         if (!vb_file_check_distinct(output, *table, error))
             return false;
-    VB_AUTO_FILE_NAME file = {0};
-    if (job->values->first_id &&
-        vb_file_name_parse(&file, output, VB_CONTENT_NEIGHBORS, true, error) &&
-        file.suffix->format == &vb_format_parquet)
-        return VB_BAD_USAGE(
-            error, "%s: Parquet truth names the base's own ids, so --first-id does not apply",
-            output);
     if (job->values->k)
         return vb_file_check_output(output, VB_CONTENT_NEIGHBORS, (const char *const *)arguments,
                                     error);
@@ -331,6 +324,7 @@ static bool run_rank(const struct vb_ranks *ranks, char **arguments, void *parse
         .ranks = ranks,
         .checkpoint = checkpoint,
         .checkpoint_seconds = values->checkpoint_seconds,
+        .first_id = values->first_id,
         .progress = ranks->rank ? NULL : vb_terminal_progress(),
         .note = note,
         .check_rows = check_ids,

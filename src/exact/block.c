@@ -7,7 +7,6 @@
 #include "base/memory.h"
 #include "base/threads.h"
 #include "exact/members.h"
-#include "exact/search.h"
 
 enum {
     MIN_QUERIES_FOR_CODES = 12,
@@ -104,15 +103,12 @@ static bool ask_by_radius(struct batch batch, struct vb_error *error)
     return true;
 }
 
-static bool search_batch(struct batch batch, const struct vb_exact_index *index, unsigned threads,
+static bool search_batch(struct batch batch, const struct vb_exact_index *index,
                          struct vb_error *error)
 {
-    batch.searcher = vb_searcher_new(index, threads);
     batch.rows = index->base.rows;
     batch.k = MIN(batch.search->found->k, batch.rows);
-    bool ok = batch.k ? ask(&batch, error) : ask_by_radius(batch, error);
-    vb_searcher_free(batch.searcher);
-    return ok;
+    return batch.k ? ask(&batch, error) : ask_by_radius(batch, error);
 }
 
 static bool search_group(const struct vb_block_search *search, const struct vb_exact_index *index,
@@ -126,9 +122,11 @@ static bool search_group(const struct vb_block_search *search, const struct vb_e
     if (!numbers->len ||
         !vb_filter_write_rows(search->filter, group, index->first_id, index->base.rows, bits))
         return true;
-    const struct batch batch = {search, .bits = bits, .numbers = (uint64_t *)numbers->data,
-                                .count = numbers->len};
-    return search_batch(batch, index, threads, error);
+    const struct batch batch = {search, vb_searcher_new(index, threads), .bits = bits,
+                                .numbers = (uint64_t *)numbers->data, .count = numbers->len};
+    bool ok = search_batch(batch, index, error);
+    vb_searcher_free(batch.searcher);
+    return ok;
 }
 
 static bool search_groups(const struct vb_block_search *search, const struct vb_exact_index *index,
@@ -184,14 +182,20 @@ static enum vb_exact_mode mode_for(const struct vb_block_search *search, double 
                                                                                : VB_EXACT_FLOATS;
 }
 
+void vb_block_search_clear(struct vb_block_search *search)
+{
+    vb_basis_free(&search->basis);
+    g_clear_pointer(&search->searcher, vb_searcher_free);
+}
+
 /* A basis is planned for the ceilings of the time, so it is planned again as they fall: after 8
- * blocks, 64, 512 and so on. */
+ * blocks, 64, 512 and so on. Planning takes the place of the scratch. */
 static void count_block(struct vb_block_search *search, uint64_t rows)
 {
     uint64_t done = search->blocks_done++;
     search->rows_done += rows;
     if (done > 1 && (done & (done - 1)) == 0 && __builtin_ctzll(done) % 3 == 0)
-        vb_basis_free(&search->basis);
+        vb_block_search_clear(search);
 }
 
 bool vb_block_search(struct vb_block_search *search, const struct vb_matrix *block,
@@ -211,11 +215,15 @@ bool vb_block_search(struct vb_block_search *search, const struct vb_matrix *blo
     if (!vb_exact_build(&index, block, first_row, search->found->metric, mode_for(search, share),
                         search->threads, error))
         return false;
-    const struct batch all = {search, .bits = bits, .count = search->queries->rows,
-                              .basis = &search->basis};
     count_block(search, block->rows);
+    if (search->searcher)
+        vb_searcher_move(search->searcher, &index);
+    else
+        search->searcher = vb_searcher_new(&index, search->threads);
+    const struct batch all = {search, search->searcher, .bits = bits,
+                              .count = search->queries->rows, .basis = &search->basis};
     bool ok = filter->group_of_query ? search_groups(search, &index, error)
-                                     : search_batch(all, &index, search->threads, error);
+                                     : search_batch(all, &index, error);
     vb_exact_free(&index);
     return ok;
 }

@@ -4,7 +4,7 @@
 
 #include "data/filter.h"
 #include "exact/found.h"
-#include "exact/sketch.h"
+#include "exact/search.h"
 
 /* vb_truth on another device, for rows whose ids start at `first_row`. */
 typedef bool vb_block_device(const struct vb_matrix *block, uint64_t first_row,
@@ -21,8 +21,12 @@ struct vb_block_search {
     uint64_t rows;           /* about how many it will search in all */
 
     uint64_t blocks_done, rows_done;
-    struct vb_basis basis; /* release it with vb_basis_free */
+    struct vb_basis basis;
+    struct vb_searcher *searcher; /* kept, because fresh scratch costs a fault for each page */
 };
+
+/* Releases what passes from block to block. The search can go on. */
+void vb_block_search_clear(struct vb_block_search *search);
 
 bool vb_block_search(struct vb_block_search *search, const struct vb_matrix *block,
                      uint64_t first_row, struct vb_error *error);

@@ -16,9 +16,10 @@ enum {
     MIN_BLOCK_ROWS = VB_PANEL,
     FEW_QUERIES = 4 * VB_STRIP, /* for each thread */
     THREAD_BYTES = 1 << 20,
-    THREADS_OF_PROGRAM = 16, /* whose own memory counts as the program's, beside the limit */
-    QUERY_BYTES = 64,        /* its ceiling, count and group */
-    CANDIDATE_BYTES = 72     /* on one query's shortlist, and while that is ranked */
+    THREADS_OF_PROGRAM = 16,       /* whose own memory counts as the program's, beside the limit */
+    SCRATCH_OF_PROGRAM = 16 << 20, /* and so does this much scratch, which small limits lack */
+    QUERY_BYTES = 64,              /* its ceiling, count and group */
+    CANDIDATE_BYTES = 72           /* on one query's shortlist, and while that is ranked */
 };
 
 static const double scratch_share = 0.125, range_share = 0.5;
@@ -64,13 +65,13 @@ bool vb_budget_make(struct vb_budget *budget, const struct vb_needs_of_pass *nee
     /* With few queries, threads share out a block, and their answers take as much again. */
     bool has_few = needs->queries->rows < (uint64_t)FEW_QUERIES * needs->threads || !needs->k ||
                    needs->filter == VB_FILTER_TAGS;
-    double block_share = (1 - scratch_share * (1 + has_few)) * (needs->k ? 1 : 1 - range_share);
+    double search_share = needs->k ? 1 : 1 - range_share;
     double least_block =
         MIN_BLOCK_ROWS * (row_bytes(needs) + (double)CANDIDATE_BYTES * needs->threads);
     double fixed = fixed_bytes(needs), room = (double)memory - fixed;
     double making_filter =
         needs->filter == VB_FILTER_SKEWED ? (double)needs->base->rows * VB_SKEWED_ROW_BYTES : 0;
-    double least = fmax(least_block / block_share, making_filter);
+    double least = fmax(least_block / search_share, making_filter);
     if (room < least)
         return VB_FAIL(error,
                        "%" PRIu64 " queries%s need %.0f MiB of memory, but %.1f MiB is allowed; "
@@ -79,13 +80,15 @@ bool vb_budget_make(struct vb_budget *budget, const struct vb_needs_of_pass *nee
                        making_filter > 0 ? ", their answers and a skewed filter"
                                          : " and their answers",
                        ceil((fixed + least) / 0x1p20), (double)memory / 0x1p20);
-    double for_ranges = needs->k ? 0 : room * range_share;
+    double for_search = room * search_share, for_ranges = room - for_search;
+    double scratch = fmax(for_search * scratch_share * (1 + has_few), SCRATCH_OF_PROGRAM);
+    double for_blocks = for_search - (scratch - SCRATCH_OF_PROGRAM);
     double row = fmax(stored_bytes(needs->base), (double)vb_exact_row_bytes(needs->base->dim));
     double wanted = fmax(BLOCK_BYTES / row, (double)needs->k * BLOCK_ROWS_PER_K);
-    double rows = fmin(fmin(wanted, MAX_BLOCK_ROWS), fitting_rows(needs, room * block_share));
+    double rows = fmin(fmin(wanted, MAX_BLOCK_ROWS), fitting_rows(needs, for_blocks));
     *budget = (struct vb_budget){
         .block_rows = MAX((uint64_t)rows / VB_PANEL * VB_PANEL, MIN_BLOCK_ROWS),
-        .scratch_bytes = (size_t)((room - for_ranges) * scratch_share / needs->threads) + 1,
+        .scratch_bytes = (size_t)(scratch / (1 + has_few) / needs->threads),
         .range_rows = needs->k ? 0 : (uint64_t)fmin(for_ranges / VB_FOUND_RANGE_BYTES, INT32_MAX),
     };
     return true;

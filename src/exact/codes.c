@@ -19,6 +19,7 @@ static bool fit_whole_bytes(struct vb_exact_index *index, const float *sample, s
     if (!vb_kernels()->all_whole(sample, count * dim))
         return false;
     float low = sample[0], high = sample[0];
+#pragma omp simd reduction(min : low) reduction(max : high)
     for (size_t i = 0; i < count * dim; i++) {
         low = MIN(low, sample[i]);
         high = MAX(high, sample[i]);
@@ -90,9 +91,11 @@ enum vb_code_sum vb_codes_sum(const struct vb_exact_index *index)
 static int32_t total_of(const uint8_t *codes, size_t count, bool is_signed)
 {
     int32_t total = 0;
+    uint8_t bias = is_signed ? 128 : 0;
+#pragma omp simd reduction(+ : total)
     for (size_t i = 0; i < count; i++)
-        total += is_signed ? (codes[i] ^ 128) - 128 : codes[i];
-    return total;
+        total += (uint8_t)(codes[i] ^ bias);
+    return total - bias * (int32_t)count;
 }
 
 int32_t vb_strip_put(uint8_t *strip, size_t r, const uint8_t *codes, size_t words)

@@ -337,6 +337,11 @@ struct vb_searcher *vb_searcher_new(const struct vb_exact_index *index, unsigned
     return searcher;
 }
 
+void vb_searcher_move(struct vb_searcher *searcher, const struct vb_exact_index *index)
+{
+    searcher->index = index;
+}
+
 void vb_searcher_free(struct vb_searcher *searcher)
 {
     for (unsigned i = 0; i < searcher->threads; i++)

@@ -26,6 +26,8 @@ struct vb_exact_request {
 struct vb_searcher;
 
 struct vb_searcher *vb_searcher_new(const struct vb_exact_index *index, unsigned threads);
+/* Turns to another index, and keeps the scratch. */
+void vb_searcher_move(struct vb_searcher *searcher, const struct vb_exact_index *index);
 void vb_searcher_free(struct vb_searcher *searcher);
 
 bool vb_searcher_run(struct vb_searcher *searcher, const struct vb_exact_request *request,

@@ -222,7 +222,9 @@ void vb_sketch_queries(const struct vb_exact_index *index, const struct vb_basis
         sketcher_new(index, basis, (float)MIN(127, kernels->fast_product_limit), 0);
     const void *rows[VB_PANEL];
     uint8_t *unsigned_codes = sketcher.rows;
-    for (size_t i = 0; i < count * sketcher.stride; i++)
+    size_t size = count * sketcher.stride;
+#pragma omp simd
+    for (size_t i = 0; i < size; i++)
         unsigned_codes[i] = codes[i] ^ 128;
     for (size_t i = 0; i < VB_PANEL; i++)
         rows[i] = unsigned_codes + i * sketcher.stride;

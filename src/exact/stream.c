@@ -1,5 +1,6 @@
 #include "exact/stream.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <malloc.h>
 #include <math.h>
@@ -10,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/matrix.h"
 #include "base/threads.h"
 #include "exact/budget.h"
 #include "exact/checkpoint.h"
@@ -24,6 +26,7 @@ struct pass {
     const struct vb_stream *stream;
     const struct vb_ranks *ranks;
     struct vb_reader reader;
+    struct vb_matrix held; /* the whole base, if it is a pipe that a filter must see first */
     struct vb_filter filter;
     struct vb_found found;
     struct vb_block_search search;
@@ -34,6 +37,7 @@ struct pass {
     const char *checkpoint;
     uint64_t saved_ns;
     double save_seconds;
+    bool save_failed;
 
     uint64_t done, resumed_at; /* rows */
     uint64_t round_rows;
@@ -42,10 +46,11 @@ struct pass {
 static void pass_free(struct pass *pass)
 {
     vb_reader_close(&pass->reader);
+    vb_matrix_free(&pass->held);
     if (pass->stream->filter)
         vb_filter_free(&pass->filter);
     vb_found_free(&pass->found);
-    vb_basis_free(&pass->search.basis);
+    vb_block_search_clear(&pass->search);
     g_string_free(pass->job, TRUE);
     g_string_free(pass->stamps, TRUE);
 }
@@ -84,13 +89,31 @@ static bool check_rows(const struct pass *pass, uint64_t rows, struct vb_error *
            stream->check_rows(stream->context, rows, error);
 }
 
-static bool open_base(struct pass *pass, bool must_count, struct vb_error *error)
+/* Filters and ranks need the number of rows first, and a skewed filter needs the rows. */
+static bool look_ahead(struct pass *pass, enum vb_filter_kind filter, struct vb_error *error)
+{
+    struct vb_reader *reader = &pass->reader;
+    g_autofree char *path = vb_file_path(reader->name);
+    bool is_pipe = vb_file_is_stream(path);
+    if (is_pipe && filter && (filter == VB_FILTER_SKEWED || reader->rows == VB_UNKNOWN) &&
+        reader->dim) {
+        bool ok = vb_reader_load(reader, &pass->held, error);
+        reader->rows = reader->position;
+        return ok;
+    }
+    return (!filter && pass->ranks->count == 1) || vb_reader_count(reader, error);
+}
+
+static bool open_base(struct pass *pass, enum vb_filter_kind filter, struct vb_error *error)
 {
     const struct vb_stream *stream = pass->stream;
     struct vb_reader *reader = &pass->reader;
+    g_autofree char *path = vb_file_path(stream->base.name);
+    if (pass->ranks->count > 1 && vb_file_is_stream(path))
+        return VB_BAD_USAGE(error, "%s: every rank reads the base, so it cannot be a pipe", path);
     if (!vb_reader_open(reader, stream->base.name, VB_CONTENT_BASE,
                         stream->prefixes[stream->prefix_count - 1].rows, error) ||
-        (must_count && !vb_reader_count(reader, error)))
+        !look_ahead(pass, filter, error))
         return false;
     for (size_t i = 0; i < stream->prefix_count; i++)
         if (!check_prefix(stream, &stream->prefixes[i], reader->dim ? reader->rows : 0, error))
@@ -120,9 +143,11 @@ static bool prepare(struct pass *pass, struct vb_error *error)
     const struct vb_stream *stream = pass->stream;
     enum vb_filter_kind kind = stream->spec.filter ? VB_FILTER_PREDICATE : VB_FILTER_NONE;
     if ((stream->filter && !vb_filter_check(stream->filter->text, &kind, error)) ||
-        !open_base(pass, kind != VB_FILTER_NONE || pass->ranks->count > 1, error))
+        !open_base(pass, kind, error))
         return false;
-    const struct vb_matrix shape = {.rows = pass->reader.rows,
+    const struct vb_matrix shape = {.data = pass->held.data,
+                                    .stride = pass->held.stride,
+                                    .rows = pass->reader.rows,
                                     .dim = pass->reader.dim,
                                     .dtype = pass->reader.dtype,
                                     .name = stream->base.name};
@@ -156,8 +181,26 @@ static bool prepare(struct pass *pass, struct vb_error *error)
     return true;
 }
 
-/* Hashing the base would take a pass of its own, so its files go by their names, sizes and times.
- * A pipe has none of these, and cannot be resumed. */
+/* Tells apart files of one name and size whose times say nothing: copies on other machines, and
+ * those from an archive or an image. */
+static uint64_t hash_of_samples(const char *path, off_t size)
+{
+    const off_t samples = 16;
+    char bytes[512];
+    uint64_t hash = 0;
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return 0;
+    for (off_t i = 0; i < samples; i++) {
+        ssize_t got = pread(file, bytes, sizeof bytes, size / (2 * samples) * (2 * i + 1));
+        hash = XXH3_64bits_withSeed(bytes, (size_t)MAX(got, 0), hash);
+    }
+    close(file);
+    return hash;
+}
+
+/* Hashing the base would take a pass of its own, so its files go by their names, sizes, times and
+ * a few samples. A pipe has none of these, and cannot be resumed. */
 static void describe_job(struct pass *pass)
 {
     const struct vb_stream *stream = pass->stream;
@@ -171,28 +214,43 @@ static void describe_job(struct pass *pass)
                     vb_metric_name(stream->spec.metric), stream->spec.k, stream->radius, hash,
                     pass->filter.identity, stream->base.name + strlen(base_path), pass->reader.dim,
                     vb_dtype_name(pass->reader.dtype));
+    g_string_append_printf(pass->job, " first %" PRIu64, stream->first_id);
     for (size_t i = 0; i < stream->prefix_count; i++)
         g_string_append_printf(pass->job, " rows %" PRIu64, stream->prefixes[i].rows);
     g_auto(GStrv) paths = vb_file_paths(stream->base.name, VB_CONTENT_BASE);
     for (char **path = paths; *path; path++) {
         struct stat file = {0};
-        if (stat(*path, &file) != 0 || !S_ISREG(file.st_mode))
+        if (stat(*path, &file) != 0 || !S_ISREG(file.st_mode)) {
             pass->checkpoint = NULL;
+            continue;
+        }
         g_autofree char *name = g_path_get_basename(*path);
-        g_string_append_printf(pass->job, " file %s %jd", name, (intmax_t)file.st_size);
+        g_string_append_printf(pass->job, " file %s %jd %" PRIx64, name, (intmax_t)file.st_size,
+                               hash_of_samples(*path, file.st_size));
         g_string_append_printf(pass->stamps, "%jd.%09ld ", (intmax_t)file.st_mtim.tv_sec,
                                file.st_mtim.tv_nsec);
     }
     g_string_append(pass->stamps, pass->job->str);
 }
 
+static bool is_later(struct timespec a, struct timespec b)
+{
+    return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
+}
+
+/* They were written before the checkpoint that lies past them, so a later one is another job's. */
 static bool check_earlier_outputs(const struct pass *pass, struct vb_error *error)
 {
+    struct stat checkpoint, output;
+    if (stat(pass->checkpoint, &checkpoint) != 0)
+        return VB_FAIL_ERRNO(error, pass->checkpoint, "read");
     for (const struct vb_prefix *prefix = pass->stream->prefixes; end_of(prefix) < pass->done;
          prefix++) {
         g_autofree char *path = vb_file_path(prefix->output);
-        if (!g_file_test(path, G_FILE_TEST_EXISTS))
+        if (stat(path, &output) != 0)
             return VB_FAIL(error, "%s: is gone, and the checkpoint lies past its rows", path);
+        if (is_later(output.st_mtim, checkpoint.st_mtim))
+            return VB_FAIL(error, "%s: has changed since the checkpoint", path);
     }
     return true;
 }
@@ -212,8 +270,9 @@ static void resume(struct pass *pass)
     pass->resumed_at = pass->done;
 }
 
-/* Rank 0 now holds the truth of the first `rows`. */
-static bool advance(struct pass *pass, uint64_t rows, struct vb_error *error)
+/* Rank 0 now holds the truth of the first `rows`. A checkpoint can be several times the size of the
+ * output, so the job goes on if there is no room for one. */
+static void advance(struct pass *pass, uint64_t rows)
 {
     const struct vb_stream *stream = pass->stream;
     pass->done = rows;
@@ -221,12 +280,15 @@ static bool advance(struct pass *pass, uint64_t rows, struct vb_error *error)
     /* Rounds are sized to end about when a checkpoint is due, and some end a little early. */
     wait = wait > 0 ? fmax(wait, work_per_overhead * pass->save_seconds) : 0;
     if (!pass->checkpoint || vb_seconds_since(pass->saved_ns) < wait / MIN(pass->ranks->count, 2))
-        return true;
+        return;
     uint64_t start = vb_now_ns();
-    bool ok = vb_checkpoint_save(pass->checkpoint, pass->stamps->str, rows, &pass->found, error);
+    struct vb_error error;
+    bool ok = vb_checkpoint_save(pass->checkpoint, pass->stamps->str, rows, &pass->found, &error);
+    if (!ok && !pass->save_failed)
+        note(pass, "%s; going on without it", error.message);
+    pass->save_failed = !ok;
     pass->save_seconds = vb_seconds_since(start);
     pass->saved_ns = vb_now_ns();
-    return ok;
 }
 
 static void show_progress(const struct pass *pass, uint64_t total)
@@ -264,15 +326,23 @@ static bool search_block(void *context, const struct vb_matrix *block, uint64_t 
         pass->found.zero_rows += vb_count_zero_rows(block);
     if (pass->ranks->count > 1)
         return true;
-    bool ok = advance(pass, first_row + block->rows, error);
+    advance(pass, first_row + block->rows);
     show_progress(pass, sweep->total);
-    return ok;
+    return true;
 }
 
 static bool search_rows(struct pass *pass, uint64_t first, uint64_t end, struct vb_error *error)
 {
-    return vb_read_ahead(&pass->reader, first, end, pass->budget.block_rows, search_block,
-                         &(struct sweep){pass, pass->reader.rows}, error);
+    struct sweep sweep = {pass, pass->reader.rows};
+    uint64_t block_rows = pass->budget.block_rows;
+    if (!pass->held.data)
+        return vb_read_ahead(&pass->reader, first, end, block_rows, search_block, &sweep, error);
+    for (; first < end; first += block_rows) {
+        struct vb_matrix block = vb_matrix_slice(&pass->held, first, MIN(block_rows, end - first));
+        if (!search_block(&sweep, &block, first, error))
+            return false;
+    }
+    return true;
 }
 
 /* A rank sends only when it is asked, because a send that has to wait spins. */
@@ -306,8 +376,9 @@ static bool close_round(struct pass *pass, uint64_t end, uint64_t started_ns,
                         struct vb_error *error)
 {
     double searching = vb_seconds_since(started_ns), rate = (double)(end - pass->done) / searching;
-    if (!gather_found(pass, error) || !advance(pass, end, error))
+    if (!gather_found(pass, error))
         return false;
+    advance(pass, end);
     double seconds = pass->stream->checkpoint_seconds;
     if (seconds > 0)
         seconds = fmax(seconds, work_per_overhead * (vb_seconds_since(started_ns) - searching));

@@ -31,6 +31,7 @@ struct vb_stream {
 
     const char *checkpoint; /* NULL: none */
     double checkpoint_seconds;
+    uint64_t first_id; /* that `finished` gives to row 0, so the earlier outputs depend on it */
     const struct vb_progress *progress;
 
     /* These are called on rank 0 with `context`. All but the last may be NULL. */

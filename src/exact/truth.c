@@ -38,7 +38,7 @@ static bool search_matrix(const struct vb_matrix *base, const struct vb_matrix *
         struct vb_matrix block = vb_matrix_slice(base, first, MIN(block_rows, base->rows - first));
         ok = vb_block_search(&search, &block, first, error);
     }
-    vb_basis_free(&search.basis);
+    vb_block_search_clear(&search);
     return ok;
 }
 

@@ -50,12 +50,24 @@ def test_shards_are_one_base(folder):
     assert "part-10.fvecs.gz comes before part-2.fvecs.gz" in told
 
 
+def piped(folder, suffix):
+    os.mkfifo(pipe := folder / f"pipe{suffix}")
+    threading.Thread(target=pipe.write_bytes, args=[encode(BASE, suffix)], daemon=True).start()
+    return pipe
+
+
 @pytest.mark.threads
 def test_a_pipe_streams(folder):
-    os.mkfifo(pipe := folder / "pipe.fvecs")
-    threading.Thread(target=pipe.write_bytes, args=[encode(BASE, ".fvecs")], daemon=True).start()
-    truth("-k", 5, *SMALL, base=pipe)
+    truth("-k", 5, *SMALL, base=piped(folder, ".fvecs"))
     assert_array_equal(load(folder / "t.bin"), nearest(BASE, QUERIES, 5)[0])
+
+
+@pytest.mark.parametrize("suffix", [".fvecs", ".fbin"])
+@pytest.mark.parametrize("text", ["uniform:10%", "skewed:10%"])
+def test_a_pipe_takes_a_filter(folder, suffix, text):
+    truth("-k", 8, "--filter", text, output="whole.bin")
+    truth("-k", 8, "--filter", text, *SMALL, base=piped(folder, suffix))
+    assert (folder / "t.bin").read_bytes() == (folder / "whole.bin").read_bytes()
 
 
 KINDS = {
@@ -253,6 +265,7 @@ def test_a_checkpoint_of_another_job_is_never_used(folder):
     assert restarts(other, "-k", 19) and restarts(other, "-k", 20, metric="l1")
     for flags in ["--rows", 3000], ["--query-rows", 20], ["--filter", "uniform:50%"]:
         assert restarts(other, "-k", 20, *flags)
+    assert restarts(other, "-k", 20, "--first-id", 1)
     saved = (checkpoint := folder / "t.bin.checkpoint").read_bytes()
     for place in 0, 32, 45, 200, len(saved) - 1:
         checkpoint.write_bytes(saved[:place] + bytes([saved[place] ^ 1]) + saved[place + 1 :])
@@ -266,12 +279,37 @@ def test_a_checkpoint_of_another_job_is_never_used(folder):
     assert restarts(other, "-k", 20)
 
 
-def test_a_lost_prefix_is_made_again(folder):
+def test_another_base_of_the_same_name_size_and_time_starts_afresh(folder):
+    stop_late(folder, "-k", 20)
+    rewrite_unnoticed(folder / "b.fvecs", -BASE)
+    assert "was made from other files" in truth("-k", 20)
+    assert_array_equal(load(folder / "t.bin"), nearest(-BASE, QUERIES, 20)[0])
+
+
+def test_a_checkpoint_that_cannot_be_saved_does_not_stop_the_job(folder):
+    os.mkdir("t.bin.checkpoint")
+    assert truth("-k", 20, *SMALL, "--checkpoint-every", 0).count("going on without it") == 1
+    assert_array_equal(load(folder / "t.bin"), nearest(BASE, QUERIES, 20)[0])
+
+
+@pytest.mark.parametrize("fate", ["is gone", "has changed"])
+def test_a_lost_prefix_is_made_again(folder, fate):
     flags, names = ["-k", 4, "--rows", "100,3001"], {"output": "{rows}.ivecs"}
     stop_late(folder, *flags, **names)
     rewrite_unnoticed(folder / "b.fvecs", BASE)
     (folder / "100.ivecs").unlink()
-    assert "100.ivecs: is gone" in truth(*flags, **names)
+    if fate == "has changed":
+        os.utime("3001.ivecs.checkpoint", (10**9, 10**9))  # some clocks tick once a second
+        truth("-k", 4, "--rows", 100, metric="ip", **names)
+    assert f"100.ivecs: {fate}" in truth(*flags, **names)
+    for rows in 100, 3001:
+        assert_array_equal(load(folder / f"{rows}.ivecs"), nearest(BASE[:rows], QUERIES, 4)[0])
+
+
+def test_a_finished_prefix_is_kept(folder):
+    flags, names = ["-k", 4, "--rows", "100,3001"], {"output": "{rows}.ivecs"}
+    stop_late(folder, *flags, **names)
+    assert "resuming" in truth(*flags, **names)
     for rows in 100, 3001:
         assert_array_equal(load(folder / f"{rows}.ivecs"), nearest(BASE[:rows], QUERIES, 4)[0])
 

@@ -7,9 +7,9 @@ import signal
 import numpy as np
 import pytest
 from experiment_files import TINY, records
-from jobs import mpirun, process_of_rank, rank_words, started, wait_for
+from jobs import MPI_ENV, mpirun, process_of_rank, rank_words, started, wait_for
 from numpy.testing import assert_array_equal
-from support import vecbench
+from support import run, vecbench
 from vectors import load, nearest, save
 
 pytestmark = pytest.mark.peers
@@ -61,9 +61,15 @@ def test_a_fault_on_any_rank_is_told_once(folder):
     assert told.count("vecbench:") == 1 and not (folder / "t.bin").exists()
 
 
-def test_ranks_must_have_the_same_files(folder):
+def test_ranks_cannot_share_a_pipe(folder):
+    os.unlink("b.fvecs"), os.mkfifo("b.fvecs")
+    assert "so it cannot be a pipe" in mpirun(2, *TRUTH, "t.bin", status=2, timeout=60).stderr
+
+
+@pytest.mark.parametrize("base, queries", [(BASE, QUERIES + 1), (BASE + 1, QUERIES)])
+def test_ranks_must_have_the_same_files(folder, base, queries):
     os.mkdir("other")
-    save(folder / "other/b.fvecs", BASE), save(folder / "other/q.npy", QUERIES + 1)
+    save(folder / "other/b.fvecs", base), save(folder / "other/q.npy", queries)
     told = mpirun(["", "--chdir=other"], *TRUTH, "t.bin", status=1).stderr
     assert "its files or options differ from rank 0's" in told
 
@@ -107,11 +113,16 @@ def test_hosts_share_out_the_cases(folder):
     assert "6 of 6 cases are already done" in vecbench(*RUN).stderr
 
 
-def test_binding_by_default_does_not_starve_a_measurement(folder):
-    """mpirun ties two ranks to a core each. The second of them is idle."""
-    printed = mpirun(2, *RUN, "--engine", "flat", "--with", "rows=400").stdout
+@pytest.mark.parametrize(
+    "ranks, mapping, is_bound",
+    [(2, None, False), (1, None, False), (2, "node", False), (1, "hwthread", True)],
+)
+def test_only_a_binding_that_was_asked_for_stays(folder, ranks, mapping, is_bound):
+    """mpirun ties up to two ranks to a core each. The second of them is idle."""
+    words = rank_words(ranks, [*RUN, "--engine", "flat", "--with", "rows=400"])
+    run("mpirun", *(["--map-by", mapping] if mapping else []), *words[1:], env=MPI_ENV)
     (case,) = records(folder / "out", "case")
-    assert f", {len(os.sched_getaffinity(0))} CPU" in case["hardware"], printed
+    assert f", {1 if is_bound else len(os.sched_getaffinity(0))} CPU" in case["hardware"]
 
 
 def test_hosts_that_differ_are_refused(folder):
