@@ -189,12 +189,14 @@ void vb_block_search_clear(struct vb_block_search *search)
 }
 
 /* A basis is planned for the ceilings of the time, so it is planned again as they fall: after 8
- * blocks, 64, 512 and so on. Planning takes the place of the scratch. */
+ * blocks, 64, 512 and so on, unless the one in use has little left to serve. Planning takes the
+ * place of the scratch. */
 static void count_block(struct vb_block_search *search, uint64_t rows)
 {
     uint64_t done = search->blocks_done++;
     search->rows_done += rows;
-    if (done > 1 && (done & (done - 1)) == 0 && __builtin_ctzll(done) % 3 == 0)
+    bool ends_soon = search->basis.count && search->rows && search->rows < 8 * search->rows_done;
+    if (!ends_soon && done > 1 && (done & (done - 1)) == 0 && __builtin_ctzll(done) % 3 == 0)
         vb_block_search_clear(search);
 }
 

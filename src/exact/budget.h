@@ -11,11 +11,13 @@ struct vb_needs_of_pass {
     unsigned copies; /* of the answers that exist at once */
     unsigned threads;
     enum vb_filter_kind filter;
+    bool maps_rows;   /* the base is a plain file */
     bool widens_rows; /* each block is copied as float32 */
 };
 
 struct vb_budget {
     uint64_t block_rows;
+    bool holds_one_block; /* and not the next one too */
     size_t scratch_bytes; /* for each thread */
     uint64_t range_rows;  /* that may lie within the radius, over all queries */
 };

@@ -80,6 +80,18 @@ static struct group lay_out(const struct plan *plan, size_t count, struct vb_are
     return group;
 }
 
+/* Differences of float32 rows are taken from the stored query, which then needs no widening. */
+static struct vb_probe make_probe(const struct vb_exact_index *index,
+                                  const struct vb_matrix *queries, uint64_t query, double *values,
+                                  double *row_buffer)
+{
+    if ((index->metric == VB_L2 || index->metric == VB_L1) && index->base.dtype == VB_FLOAT32 &&
+        queries->dtype == VB_FLOAT32)
+        return (struct vb_probe){&index->base, index->metric, vb_matrix_row(queries, query),
+                                 .dtype = VB_FLOAT32};
+    return vb_probe_make(&index->base, index->metric, queries, query, values, row_buffer);
+}
+
 static bool open_group(struct group *group, const struct plan *plan, uint64_t first, size_t count,
                        struct vb_arena *arena, struct vb_error *error)
 {
@@ -96,8 +108,8 @@ static bool open_group(struct group *group, const struct plan *plan, uint64_t fi
                             error))
             return false;
         list->ceiling = plan->request->ceilings ? plan->request->ceilings[first + q] : INFINITY;
-        list->probe = vb_probe_make(&index->base, index->metric, queries, first + q,
-                                    group->values + q * queries->dim, group->row_buffer);
+        list->probe = make_probe(index, queries, first + q, group->values + q * queries->dim,
+                                 group->row_buffer);
     }
     return true;
 }

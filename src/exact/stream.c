@@ -16,6 +16,7 @@
 #include "exact/budget.h"
 #include "exact/checkpoint.h"
 #include "formats/ahead.h"
+#include "formats/reader_map.h"
 #include "probe/machine.h"
 
 /* Work between two checkpoints, or in a round, lasts this many times as long as its overhead. */
@@ -158,6 +159,7 @@ static bool prepare(struct pass *pass, struct vb_error *error)
         .copies = stream->prefix_count > 1 || stream->device ? 2 : 1,
         .threads = threads_of(pass),
         .filter = kind,
+        .maps_rows = vb_reader_maps(&pass->reader),
         .widens_rows = stream->device != NULL,
     };
     if (!vb_truth_check(&shape, stream->queries, &stream->spec, error) ||
@@ -301,7 +303,7 @@ static void show_progress(const struct pass *pass, uint64_t total)
 /* glibc seldom fits an aligned buffer into the hole that the last one left, so holes pile up. */
 static void return_freed_memory(void)
 {
-    const size_t most_kept = 24 << 20;
+    const size_t most_kept = 16 << 20;
     if (mallinfo2().fordblks > most_kept)
         malloc_trim(0);
 }
@@ -335,6 +337,8 @@ static bool search_rows(struct pass *pass, uint64_t first, uint64_t end, struct 
 {
     struct sweep sweep = {pass, pass->reader.rows};
     uint64_t block_rows = pass->budget.block_rows;
+    if (pass->budget.holds_one_block)
+        return vb_map_ahead(&pass->reader, first, end, block_rows, search_block, &sweep, error);
     if (!pass->held.data)
         return vb_read_ahead(&pass->reader, first, end, block_rows, search_block, &sweep, error);
     for (; first < end; first += block_rows) {

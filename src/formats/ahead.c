@@ -4,6 +4,7 @@
 
 #include "base/matrix.h"
 #include "base/memory.h"
+#include "formats/reader_map.h"
 
 struct fetch {
     struct vb_reader *reader;
@@ -27,11 +28,16 @@ static void *fetch_block(void *argument)
     return NULL;
 }
 
+static bool skip_to(struct vb_reader *reader, uint64_t row, struct vb_error *error)
+{
+    reader->skips_unseen = true;
+    return row <= reader->position || vb_reader_skip(reader, row - reader->position, error);
+}
+
 bool vb_read_ahead(struct vb_reader *reader, uint64_t first, uint64_t end, uint64_t block_rows,
                    vb_block_visitor *visit, void *context, struct vb_error *error)
 {
-    reader->skips_unseen = true;
-    if (first > reader->position && !vb_reader_skip(reader, first - reader->position, error))
+    if (!skip_to(reader, first, error))
         return false;
     struct fetch next = {reader, end, block_rows, .ok = true};
     VB_AUTO_MATRIX block = {0};
@@ -53,4 +59,21 @@ bool vb_read_ahead(struct vb_reader *reader, uint64_t first, uint64_t end, uint6
     if (ok && !next.ok)
         *error = next.error;
     return ok && next.ok;
+}
+
+bool vb_map_ahead(struct vb_reader *reader, uint64_t first, uint64_t end, uint64_t block_rows,
+                  vb_block_visitor *visit, void *context, struct vb_error *error)
+{
+    struct fetch fetch = {reader, end, block_rows, .ok = true};
+    bool ok = skip_to(reader, first, error);
+    while (ok && fetch.ok && reader->position < MIN(end, reader->rows)) {
+        first = reader->position;
+        fetch_block(&fetch);
+        vb_reader_expect(reader, MIN(block_rows, end - reader->position));
+        ok = !fetch.ok || visit(context, &fetch.block, first, error);
+    }
+    vb_matrix_free(&fetch.block);
+    if (!fetch.ok)
+        *error = fetch.error;
+    return ok && fetch.ok;
 }

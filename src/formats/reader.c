@@ -1,9 +1,11 @@
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/error.h"
+#include "formats/reader_map.h"
 #include "formats/reader_threads.h"
 #include "formats/shards.h"
 
@@ -381,13 +383,22 @@ bool vb_reader_load(struct vb_reader *reader, struct vb_matrix *matrix, struct v
     return true;
 }
 
-static bool can_map(const struct vb_reader *reader)
+bool vb_reader_maps(const struct vb_reader *reader)
 {
     const struct vb_layout *layout = &reader->layout;
     size_t size = vb_dtype_size(reader->dtype);
     return vb_source_is_plain(&reader->source) && !reader->decoder && !layout->column_major &&
            (!layout->big_endian || size == 1) && layout->offset % size == 0 &&
            reader->position < reader->rows;
+}
+
+void vb_reader_expect(const struct vb_reader *reader, uint64_t rows)
+{
+    const uint64_t window = 128 << 10; /* Linux cuts a request to the device's, seldom less */
+    uint64_t stride = vb_layout_stride(&reader->layout);
+    uint64_t first = reader->layout.offset + reader->position * stride;
+    for (uint64_t done = 0; done < rows * stride; done += window)
+        posix_fadvise(reader->source.fd, (off_t)(first + done), (off_t)window, POSIX_FADV_WILLNEED);
 }
 
 static bool map_next(const struct vb_reader *reader, uint64_t rows, struct vb_matrix *matrix,
@@ -404,8 +415,8 @@ static bool map_next(const struct vb_reader *reader, uint64_t rows, struct vb_ma
 
 bool vb_reader_map(struct vb_reader *reader, struct vb_matrix *matrix, struct vb_error *error)
 {
-    return can_map(reader) ? map_next(reader, reader->rows, matrix, error)
-                           : vb_reader_load(reader, matrix, error);
+    return vb_reader_maps(reader) ? map_next(reader, reader->rows, matrix, error)
+                                  : vb_reader_load(reader, matrix, error);
 }
 
 static bool copy_next(struct vb_reader *reader, uint64_t rows, struct vb_matrix *matrix,
@@ -434,7 +445,8 @@ bool vb_reader_take(struct vb_reader *reader, uint64_t max_rows, struct vb_matri
 {
     uint64_t rows = MIN(max_rows, MIN(reader->rows, reader->limit) - reader->position);
     *matrix = (struct vb_matrix){0};
-    bool ok = can_map(reader) ? map_next(reader, rows, matrix, error) && jump(reader, rows, error)
+    bool ok = vb_reader_maps(reader)
+                  ? map_next(reader, rows, matrix, error) && jump(reader, rows, error)
               : rows && reader->decoder && reader->decoder->take
                   ? take_decoded(reader, rows, matrix, error)
                   : copy_next(reader, rows, matrix, error);

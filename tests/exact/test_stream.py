@@ -99,6 +99,20 @@ def test_the_memory_limit_does_not_change_the_bytes(folder, kind):
         (folder / "whole.hdf5").unlink(), (folder / "parts.hdf5").unlink()
 
 
+@pytest.mark.parametrize("name, metric", [("b.fbin", "l2"), ("b.hdf5", "ip")])
+def test_sketches_pass_from_block_to_block(folder, name, metric):
+    """Enough rows and queries, in few enough directions, for a plan that outlives its block."""
+    rng = np.random.default_rng(4)
+    rows = rng.normal(size=(42_000, 8)).astype("f4") @ rng.normal(size=(8, 192)).astype("f4")
+    save(folder / name, rows[:36_000]), save(folder / "q.npy", rows[36_000:])
+    truth("-k", 3, "--memory", "3M", base=name, metric=metric)
+    for query in range(0, 6000, 1500):
+        ids = nearest(rows[:36_000], rows[[36_000 + query]], 3, metric)[0]
+        assert_array_equal(load(folder / "t.bin")[[query]], ids)
+    truth("-k", 3, base=name, metric=metric, output="whole.bin")
+    assert (folder / "t.bin").read_bytes() == (folder / "whole.bin").read_bytes()
+
+
 def test_a_million_neighbours(folder):
     base = np.random.default_rng(2).integers(0, 256, (1_100_000, 3)).astype("u1")
     save(folder / "b.u8bin", base), save(folder / "q.npy", base[:1])
