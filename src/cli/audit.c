@@ -100,12 +100,9 @@ static void print_text(const char *name, const struct vb_audit *audit, enum vb_m
 static char *name_or_same_file(const char *given, const char *other, const char *flag,
                                struct vb_error *error)
 {
-    if (given || g_file_test(other, G_FILE_TEST_IS_DIR))
-        return g_strdup(given ? given : other);
-    VB_AUTO_FILE_NAME file = {0};
-    if (vb_file_name_parse(&file, other, VB_CONTENT_ANY, false, error) &&
-        file.suffix->format == &vb_format_hdf5)
-        return g_strdup(file.path);
+    g_autofree char *path = vb_file_path(other);
+    if (given || vb_file_is_set(path))
+        return g_strdup(given ? given : path);
     (void)VB_BAD_USAGE(error, "%s is required, as %s is no HDF5 file", flag, other);
     return NULL;
 }

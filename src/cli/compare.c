@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "report/text.h"
+#include "results/record.h"
 
 struct values {
     double threshold;
@@ -23,20 +24,15 @@ static const struct vb_option options[] = {
     {0},
 };
 
-static const char *text_at(const json_t *row, const char *key)
-{
-    return json_string_value(json_object_get(row, key));
-}
-
 static void print_rows(const json_t *rows)
 {
     g_autoptr(GString) out = g_string_new(NULL);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
-        g_string_printf(out, "%-14s", text_at(row, "verdict"));
-        vb_append_plain(out, text_at(row, "name"));
+        g_string_printf(out, "%-14s", vb_json_string(row, "verdict"));
+        vb_append_plain(out, vb_json_string(row, "name"));
         g_string_append_printf(out, "\n%14s", "");
-        vb_append_plain(out, text_at(row, "text"));
+        vb_append_plain(out, vb_json_string(row, "text"));
         puts(out->str);
     }
 }

@@ -64,16 +64,6 @@ static void print_hardness(const json_t *hardness)
     }
 }
 
-/* A folder, or an HDF5 file that is named whole, may hold queries too. */
-static bool may_hold_queries(const char *name)
-{
-    VB_AUTO_FILE_NAME file = {0};
-    return g_file_test(name, G_FILE_TEST_IS_DIR) ||
-           (vb_file_name_parse(&file, name, VB_CONTENT_ANY, false, &(struct vb_error){0}) &&
-            file.suffix->format == &vb_format_hdf5 && !file.dataset &&
-            !vb_file_is_stream(file.path));
-}
-
 static bool load_queries(const char *name, const char *given, struct vb_matrix *queries,
                          struct vb_error *error)
 {
@@ -81,7 +71,7 @@ static bool load_queries(const char *name, const char *given, struct vb_matrix *
         return vb_matrix_load(queries, given, VB_ROLE_QUERIES, 0, error);
     struct vb_error none;
     VB_AUTO_READER base = {0};
-    if (may_hold_queries(name) && vb_reader_open(&base, name, VB_CONTENT_BASE, 0, &none) &&
+    if (vb_file_is_set(name) && vb_reader_open(&base, name, VB_CONTENT_BASE, 0, &none) &&
         !(vb_matrix_load(queries, name, VB_ROLE_QUERIES, 0, &none) && queries->dim == base.dim))
         vb_matrix_free(queries);
     return true;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/input.h"
 #include "formats/cells.h"
 
 enum {
@@ -133,12 +134,11 @@ static bool check_encoding(const struct csv *csv, struct vb_error *error)
 bool vb_table_read_csv(const char *path, char **names, bool keep_empty,
                        const struct vb_table_visitor *visitor, struct vb_error *error)
 {
-    g_autoptr(GError) failure = NULL;
-    g_autoptr(GMappedFile) file = g_mapped_file_new(path, FALSE, &failure);
+    g_autoptr(GBytes) file = vb_input_read(path, error);
     if (!file)
-        return VB_FAIL(error, "%s: %s", path, failure->message);
-    size_t size = g_mapped_file_get_length(file);
-    const char *start = size ? g_mapped_file_get_contents(file) : "";
+        return false;
+    size_t size = g_bytes_get_size(file);
+    const char *start = size ? g_bytes_get_data(file, NULL) : "";
     g_autoptr(GString) text = g_string_new(NULL);
     g_autoptr(GPtrArray) cells = g_ptr_array_new();
     struct csv csv = {

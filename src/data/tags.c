@@ -7,11 +7,12 @@
 
 #include "base/ascending.h"
 #include "base/error.h"
+#include "base/input.h"
 #include "base/memory.h"
 
 /* Three int64 (rows, columns, entries), int64 starts[rows + 1], int32 columns, float32 values. */
 struct spmat {
-    GMappedFile *file;
+    GBytes *file;
     int64_t rows, columns, entries;
     const int64_t *starts;
     const int32_t *tags;
@@ -28,8 +29,7 @@ struct vb_tags {
 
 static void spmat_close(struct spmat *matrix)
 {
-    if (matrix->file)
-        g_mapped_file_unref(matrix->file);
+    g_bytes_unref(matrix->file);
 }
 
 static bool spmat_check_rows(const struct spmat *matrix, const char *path, uint64_t rows,
@@ -52,12 +52,11 @@ static bool spmat_check_rows(const struct spmat *matrix, const char *path, uint6
 static bool spmat_open(struct spmat *matrix, const char *path, uint64_t rows,
                        struct vb_error *error)
 {
-    g_autoptr(GError) failure = NULL;
-    matrix->file = g_mapped_file_new(path, FALSE, &failure);
+    matrix->file = vb_input_read(path, error);
     if (!matrix->file)
-        return VB_FAIL(error, "%s: %s", path, failure->message);
-    int64_t size = (int64_t)g_mapped_file_get_length(matrix->file);
-    const int64_t *words = (const int64_t *)g_mapped_file_get_contents(matrix->file);
+        return false;
+    int64_t size = (int64_t)g_bytes_get_size(matrix->file);
+    const int64_t *words = g_bytes_get_data(matrix->file, NULL);
     if (size < 32 || words[0] < 0 || words[0] > size / 8 || words[2] < 0 || words[2] > size / 8 ||
         size != 8 * (4 + words[0] + words[2]))
         return VB_FAIL(error,

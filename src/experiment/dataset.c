@@ -37,9 +37,7 @@ static bool inspect_files(struct vb_data_source *source, struct vb_error *error)
                VB_BAD_USAGE(error, "hold-out is over half of the %" PRIu64 " rows of %s", base.rows,
                             spec->base);
     }
-    bool has_queries = g_file_test(spec->base, G_FILE_TEST_IS_DIR) ||
-                       (base.file.suffix->format == &vb_format_hdf5 && !strchr(spec->base, ':'));
-    if (!spec->query && !has_queries)
+    if (!spec->query && !vb_file_is_set(spec->base))
         return VB_BAD_USAGE(error,
                             "%s needs queries: give query=FILE, or hold-out=1000 to take "
                             "some of its rows",

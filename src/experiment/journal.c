@@ -11,12 +11,6 @@
 #include "results/record.h"
 #include "results/store.h"
 
-static const char *text_of(const json_t *record, const char *field)
-{
-    const char *text = json_string_value(json_object_get(record, field));
-    return text ? text : "";
-}
-
 bool vb_journal_is_final(const json_t *record)
 {
     return record && !vb_case_has_status(record, "failed") &&
@@ -25,7 +19,7 @@ bool vb_journal_is_final(const json_t *record)
 
 static void take_note(struct vb_journal *journal, json_t *record)
 {
-    const char *id = text_of(record, "id");
+    const char *id = vb_json_string(record, "id");
     if (vb_record_is(record, "run")) {
         g_free(journal->run);
         journal->run = g_strdup(id);
@@ -42,14 +36,14 @@ static void take_note(struct vb_journal *journal, json_t *record)
 
 static bool is_wanted(const json_t *record, GHashTable *ids)
 {
-    const char *id = text_of(record, vb_record_is(record, "samples") ? "case" : "id");
+    const char *id = vb_json_string(record, vb_record_is(record, "samples") ? "case" : "id");
     return vb_record_is(record, "run") || g_hash_table_contains(ids, id);
 }
 
 /* A case that ran out of time gets another try once it is allowed longer. */
 static bool deserves_more_time(const json_t *record, GHashTable *ids)
 {
-    const struct vb_planned_case *planned = g_hash_table_lookup(ids, text_of(record, "id"));
+    const struct vb_planned_case *planned = g_hash_table_lookup(ids, vb_json_string(record, "id"));
     return planned && vb_case_has_status(record, "timeout") &&
            !(vb_json_number(record, "timeout_seconds") >= planned->spec.timeout);
 }

@@ -138,6 +138,15 @@ bool vb_file_is_stream(const char *path)
            !g_file_test(path, G_FILE_TEST_IS_REGULAR | G_FILE_TEST_IS_DIR);
 }
 
+bool vb_file_is_set(const char *name)
+{
+    VB_AUTO_FILE_NAME file = {0};
+    return g_file_test(name, G_FILE_TEST_IS_DIR) ||
+           (vb_file_name_parse(&file, name, VB_CONTENT_ANY, false, &(struct vb_error){0}) &&
+            file.suffix->format == &vb_format_hdf5 && !file.dataset &&
+            !vb_file_is_stream(file.path));
+}
+
 bool vb_file_check_distinct(const char *output, const char *input, struct vb_error *error)
 {
     g_autofree char *output_path = vb_file_path(output);

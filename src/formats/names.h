@@ -22,6 +22,9 @@ char **vb_file_paths(const char *name, enum vb_content content);
 /* A pipe or a device: what is written to it cannot be taken back. */
 bool vb_file_is_stream(const char *path);
 
+/* A dataset's folder, or an HDF5 file that is named whole: a base, its queries and their truth. */
+bool vb_file_is_set(const char *name);
+
 /* Fails if both names lead to one file, whatever datasets they name. */
 bool vb_file_check_distinct(const char *output, const char *input, struct vb_error *error);
 

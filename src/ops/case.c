@@ -6,12 +6,12 @@
 
 #include "base/error.h"
 
-static bool is_op(const struct vb_case *test, enum vb_op id)
+static bool is_op(const struct vb_op_case *test, enum vb_op id)
 {
     return test->op && test->op->id == id;
 }
 
-bool vb_case_reads(const struct vb_case *test, int place)
+bool vb_case_reads(const struct vb_op_case *test, int place)
 {
     if (!vb_is_output(test, place))
         return test->call.tensors[place].name != NULL;
@@ -20,7 +20,7 @@ bool vb_case_reads(const struct vb_case *test, int place)
     return is_op(test, VB_OP_GEMM) && test->call.attributes[VB_GEMM_BETA].value != 0;
 }
 
-bool vb_case_set_attribute(struct vb_case *test, int place, double value, struct vb_error *error)
+bool vb_case_set_attribute(struct vb_op_case *test, int place, double value, struct vb_error *error)
 {
     const struct vb_attribute_info *info = &test->op->attributes[place];
     bool is_whole = info->type != VB_GGUF_F32 && info->type != VB_GGUF_F64;
@@ -32,7 +32,7 @@ bool vb_case_set_attribute(struct vb_case *test, int place, double value, struct
     return true;
 }
 
-static bool check_presence(struct vb_case *test, struct vb_error *error)
+static bool check_presence(struct vb_op_case *test, struct vb_error *error)
 {
     const struct vb_operator *op = test->op;
     for (int i = 0; op->operands[i].name; i++) {
@@ -55,7 +55,7 @@ static bool check_presence(struct vb_case *test, struct vb_error *error)
     return true;
 }
 
-static bool check_operand(const struct vb_case *test, int place, struct vb_error *error)
+static bool check_operand(const struct vb_op_case *test, int place, struct vb_error *error)
 {
     const struct vb_tensor *tensor = &test->call.tensors[place], *answer = &test->answers[place];
     if (!vb_tensor_check_shape(tensor, error) || !vb_tensor_check_strides(tensor, error))
@@ -75,7 +75,7 @@ static bool check_operand(const struct vb_case *test, int place, struct vb_error
     return true;
 }
 
-bool vb_case_check_layout(struct vb_case *test, struct vb_error *error)
+bool vb_case_check_layout(struct vb_op_case *test, struct vb_error *error)
 {
     if (test->op &&
         (!check_presence(test, error) || !vb_operator_settle_types(test->op, &test->call, error) ||
@@ -92,7 +92,7 @@ bool vb_case_check_layout(struct vb_case *test, struct vb_error *error)
     return has_output || VB_FAIL(error, "ans: no output has an answer");
 }
 
-bool vb_case_check_data(const struct vb_case *test, struct vb_error *error)
+bool vb_case_check_data(const struct vb_op_case *test, struct vb_error *error)
 {
     const struct vb_tensor *t = test->call.tensors;
     for (int i = 0; i < VB_MAX_OPERANDS; i++)
@@ -112,7 +112,7 @@ bool vb_case_check_data(const struct vb_case *test, struct vb_error *error)
     return true;
 }
 
-int vb_case_operands(const struct vb_case *test, int places[VB_MAX_OPERANDS])
+int vb_case_operands(const struct vb_op_case *test, int places[VB_MAX_OPERANDS])
 {
     int count = 0;
     for (int outputs = 0; outputs <= 1; outputs++)
@@ -122,14 +122,14 @@ int vb_case_operands(const struct vb_case *test, int places[VB_MAX_OPERANDS])
     return count;
 }
 
-enum vb_element vb_case_type(const struct vb_case *test)
+enum vb_element vb_case_type(const struct vb_op_case *test)
 {
     int places[VB_MAX_OPERANDS] = {0};
     vb_case_operands(test, places);
     return test->call.tensors[places[0]].type;
 }
 
-char *vb_case_attribute_text(const struct vb_case *test)
+char *vb_case_attribute_text(const struct vb_op_case *test)
 {
     GString *text = g_string_new(NULL);
     for (int i = 0; i < VB_MAX_ATTRIBUTES; i++) {
@@ -141,7 +141,7 @@ char *vb_case_attribute_text(const struct vb_case *test)
     return g_string_free(text, FALSE);
 }
 
-char *vb_case_shape_text(const struct vb_case *test)
+char *vb_case_shape_text(const struct vb_op_case *test)
 {
     GString *text = g_string_new(NULL);
     int places[VB_MAX_OPERANDS], count = vb_case_operands(test, places);
@@ -162,7 +162,7 @@ char *vb_case_shape_text(const struct vb_case *test)
 }
 
 /* The share of an input that the operator has to read. */
-static double share_read(const struct vb_case *test, int place)
+static double share_read(const struct vb_op_case *test, int place)
 {
     const struct vb_tensor *t = test->call.tensors;
     if (is_op(test, VB_OP_ONES) || is_op(test, VB_OP_ZEROS))
@@ -175,7 +175,7 @@ static double share_read(const struct vb_case *test, int place)
     return 1;
 }
 
-double vb_case_bytes(const struct vb_case *test)
+double vb_case_bytes(const struct vb_op_case *test)
 {
     double bytes = 0;
     for (int i = 0; i < VB_MAX_OPERANDS; i++)
@@ -185,14 +185,14 @@ double vb_case_bytes(const struct vb_case *test)
     return bytes;
 }
 
-double vb_case_flops(const struct vb_case *test)
+double vb_case_flops(const struct vb_op_case *test)
 {
     const struct vb_tensor *t = test->call.tensors;
     double per_term = is_op(test, VB_OP_GEMM) ? 2 : is_op(test, VB_OP_CDIST) ? 3 : NAN;
     return per_term * (double)vb_tensor_count(&t[0]) * (double)vb_size_from_end(&t[1], 1);
 }
 
-uint64_t vb_case_hash(const struct vb_case *test)
+uint64_t vb_case_hash(const struct vb_op_case *test)
 {
     g_autofree char *shapes = vb_case_shape_text(test);
     uint64_t hash = XXH3_64bits_withSeed(shapes, strlen(shapes), vb_case_type(test));

@@ -203,7 +203,7 @@ static bool read_operand(const struct source *source, const struct vb_gguf_tenso
     return true;
 }
 
-static bool read_known(const struct source *source, struct vb_case *test)
+static bool read_known(const struct source *source, struct vb_op_case *test)
 {
     for (int i = 0; test->op->operands[i].name; i++) {
         const struct vb_operand_info *info = &test->op->operands[i];
@@ -230,7 +230,7 @@ static bool read_known(const struct source *source, struct vb_case *test)
 }
 
 /* For a new operator, X's answer is "ans_X"; plain "ans" goes to the tensor stored without data. */
-static bool read_new_tensors(const struct source *source, struct vb_case *test)
+static bool read_new_tensors(const struct source *source, struct vb_op_case *test)
 {
     int count = 0;
     for (size_t i = 0; i < source->entry->tensors->len; i++) {
@@ -251,7 +251,7 @@ static bool read_new_tensors(const struct source *source, struct vb_case *test)
     return true;
 }
 
-static bool read_new_attributes(const struct source *source, struct vb_case *test)
+static bool read_new_attributes(const struct source *source, struct vb_op_case *test)
 {
     int count = 0;
     for (size_t i = 0; i < source->entry->keys->len; i++) {
@@ -267,7 +267,7 @@ static bool read_new_attributes(const struct source *source, struct vb_case *tes
     return true;
 }
 
-static bool read_name(const struct source *source, struct vb_case *test)
+static bool read_name(const struct source *source, struct vb_op_case *test)
 {
     const struct vb_gguf_value *value = find_key(source, "op_name", "");
     if (!value)
@@ -288,7 +288,8 @@ static bool read_name(const struct source *source, struct vb_case *test)
     return true;
 }
 
-static bool read_case(const struct source *source, bool allow_new_operators, struct vb_case *test)
+static bool read_case(const struct source *source, bool allow_new_operators,
+                      struct vb_op_case *test)
 {
     if (!read_name(source, test))
         return false;
@@ -301,11 +302,11 @@ static bool read_case(const struct source *source, bool allow_new_operators, str
 }
 
 bool vb_case_read(const struct vb_case_file *file, size_t position, bool allow_new_operators,
-                  struct vb_case *test, struct vb_error *error)
+                  struct vb_op_case *test, struct vb_error *error)
 {
     struct vb_error cause;
     struct source source = {&file->gguf, file->entries->pdata[position], &cause};
-    *test = (struct vb_case){0};
+    *test = (struct vb_op_case){0};
     return (read_case(&source, allow_new_operators, test) && vb_case_check_layout(test, &cause) &&
             vb_case_check_data(test, &cause)) ||
            VB_FAIL(error, "test.%" PRIu64 ".%.2000s", source.entry->number, cause.message);

@@ -14,7 +14,7 @@ struct payload {
     struct vb_tensor source;
 };
 
-static struct payload operand_payload(const struct vb_case *test, int place)
+static struct payload operand_payload(const struct vb_op_case *test, int place)
 {
     const struct vb_tensor *tensor = &test->call.tensors[place];
     struct payload payload = {"", tensor->name, tensor->type, vb_tensor_unbroadcast(tensor)};
@@ -28,7 +28,7 @@ static struct payload operand_payload(const struct vb_case *test, int place)
 }
 
 /* In the file's order. Returns how many. */
-static int list_payloads(const struct vb_case *test, struct payload *payloads)
+static int list_payloads(const struct vb_op_case *test, struct payload *payloads)
 {
     int places[VB_MAX_OPERANDS], operands = vb_case_operands(test, places), count = 0;
     for (int i = 0; i < operands; i++)
@@ -77,7 +77,8 @@ static void declare_layout(struct vb_gguf_writer *writer, size_t number,
     vb_gguf_add_integers(writer, strides, reversed, (size_t)tensor->rank);
 }
 
-static void declare_keys(struct vb_gguf_writer *writer, size_t number, const struct vb_case *test)
+static void declare_keys(struct vb_gguf_writer *writer, size_t number,
+                         const struct vb_op_case *test)
 {
     g_autofree char *op_key = g_strdup_printf("test.%zu.op_name", number);
     vb_gguf_add_string(writer, op_key, test->call.op);
@@ -94,7 +95,7 @@ static void declare_keys(struct vb_gguf_writer *writer, size_t number, const str
             declare_layout(writer, number, &test->call.tensors[i]);
 }
 
-bool vb_case_declare(struct vb_gguf_writer *writer, size_t number, const struct vb_case *test,
+bool vb_case_declare(struct vb_gguf_writer *writer, size_t number, const struct vb_op_case *test,
                      struct vb_error *error)
 {
     declare_keys(writer, number, test);
@@ -144,7 +145,7 @@ static bool write_payload(struct vb_output *output, const struct payload *payloa
     return true;
 }
 
-bool vb_case_write_data(struct vb_gguf_writer *writer, const struct vb_case *test,
+bool vb_case_write_data(struct vb_gguf_writer *writer, const struct vb_op_case *test,
                         struct vb_error *error)
 {
     struct payload payloads[2 * VB_MAX_OPERANDS];
@@ -176,7 +177,7 @@ static bool check_given(const struct vb_tensor *tensor, bool needs_type, struct 
     return vb_tensor_check_shape(tensor, error);
 }
 
-static bool adopt_operand(struct vb_case *test, int place, const struct vb_tensor *tensor,
+static bool adopt_operand(struct vb_op_case *test, int place, const struct vb_tensor *tensor,
                           const struct vb_tensor *answer, struct vb_error *error)
 {
     if (vb_call_tensor(&test->call, tensor->name) || test->call.tensors[place].name)
@@ -199,8 +200,8 @@ static bool adopt_operand(struct vb_case *test, int place, const struct vb_tenso
     return true;
 }
 
-static bool adopt_attribute(struct vb_case *test, int place, const struct vb_attribute *attribute,
-                            struct vb_error *error)
+static bool adopt_attribute(struct vb_op_case *test, int place,
+                            const struct vb_attribute *attribute, struct vb_error *error)
 {
     if (test->op) {
         place = vb_attribute_place(test->op, attribute->name, error);
@@ -213,11 +214,11 @@ static bool adopt_attribute(struct vb_case *test, int place, const struct vb_att
     return check_name(attribute->name, error);
 }
 
-static bool adopt(struct vb_case *test, const struct vb_operator_case *given,
+static bool adopt(struct vb_op_case *test, const struct vb_operator_case *given,
                   struct vb_error *error)
 {
     const char *name = given->call.op ? given->call.op : "";
-    *test = (struct vb_case){.op = vb_operator_find(name)};
+    *test = (struct vb_op_case){.op = vb_operator_find(name)};
     test->call.op = test->op ? test->op->name : name;
     if (!check_name(name, error))
         return false;
@@ -250,7 +251,7 @@ bool vb_operator_cases_save(const char *path, const struct vb_operator_case *cas
     if (!count)
         return VB_FAIL(error, "%s: there are no cases to write", path);
     VB_AUTO_GGUF_WRITER writer = {0};
-    g_autofree struct vb_case *tests = vb_alloc(count, sizeof *tests, error);
+    g_autofree struct vb_op_case *tests = vb_alloc(count, sizeof *tests, error);
     if (!tests || !vb_case_file_begin(&writer, path, count, error))
         return false;
     for (size_t i = 0; i < count; i++)

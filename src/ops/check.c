@@ -19,7 +19,7 @@ const struct vb_verdict_names vb_verdicts[VB_VERDICTS] = {
 
 struct trial {
     const struct vb_backend *backend;
-    const struct vb_case *test;
+    const struct vb_op_case *test;
     const struct vb_check_settings *settings;
     const struct vb_check_watcher *watcher;
     struct vb_check_result *result;
@@ -261,7 +261,7 @@ static void time_calls(struct trial *trial)
     result->total = (struct vb_timing){runs, vb_latency_distribution(ns, runs)};
 }
 
-void vb_check_case(const struct vb_backend *backend, const struct vb_case *test,
+void vb_check_case(const struct vb_backend *backend, const struct vb_op_case *test,
                    const struct vb_check_settings *settings, const struct vb_check_watcher *watcher,
                    struct vb_check_result *result)
 {

@@ -58,7 +58,7 @@ struct vb_check_watcher {
     void *context;
 };
 
-void vb_check_case(const struct vb_backend *backend, const struct vb_case *test,
+void vb_check_case(const struct vb_backend *backend, const struct vb_op_case *test,
                    const struct vb_check_settings *settings, const struct vb_check_watcher *watcher,
                    struct vb_check_result *result);
 

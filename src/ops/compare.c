@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-static bool is_copy(const struct vb_case *test)
+static bool is_copy(const struct vb_op_case *test)
 {
     return test->op && test->op->id == VB_OP_REARRANGE;
 }
@@ -25,7 +25,7 @@ static double largest_value(const struct vb_tensor *tensor)
     return largest;
 }
 
-struct vb_tolerance vb_case_tolerance(const struct vb_case *test,
+struct vb_tolerance vb_case_tolerance(const struct vb_op_case *test,
                                       const struct vb_tolerance_rule *rule)
 {
     struct vb_tolerance tolerance = {0, 0};
@@ -85,7 +85,7 @@ static void note(struct vb_comparison *comparison, struct vb_difference differen
         comparison->worst = difference;
 }
 
-struct vb_comparison vb_compare_output(const struct vb_case *test, int place,
+struct vb_comparison vb_compare_output(const struct vb_op_case *test, int place,
                                        const struct vb_tensor *got, struct vb_tolerance tolerance)
 {
     const struct vb_tensor *answer = &test->answers[place];
@@ -131,7 +131,7 @@ void vb_poison_output(const struct vb_tensor *output, const struct vb_tensor *an
 }
 
 /* Whether the output at `place` passes if it holds its stored values, or else zeros. */
-static bool passes_idle(const struct vb_case *test, int place, bool stored,
+static bool passes_idle(const struct vb_op_case *test, int place, bool stored,
                         struct vb_tolerance tolerance)
 {
     struct vb_tensor idle = vb_tensor_as_stored(&test->call.tensors[place]);
@@ -151,7 +151,7 @@ static bool passes_idle(const struct vb_case *test, int place, bool stored,
     return true;
 }
 
-const char *vb_case_weakness(const struct vb_case *test, struct vb_tolerance tolerance)
+const char *vb_case_weakness(const struct vb_op_case *test, struct vb_tolerance tolerance)
 {
     bool empty = true, untouched = true, zeros = true, has_floats = false;
     for (int i = 0; i < VB_MAX_OPERANDS; i++) {

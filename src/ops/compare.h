@@ -10,7 +10,7 @@ struct vb_tolerance_rule {
 };
 
 /* For the case's float outputs. Zero if it has none, or if they must match bit for bit. */
-struct vb_tolerance vb_case_tolerance(const struct vb_case *test,
+struct vb_tolerance vb_case_tolerance(const struct vb_op_case *test,
                                       const struct vb_tolerance_rule *rule);
 
 struct vb_difference {
@@ -26,13 +26,13 @@ struct vb_comparison {
 };
 
 /* `got` is dense, with the type and shape of the output at `place`. */
-struct vb_comparison vb_compare_output(const struct vb_case *test, int place,
+struct vb_comparison vb_compare_output(const struct vb_op_case *test, int place,
                                        const struct vb_tensor *got, struct vb_tolerance tolerance);
 
 /* Fills `output` with values of which none can pass. */
 void vb_poison_output(const struct vb_tensor *output, const struct vb_tensor *answer);
 
 /* Why a kernel that computes nothing would pass, or NULL. */
-const char *vb_case_weakness(const struct vb_case *test, struct vb_tolerance tolerance);
+const char *vb_case_weakness(const struct vb_op_case *test, struct vb_tolerance tolerance);
 
 #endif

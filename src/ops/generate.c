@@ -94,7 +94,7 @@ static void draw_values(const struct draw *draw, int64_t first, int64_t count, u
 /* 16-bit values tie often, so the largest of a row are raised until each is clear of the next. */
 static bool separate_largest(const struct draw *draw, int64_t row, struct vb_error *error)
 {
-    const struct vb_case *test = &draw->recipe->test;
+    const struct vb_op_case *test = &draw->recipe->test;
     int64_t width = vb_size_from_end(&draw->stored, 1);
     int64_t topk = (int64_t)vb_call_attribute(&test->call, "topk", 1);
     int64_t count =
@@ -120,7 +120,7 @@ static bool separate_largest(const struct draw *draw, int64_t row, struct vb_err
 static bool settle_choices(const struct vb_recipe *recipe, uint64_t seed, unsigned threads,
                            struct vb_error *error)
 {
-    const struct vb_case *test = &recipe->test;
+    const struct vb_op_case *test = &recipe->test;
     struct draw draw = draw_for(recipe, vb_first_input(test->op), seed);
     int64_t rows = vb_tensor_rows(&draw.stored), width = vb_size_from_end(&draw.stored, 1);
     const double *answers = test->answers[0].data;
@@ -146,7 +146,7 @@ static bool settle_choices(const struct vb_recipe *recipe, uint64_t seed, unsign
 }
 
 /* Points the case's tensors into `memory`, unless that is NULL. Returns the bytes needed. */
-static size_t place_data(struct vb_case *test, char *memory)
+static size_t place_data(struct vb_op_case *test, char *memory)
 {
     size_t used = 0;
     for (int i = 0; i < VB_OPERATOR_OPERANDS; i++) {
@@ -164,7 +164,7 @@ static size_t place_data(struct vb_case *test, char *memory)
 static bool make_case(const struct vb_recipe *recipe, uint64_t seed, unsigned threads,
                       struct vb_error *error)
 {
-    const struct vb_case *test = &recipe->test;
+    const struct vb_op_case *test = &recipe->test;
     for (int i = 0; i < VB_OPERATOR_OPERANDS; i++)
         if (vb_case_reads(test, i)) {
             struct draw draw = draw_for(recipe, i, seed);
@@ -187,7 +187,7 @@ bool vb_cases_generate(const char *path, const struct vb_operator *op, const GAr
     if (!vb_case_file_begin(&writer, path, chosen->len, error))
         return false;
     for (size_t i = 0; i < chosen->len; i++) {
-        struct vb_case test = ((const struct vb_recipe *)chosen->pdata[i])->test;
+        struct vb_op_case test = ((const struct vb_recipe *)chosen->pdata[i])->test;
         largest = MAX(largest, place_data(&test, NULL));
         if (!vb_case_declare(&writer, i, &test, error))
             return false;

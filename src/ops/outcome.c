@@ -91,7 +91,7 @@ static json_t *operator_of(const struct vb_session *session, const struct vb_out
     json_t *object =
         json_pack("{so so so so}", "name", vb_json_text(outcome->op), "case", vb_json_text(name),
                   "file", vb_json_text(outcome->path), "rerun", vb_json_text(rerun));
-    const struct vb_case *test = outcome->test;
+    const struct vb_op_case *test = outcome->test;
     if (!test)
         return object;
     g_autofree char *shape = vb_case_shape_text(test), *place = vb_outcome_worst_place(outcome);
@@ -106,7 +106,7 @@ static json_t *operator_of(const struct vb_session *session, const struct vb_out
     return object;
 }
 
-static const char *dtype_of(const struct vb_case *test)
+static const char *dtype_of(const struct vb_op_case *test)
 {
     return test ? vb_elements[vb_case_type(test)].long_name : NULL;
 }

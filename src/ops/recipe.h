@@ -47,7 +47,7 @@ struct vb_operand_recipe {
 
 /* Until it is expanded, a rank of -1 or an unset type stands for what the operator implies. */
 struct vb_recipe {
-    struct vb_case test;
+    struct vb_op_case test;
     struct vb_operand_recipe operands[VB_OPERATOR_OPERANDS];
     unsigned types; /* a bit for each; 0 for all that the built-in kernel takes */
 };

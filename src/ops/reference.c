@@ -325,7 +325,7 @@ static bool compute_rows(struct job *job, struct vb_error *error)
     return true;
 }
 
-bool vb_reference_compute(const struct vb_case *test, unsigned threads, struct vb_error *error)
+bool vb_reference_compute(const struct vb_op_case *test, unsigned threads, struct vb_error *error)
 {
     __attribute__((cleanup(free_job))) struct job job = {.op = test->op,
                                                          .attributes = test->call.attributes,

@@ -9,7 +9,7 @@
  *
  * Where a choice of index is a tie, or so close that float32 could fairly go either way, that
  * row of answers[0] starts with NaN. */
-bool vb_reference_compute(const struct vb_case *test, unsigned threads, struct vb_error *error);
+bool vb_reference_compute(const struct vb_op_case *test, unsigned threads, struct vb_error *error);
 
 struct vb_ranked {
     double value;

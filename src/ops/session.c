@@ -27,7 +27,7 @@ static bool run_case(struct vb_session *session, struct vb_worker *worker, const
                                  .result.worst_place = -1};
     if (session->only >= 0 && outcome.number != session->only)
         return true;
-    struct vb_case test;
+    struct vb_op_case test;
     struct vb_error fault;
     g_autofree char *label = NULL;
     if (vb_case_read(worker->file, position, session->backend.type->takes_new_operators, &test,

@@ -8,10 +8,10 @@
 
 struct vb_outcome {
     const char *path;
-    int64_t number;             /* -1 for a fault of the whole file */
-    const char *op;             /* NULL if the file does not say */
-    const struct vb_case *test; /* NULL if it is invalid, as are the rest but the result */
-    const char *label;          /* "F16 a [4, 5], b [5, 6], ..." */
+    int64_t number;                /* -1 for a fault of the whole file */
+    const char *op;                /* NULL if the file does not say */
+    const struct vb_op_case *test; /* NULL if it is invalid, as are the rest but the result */
+    const char *label;             /* "F16 a [4, 5], b [5, 6], ..." */
     const char *weakness;
     struct vb_tolerance tolerance;
     struct vb_check_result result;

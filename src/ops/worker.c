@@ -65,7 +65,7 @@ static _Noreturn void serve(const struct vb_worker *worker, int socket)
     size_t position = 0;
     while (recv(socket, &position, sizeof position, 0) == sizeof position) {
         struct heart heart = {socket, worker->settings->timeout * beat_share, 0, false};
-        struct vb_case test;
+        struct vb_op_case test;
         if (vb_case_read(worker->file, position, true, &test, &error))
             vb_check_case(worker->backend, &test, worker->settings,
                           &(struct vb_check_watcher){beat, &heart}, &message.result);

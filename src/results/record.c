@@ -86,6 +86,12 @@ double vb_json_number(const json_t *object, const char *path)
     return json_is_number(value) ? json_number_value(value) : NAN;
 }
 
+const char *vb_json_string(const json_t *object, const char *path)
+{
+    const char *text = json_string_value(vb_json_find(object, path));
+    return text ? text : "";
+}
+
 bool vb_json_lists(const json_t *array, const char *text)
 {
     for (size_t i = 0; i < json_array_size(array); i++)

@@ -29,9 +29,10 @@ json_t *vb_json_setting(const char *text); /* text that may hold a password, whi
 json_t *vb_json_now(void);
 json_t *vb_json_distribution(struct vb_distribution distribution);
 
-/* Follows a path such as "summary.latency_us.p50". NULL, or NaN, if there is no such value. */
+/* Follows a path such as "summary.latency_us.p50". NULL, NaN or "" if there is no such value. */
 json_t *vb_json_find(const json_t *object, const char *path);
 double vb_json_number(const json_t *object, const char *path);
+const char *vb_json_string(const json_t *object, const char *path);
 
 bool vb_json_lists(const json_t *array, const char *text);
 

@@ -37,7 +37,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         if (file.gguf.tensors[i].data)
             sink = XXH3_64bits(file.gguf.tensors[i].data, file.gguf.tensors[i].size);
     for (size_t position = 0; position < file.entries->len; position++) {
-        struct vb_case test;
+        struct vb_op_case test;
         if (!vb_case_read(&file, position, true, &test, &error))
             continue;
         sink = vb_case_hash(&test) + (vb_case_bytes(&test) > 0);
