@@ -52,6 +52,44 @@ static bool refuse_unknown_flag(const struct flags *flags, const char *argument,
     return false;
 }
 
+static char letter_of(const struct vb_option *option)
+{
+    return option->name[1] ? option->letter : option->name[0];
+}
+
+/* The flag with a value that `word` is, or whose letter it starts with. */
+static const struct vb_option *find_valued(const struct flags *flags, const char *word)
+{
+    for (size_t i = 0; word[0] == '-' && word[1] && i < flags->count; i++) {
+        const struct vb_option *option = flags->items[i].option;
+        if (vb_flag_takes_value(option) &&
+            (word[1] == '-' ? g_str_equal(word + 2, option->name) : word[1] == letter_of(option)))
+            return option;
+    }
+    return NULL;
+}
+
+/* GLib reads -k10 as three flags, so it is given --k=10. -output is a slip, and not -o utput. */
+static bool spell_out_letters(const struct flags *flags, char **words, struct vb_error *error)
+{
+    for (char **word = words + 1; *word && !g_str_equal(*word, "--"); word++) {
+        const struct vb_option *option = find_valued(flags, *word);
+        if (!option)
+            continue;
+        g_autofree char *given = g_strdup(*word), *doubled = g_strconcat("-", given, NULL);
+        doubled[strcspn(doubled, "=")] = '\0';
+        if (given[1] == '-' || !given[2]) {
+            word += word[1] != NULL; /* the value, whatever it looks like */
+        } else if (doubled[3] && find_valued(flags, doubled)) {
+            return refuse_unknown_flag(flags, given, error);
+        } else {
+            g_free(*word);
+            *word = g_strdup_printf("--%s=%s", option->name, given + 2 + (given[2] == '='));
+        }
+    }
+    return true;
+}
+
 /* Takes the flags out of `*words`, leaving the program's name and the arguments. */
 static bool split_flags(struct flags *flags, char ***words, gboolean *help, struct vb_error *error)
 {
@@ -62,7 +100,7 @@ static bool split_flags(struct flags *flags, char ***words, gboolean *help, stru
         /* GLib passes file names on as they are, whatever the locale. */
         entries[i + 1] = (GOptionEntry){
             .long_name = option->name,
-            .short_name = option->name[1] ? option->letter : option->name[0],
+            .short_name = letter_of(option),
             .arg = vb_flag_takes_value(option) ? G_OPTION_ARG_FILENAME_ARRAY : G_OPTION_ARG_NONE,
             .arg_data =
                 vb_flag_takes_value(option) ? (void *)&flag->texts : (void *)&flag->present};
@@ -109,7 +147,7 @@ static bool parse_and_run(const struct vb_command *command, struct flags *flags,
     for (char **word = argv; *word; word++)
         vb_erase_secrets(*word); /* from what ps shows */
     gboolean help = FALSE;
-    if (!split_flags(flags, &words, &help, error))
+    if (!spell_out_letters(flags, words, error) || !split_flags(flags, &words, &help, error))
         return false;
     if (help) {
         vb_print_help(command);
