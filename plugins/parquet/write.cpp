@@ -118,19 +118,21 @@ vb_parquet_output *output::create(const char *path, const char *column, vb_dtype
     return ok ? output.release() : nullptr;
 }
 
-bool output::append(vb_parquet_output *output, const vb_matrix *dense, vb_error *error)
+bool output::append(vb_parquet_output *output, const vb_matrix *dense, const int64_t *ids,
+                    vb_error *error)
 {
     return shim::guarded(error, [&] {
         if (!output->group || output->group_bytes >= group_limit) {
             output->group = output->writer->AppendBufferedRowGroup();
             output->group_bytes = 0;
         }
-        std::vector<int64_t> ids(dense->rows);
-        std::iota(ids.begin(), ids.end(), output->rows);
+        std::vector<int64_t> counted(ids ? 0 : dense->rows);
+        std::iota(counted.begin(), counted.end(), output->rows);
         static_cast<parquet::Int64Writer *>(output->group->column(0))
-            ->WriteBatch(static_cast<int64_t>(ids.size()), nullptr, nullptr, ids.data());
+            ->WriteBatch(static_cast<int64_t>(dense->rows), nullptr, nullptr,
+                         ids ? ids : counted.data());
         write_lists(*output, *dense);
-        output->rows += static_cast<int64_t>(ids.size());
+        output->rows += static_cast<int64_t>(dense->rows);
     });
 }
 

@@ -5,6 +5,8 @@
 #include "base/matrix.h"
 #include "data/sample.h"
 #include "formats/neighbors.h"
+#include "formats/parquet.h"
+#include "formats/shards.h"
 
 static bool put_normalized(struct vb_writer *writer, const struct vb_matrix *rows,
                            uint64_t first_row, struct vb_matrix *scratch,
@@ -21,6 +23,20 @@ static bool put_normalized(struct vb_writer *writer, const struct vb_matrix *row
         return false;
     report->zero_rows += vb_matrix_normalize(&unit);
     return vb_writer_put(writer, &unit, first_row, error);
+}
+
+/* Parquet truth names ids, so it fits the copy only if they stay. */
+static bool keep_ids(struct vb_parquet_ids *ids, struct vb_writer *writer, uint64_t first_row,
+                     uint64_t rows, struct vb_error *error)
+{
+    for (uint64_t row = first_row; ids->files && row < first_row + rows; row++) {
+        if (!vb_parquet_ids_reach(ids, row, error))
+            return false;
+        if (!ids->block.rows)
+            return VB_FAIL(error, "%s: has fewer ids than rows", ids->column);
+        vb_parquet_put_id(writer, ((const int64_t *)ids->block.data)[row - ids->first_row]);
+    }
+    return true;
 }
 
 static bool copy_rows(struct vb_sampler *sampler, const char *target,
@@ -43,9 +59,14 @@ static bool copy_rows(struct vb_sampler *sampler, const char *target,
         return VB_BAD_USAGE(error, "%s: holds %s values, and rows of unit length need floats",
                             target, vb_dtype_name(writer.layout.dtype));
     writer.conversion.cut = spec->cut;
+    VB_AUTO_PARQUET_IDS ids = {0};
+    if (writer.file.suffix->format == &vb_format_parquet &&
+        !vb_parquet_ids_open(&ids, reader->name, error))
+        return false;
     struct vb_matrix rows = {.rows = 1};
     for (uint64_t first_row = 0; rows.rows;) {
         if (!vb_sampler_next(sampler, &rows, &first_row, error) ||
+            !keep_ids(&ids, &writer, first_row, rows.rows, error) ||
             !(spec->normalize ? put_normalized(&writer, &rows, first_row, &scratch, report, error)
                               : vb_writer_put(&writer, &rows, first_row, error)))
             return false;
@@ -75,6 +96,11 @@ static bool copy_truth(const struct vb_sampler *sampler, const char *target,
                     truth.k * sizeof *truth.distances);
     }
     truth.rows = sampler->picks;
+    /* With no base yet to take ids from, it keeps its own, as a copy of the base will. */
+    g_autofree char *folder = g_path_get_dirname(target);
+    if (vb_file_names_ids(target) && !vb_shards_has_base(folder) &&
+        !vb_parquet_rows_to_ids(&truth, name, NULL, error))
+        return false;
     report->dropped_distances = truth.distances && !vb_file_keeps_distances(target);
     enum vb_metric metric;
     return vb_neighbors_write(&truth, vb_file_metric(name, &metric) ? &metric : NULL, target,

@@ -26,6 +26,7 @@ struct table {
     struct vb_encoder encoder;
     const struct vb_parquet_library *library;
     struct vb_parquet_output *output;
+    GArray *ids; /* of rows yet to be written; empty if they count from 0 */
 };
 
 static bool blame(const struct vb_writer *writer, struct vb_error *error)
@@ -38,7 +39,17 @@ static bool write_rows(struct vb_writer *writer, const struct vb_matrix *rows,
                        struct vb_error *error)
 {
     const struct table *table = (struct table *)writer->encoder;
-    return table->library->append(table->output, rows, error) || blame(writer, error);
+    GArray *ids = table->ids;
+    bool ok =
+        table->library->append(table->output, rows, ids->len ? (int64_t *)ids->data : NULL, error);
+    if (ids->len)
+        g_array_remove_range(ids, 0, (guint)rows->rows);
+    return ok || blame(writer, error);
+}
+
+void vb_parquet_put_id(struct vb_writer *writer, int64_t id)
+{
+    g_array_append_val(((struct table *)writer->encoder)->ids, id);
 }
 
 static bool finish(struct vb_writer *writer, struct vb_error *error)
@@ -51,6 +62,7 @@ static void close_table(struct vb_encoder *encoder)
 {
     struct table *table = (struct table *)encoder;
     table->library->release(table->output);
+    g_array_unref(table->ids);
     g_free(table);
 }
 
@@ -66,10 +78,12 @@ static bool write_header(struct vb_writer *writer, struct vb_error *error)
     const char *column = file->dataset                           ? file->dataset
                          : file->content == VB_CONTENT_NEIGHBORS ? "neighbors_id"
                                                                  : "emb";
-    struct table table = {{write_rows, finish, close_table}, vb_parquet_library(error), NULL};
+    struct table table = {.encoder = {write_rows, finish, close_table},
+                          .library = vb_parquet_library(error)};
     if (!table.library ||
         !(table.output = table.library->create(temporary, column, writer->layout.dtype, error)))
         return blame(writer, error);
+    table.ids = g_array_new(FALSE, FALSE, sizeof(int64_t));
     writer->encoder = g_memdup2(&table, sizeof table);
     return true;
 }

@@ -69,35 +69,75 @@ static bool has_integer_ids(const char *path, bool *has, struct vb_error *error)
     return true;
 }
 
-static bool match_file(struct table *table, const char *path, int64_t *row, struct vb_error *error)
+bool vb_parquet_ids_open(struct vb_parquet_ids *ids, const char *base, struct vb_error *error)
 {
-    g_autofree char *name = g_strconcat(path, ":id", NULL);
-    VB_AUTO_READER reader = {0};
-    if (!vb_reader_open(&reader, name, VB_CONTENT_ANY, 0, error))
+    g_auto(GStrv) files = find_parquet(base, VB_CONTENT_BASE);
+    bool has_ids = false;
+    if (files && !has_integer_ids(files[0], &has_ids, error))
         return false;
-    while (reader.position < reader.rows) {
-        struct vb_matrix block;
-        VB_AUTO_MATRIX ids = {0};
-        if (!vb_reader_next(&reader, 0, &block, error) ||
-            !vb_matrix_convert(&block, VB_INT64, &ids, error))
+    *ids = (struct vb_parquet_ids){.files = has_ids ? g_steal_pointer(&files) : NULL};
+    return true;
+}
+
+static bool open_next_file(struct vb_parquet_ids *ids, struct vb_error *error)
+{
+    vb_reader_close(&ids->reader);
+    g_free(ids->column);
+    ids->column = g_strconcat(ids->files[ids->opened++], ":id", NULL);
+    return vb_reader_open(&ids->reader, ids->column, VB_CONTENT_ANY, 0, error);
+}
+
+bool vb_parquet_ids_reach(struct vb_parquet_ids *ids, uint64_t row, struct vb_error *error)
+{
+    while (row >= ids->first_row + ids->block.rows) {
+        struct vb_matrix stored;
+        ids->first_row += ids->block.rows;
+        vb_matrix_free(&ids->block);
+        while (ids->reader.position == ids->reader.rows) {
+            if (!ids->files[ids->opened])
+                return true;
+            if (!open_next_file(ids, error))
+                return false;
+        }
+        if (!vb_reader_next(&ids->reader, 0, &stored, error) ||
+            !vb_matrix_convert(&stored, VB_INT64, &ids->block, error))
             return false;
-        for (const int64_t *id = ids.data, *end = id + ids.rows; id < end; id++, ++*row) {
-            struct entry *entry = look_up(table, table->keys_are_rows ? *row : *id);
+    }
+    return true;
+}
+
+void vb_parquet_ids_close(struct vb_parquet_ids *ids)
+{
+    vb_matrix_free(&ids->block);
+    vb_reader_close(&ids->reader);
+    g_free(ids->column);
+    g_strfreev(ids->files);
+}
+
+static bool match(struct table *table, struct vb_parquet_ids *ids, struct vb_error *error)
+{
+    for (int64_t row = 0; vb_parquet_ids_reach(ids, (uint64_t)row, error);) {
+        if (!ids->block.rows)
+            return true;
+        const char *path = ids->files[ids->opened - 1];
+        for (const int64_t *id = ids->block.data, *end = id + ids->block.rows; id < end;
+             id++, row++) {
+            struct entry *entry = look_up(table, table->keys_are_rows ? row : *id);
             if (entry && *id == -1)
                 return VB_FAIL(error,
                                "%s: row %" PRId64
                                " of the base has the id -1, which in truth means no neighbour",
-                               path, *row);
+                               path, row);
             if (entry && entry->found)
                 return VB_FAIL(error,
                                "%s: rows %" PRId64 " and %" PRId64
                                " of the base both have the id %" PRId64,
-                               path, entry->value, *row, *id);
+                               path, entry->value, row, *id);
             if (entry)
-                *entry = (struct entry){entry->key, table->keys_are_rows ? *id : *row, true};
+                *entry = (struct entry){entry->key, table->keys_are_rows ? *id : row, true};
         }
     }
-    return true;
+    return false;
 }
 
 static bool translate(struct vb_neighbors *neighbors, const char *truth, const char *base,
@@ -123,10 +163,9 @@ static bool translate(struct vb_neighbors *neighbors, const char *truth, const c
         return false;
     struct table table = {.entries = entries, .keys_are_rows = from_rows};
     fill(&table, neighbors->ids, count);
-    int64_t row = 0;
-    for (char **file = files; *file; file++)
-        if (!match_file(&table, *file, &row, error))
-            return false;
+    VB_AUTO_PARQUET_IDS ids = {.files = g_strdupv(files)};
+    if (!match(&table, &ids, error))
+        return false;
     for (size_t i = 0; i < count; i++) {
         const struct entry *entry = look_up(&table, neighbors->ids[i]);
         if (!entry->found && entry->key != -1)

@@ -56,11 +56,11 @@ struct vb_parquet_library {
                  struct vb_error *error);
     void (*close)(struct vb_parquet_file *file);
 
-    /* A table of `id`, which counts from 0, and a list column of any dtype but float16. */
+    /* A table of `id` and a list column of any dtype but float16. NULL `ids` count from 0. */
     struct vb_parquet_output *(*create)(const char *path, const char *column, enum vb_dtype dtype,
                                         struct vb_error *error);
     bool (*append)(struct vb_parquet_output *output, const struct vb_matrix *dense,
-                   struct vb_error *error);
+                   const int64_t *ids, struct vb_error *error);
     bool (*finish)(struct vb_parquet_output *output, struct vb_error *error);
     void (*release)(struct vb_parquet_output *output);
 };

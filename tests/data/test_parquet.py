@@ -226,3 +226,27 @@ def test_ids_and_shards_must_all_be_there(folder):
     (folder / "train-01-of-03.parquet").unlink()
     for name in (folder, truth):
         assert "has 2 of the 3 shards" in refusal(name)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_copy_keeps_the_ids_that_its_truth_names(tmp_path, order):
+    (old := tmp_path / "old").mkdir()
+    (new := tmp_path / "new").mkdir()
+    for shard, part in enumerate([slice(1000), slice(1000, None)]):
+        write(old / f"train-0{shard}-of-02.parquet", id=IDS[part], emb=list(X[part]))
+    write(old / "neighbors.parquet", id=range(20), neighbors_id=list(IDS[NEAREST]))
+    for source, name in [(old, "train"), (old / "neighbors.parquet", "neighbors")][::order]:
+        vecbench("data", "convert", source, new / f"{name}.parquet")
+    assert pq.read_table(new / "train.parquet")["id"].to_pylist() == IDS.tolist()
+    truth = pq.read_table(new / "neighbors.parquet")["neighbors_id"]
+    assert truth.to_pylist() == IDS[NEAREST].tolist()
+
+
+@pytest.mark.parametrize("words", ["convert", "convert --rows 9", "sample --rows 999"])
+def test_each_row_keeps_its_id_across_blocks(tmp_path, words):
+    ids = np.arange(300_000)[::-1]
+    rows = pa.FixedSizeListArray.from_arrays(ids.repeat(3).astype("f4"), 3)
+    write(tmp_path / "a.parquet", id=ids, emb=rows)
+    vecbench("data", *words.split(), "a.parquet", "b.parquet", cwd=tmp_path)
+    table = pq.read_table(tmp_path / "b.parquet")
+    assert np.array_equal(table["id"], table["emb"].combine_chunks().flatten()[::3])
