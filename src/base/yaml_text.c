@@ -16,6 +16,13 @@ struct reader {
     struct vb_error *error;
 };
 
+/* As GLib does. A parser that failed to start reports no error, and gives empty events for ever. */
+static void insist(bool had_memory)
+{
+    if (!had_memory)
+        g_error("libyaml is out of memory");
+}
+
 static unsigned line_at(const char *text, size_t offset)
 {
     unsigned line = 1;
@@ -224,7 +231,7 @@ struct vb_yaml *vb_yaml_parse(const char *file, const char *text, size_t size,
                             .text = text,
                             .size = size,
                             .error = error};
-    yaml_parser_initialize(&reader.parser);
+    insist(yaml_parser_initialize(&reader.parser));
     yaml_parser_set_input_string(&reader.parser, (const unsigned char *)text, size);
     struct vb_yaml *root = read_stream(&reader);
     yaml_event_delete(&reader.event);
@@ -255,8 +262,9 @@ static void emit_scalar(yaml_emitter_t *emitter, const char *text)
     yaml_event_t event;
     bool quoted = text && spells_null(text);
     g_autofree char *valid = g_utf8_make_valid(text ? text : "null", -1);
-    yaml_scalar_event_initialize(&event, NULL, NULL, (yaml_char_t *)valid, -1, 1, 1,
-                                 quoted ? YAML_SINGLE_QUOTED_SCALAR_STYLE : YAML_ANY_SCALAR_STYLE);
+    insist(yaml_scalar_event_initialize(&event, NULL, NULL, (yaml_char_t *)valid, -1, 1, 1,
+                                        quoted ? YAML_SINGLE_QUOTED_SCALAR_STYLE
+                                               : YAML_ANY_SCALAR_STYLE));
     yaml_emitter_emit(emitter, &event);
 }
 
@@ -271,10 +279,11 @@ static void emit_node(yaml_emitter_t *emitter, const struct vb_yaml *node)
     for (size_t i = 0; i < node->count; i++)
         is_flat &= node->items[i]->count == 0;
     if (is_map)
-        yaml_mapping_start_event_initialize(&event, NULL, NULL, 1, YAML_BLOCK_MAPPING_STYLE);
+        insist(
+            yaml_mapping_start_event_initialize(&event, NULL, NULL, 1, YAML_BLOCK_MAPPING_STYLE));
     else
-        yaml_sequence_start_event_initialize(
-            &event, NULL, NULL, 1, is_flat ? YAML_FLOW_SEQUENCE_STYLE : YAML_BLOCK_SEQUENCE_STYLE);
+        insist(yaml_sequence_start_event_initialize(
+            &event, NULL, NULL, 1, is_flat ? YAML_FLOW_SEQUENCE_STYLE : YAML_BLOCK_SEQUENCE_STYLE));
     yaml_emitter_emit(emitter, &event);
     for (size_t i = 0; i < node->count; i++) {
         if (is_map)
@@ -296,19 +305,18 @@ char *vb_yaml_format(const struct vb_yaml *node)
     GString *text = g_string_new(NULL);
     yaml_emitter_t emitter;
     yaml_event_t event;
-    yaml_emitter_initialize(&emitter);
+    insist(yaml_emitter_initialize(&emitter));
     yaml_emitter_set_output(&emitter, collect_text, text);
     yaml_emitter_set_unicode(&emitter, 1);
     yaml_emitter_set_width(&emitter, -1);
-    yaml_stream_start_event_initialize(&event, YAML_UTF8_ENCODING);
+    insist(yaml_stream_start_event_initialize(&event, YAML_UTF8_ENCODING));
     yaml_emitter_emit(&emitter, &event);
-    yaml_document_start_event_initialize(&event, NULL, NULL, NULL, 1);
+    insist(yaml_document_start_event_initialize(&event, NULL, NULL, NULL, 1));
     yaml_emitter_emit(&emitter, &event);
     emit_node(&emitter, node);
-    yaml_document_end_event_initialize(&event, 1);
+    insist(yaml_document_end_event_initialize(&event, 1));
     yaml_emitter_emit(&emitter, &event);
-    if (emitter.error == YAML_MEMORY_ERROR) /* as GLib does; half the text must not pass for all */
-        g_error("libyaml is out of memory");
+    insist(emitter.error != YAML_MEMORY_ERROR); /* half the text must not pass for all */
     yaml_emitter_delete(&emitter);
     return g_string_free(text, FALSE);
 }

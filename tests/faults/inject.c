@@ -110,6 +110,19 @@ ssize_t writev(int fd, const struct iovec *parts, int count)
     return take_disk_step(fd) < 0 ? REAL(writev)(fd, parts, count) : no_room();
 }
 
+/* The C library's own calls to write cannot be caught, so the stream is turned to a full device. */
+size_t fwrite(const void *bytes, size_t size, size_t count, FILE *stream)
+{
+    int fd = fileno(stream);
+    if (take_disk_step(fd) >= 0) {
+        no_room();
+        int full = open("/dev/full", O_WRONLY | O_CLOEXEC);
+        dup2(full, fd);
+        close(full);
+    }
+    return REAL(fwrite)(bytes, size, count, stream);
+}
+
 int fdatasync(int fd) /* where NFS tells of a full disk. No test cuts the power, so none waits */
 {
     return take_disk_step(fd) < 0 ? 0 : no_room();

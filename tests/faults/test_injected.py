@@ -10,6 +10,7 @@ import json
 import os
 import shutil
 from dataclasses import dataclass
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -45,6 +46,7 @@ class Writer:
 
     command: str
     earlier: str
+    plugin: str = ""
 
 
 # fmt: off
@@ -62,6 +64,12 @@ WRITERS = [
     Writer("data fetch mine --mirror mirror --retries 0 -o sets", "version"),
     Writer(f"data export {TRUTH} --for ann-benchmarks -o out.hdf5", "version"),
     Writer(f"data export {TRUTH} --for big-ann -o out", "version"),
+    Writer(f"data export {TRUTH} --for vectordbbench -o out", "version", "parquet.format"),
+    Writer("data convert in.parquet out.parquet", "data convert base.fvecs in.parquet",
+           "parquet.format"),
+    Writer(f"truth {TRUTH} -o out.parquet", f"truth {TRUTH} -o out.parquet --rows 9",
+           "parquet.format"),
+    Writer("suite index build out.index Flat l2 verbose=0 base.fvecs 1", "version", "faiss.so"),
     Writer("ops generate add --shape 9x9 -o .", "ops generate add --shape 2 -o ."),
     Writer("report records.jsonl -o out.html", "report few.jsonl -o out.html"),
     Writer("report records.jsonl -o out.sqlite", "report few.jsonl -o out.sqlite"),
@@ -98,6 +106,7 @@ class Trials:
         records = (ROOT / "tests/stored/records-1.jsonl").read_text()
         (self.folder / "records.jsonl").write_text(records)
         (self.folder / "few.jsonl").write_text(records[: len(records) // 2])
+        shutil.copy(ROOT / "tests/stored/operator-cases-1.gguf", self.folder / "cases.gguf")
         (self.folder / "old.yaml").write_text(EXPERIMENT % 2)
         (self.folder / "new.yaml").write_text(EXPERIMENT % 3)
         (self.folder / "memories.txt").write_text(MEMORIES)
@@ -142,9 +151,12 @@ class Trials:
             status=None if step else 0,
         )
 
+    def count(self):
+        return int.from_bytes(self.counter.read_bytes(), "little")
+
     def steps(self):
         """Spread over those that the last run took, each with the folder as it was at the start."""
-        count = int.from_bytes(self.counter.read_bytes(), "little")
+        count = self.count()
         assert count
         for step in np.unique(np.linspace(0, count, STEPS + 1)[1:].round().clip(1).astype(int)):
             self.reset()
@@ -164,6 +176,8 @@ def check_ending(trials, result, told):
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("writer", WRITERS, ids=lambda writer: writer.command)
 def test_each_file_is_the_old_one_or_the_whole_new_one(tmp_path, writer, fault):
+    if not (BUILD / "lib/vecbench" / writer.plugin).exists():
+        pytest.skip(f"needs the plug-in {writer.plugin}")
     trials = Trials(tmp_path, fault)
     trials.run(writer.earlier)
     trials.begin()
@@ -171,10 +185,12 @@ def test_each_file_is_the_old_one_or_the_whole_new_one(tmp_path, writer, fault):
     trials.run(writer.command, step=0)
     new = trials.files()
     assert new != old
+    failures = 0
     for step in trials.steps():
         result = trials.run(writer.command, step)
         told = f"step {step}: exit {result.returncode}: {result.stderr}"
         check_ending(trials, result, told)
+        failures += result.returncode != 0
         found = trials.files()
         parts = [name for name in found if ".part" in name or name.endswith(".checkpoint")]
         is_littered = any(name.startswith(".vecbench-") for name in parts)
@@ -188,6 +204,7 @@ def test_each_file_is_the_old_one_or_the_whole_new_one(tmp_path, writer, fault):
             is_complete = trials.files() == new
             assert is_complete, told
         assert result.returncode or new.keys() <= found.keys(), told
+    assert failures or fault in ("large", "small"), "the fault never came"
 
 
 @pytest.fixture(scope="module")
@@ -244,6 +261,57 @@ def test_no_record_is_lost_or_false_and_the_next_run_completes(tmp_path, endpoin
             trials.run(writer.command)
             cases = good_cases(whole_lines(trials) - old)
             assert all(case in cases for case in wanted), told
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_junit_is_the_old_file_or_tells_how_the_case_ended(tmp_path, fault):
+    command = "ops test cases.gguf --junit out.xml"
+    trials = Trials(tmp_path, fault)
+    (trials.folder / "out.xml").write_text("old")
+    trials.begin()
+    trials.run(command, step=0)
+    for step in trials.steps():
+        result = trials.run(command, step)
+        xml = trials.files()["out.xml"]
+        told = f"step {step}: exit {result.returncode}: {result.stderr}{xml}"
+        check_ending(trials, result, told)
+        if xml != b"old" or not result.returncode:
+            [case] = ElementTree.fromstring(xml).iter("testcase")
+            assert case.find("failure") is None, told  # which would blame the kernel's answer
+            assert (case.find("error") is not None) == bool(result.returncode), told
+
+
+def test_yaml_is_read_whole_or_not_at_all_at_every_large_allocation(tmp_path):
+    trials = Trials(tmp_path, "large")
+    whole = trials.run("data list", step=0).stdout
+    results = [trials.run("data list", step) for step in range(1, trials.count() + 1)]
+    assert all(result.returncode or result.stdout == whole for result in results)
+    assert any("libyaml is out of memory" in result.stderr for result in results)
+
+
+def test_a_choice_is_the_old_one_or_the_whole_new_one(tmp_path):
+    """Its measuring is that of `run`, so it is done once, and each trial takes it up."""
+    command = "choose base.fvecs --time 30s --memory 8K --recall 0.5 --interpreter false -o ."
+    trials = Trials(tmp_path, "none")
+    trials.env["VECBENCH_SYSTEMS"] = str(tmp_path)
+    trials.run(command)
+    new, records = trials.files(), whole_lines(trials)
+    for name in ("choice.yaml", "report.html"):
+        (trials.folder / name).write_text("old")
+    trials.begin()
+    for trials.fault in FAULTS:
+        trials.reset()
+        trials.run(command, step=0)
+        for step in trials.steps():
+            result = trials.run(command, step)
+            told = f"{trials.fault} at step {step}: exit {result.returncode}: {result.stderr}"
+            check_ending(trials, result, told)
+            found = trials.files()
+            assert records <= whole_lines(trials), told
+            assert found["candidates.yaml"] == new["candidates.yaml"], told
+            choice, report = found["choice.yaml"], found["report.html"]
+            assert choice == new["choice.yaml"] or (result.returncode and choice == b"old"), told
+            assert report.endswith(b"</html>\n") or (result.returncode and report == b"old"), told
 
 
 def load_server(folder, env):
