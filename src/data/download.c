@@ -137,6 +137,10 @@ static CURLcode perform(struct transfer *transfer, char cause[CURL_ERROR_SIZE])
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "vecbench/" VB_VERSION);
     curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
+#if CURL_AT_LEAST_VERSION(7, 85, 0)
+    if (g_ascii_strncasecmp(download->url, "https:", 6) == 0) /* many sets have no checksum */
+        curl_easy_setopt(curl, CURLOPT_REDIR_PROTOCOLS_STR, "https");
+#endif
     curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 10L);
     curl_easy_setopt(curl, CURLOPT_FAILONERROR, 1L);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);

@@ -92,6 +92,14 @@ static size_t receive_header(char *line, size_t size, size_t count, void *contex
     return size * count;
 }
 
+static bool is_loopback(const char *url)
+{
+    g_autofree char *host = NULL;
+    return g_uri_split_network(url, G_URI_FLAGS_PARSE_RELAXED, NULL, &host, NULL, NULL) &&
+           (g_ascii_strcasecmp(host, "localhost") == 0 || strcmp(host, "::1") == 0 ||
+            (g_hostname_is_ip_address(host) && g_str_has_prefix(host, "127.")));
+}
+
 struct vb_http *vb_http_open(const char *url, const char *token, struct vb_error *error)
 {
     if (!vb_http_check_url(url, error) || !vb_lazy_load(VB_LIBCURL, error))
@@ -111,7 +119,7 @@ struct vb_http *vb_http_open(const char *url, const char *token, struct vb_error
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
     /* A proxy from the environment would be measured too, and cannot reach this loopback. */
-    if (strstr(url, "://127.") || strstr(url, "://localhost") || strstr(url, "://[::1]"))
+    if (is_loopback(url))
         curl_easy_setopt(curl, CURLOPT_PROXY, "");
     if (token && *token) {
         g_autofree char *bare = g_strstrip(g_strdup(token)); /* a file from Windows leaves a CR */

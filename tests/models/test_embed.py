@@ -50,6 +50,14 @@ def failing_first(*faults):
     return lambda body: left.pop(0) if left else embeddings(body["input"])
 
 
+def test_only_a_loopback_host_passes_the_proxy_by(embed):
+    with fake_endpoint() as server, fake_endpoint() as proxy:
+        env = {"http_proxy": proxy.url.removesuffix("/v1"), "no_proxy": "", "NO_PROXY": ""}
+        embed(server.url, TEXTS[:1], env=env)
+        embed("http://localhost.invalid/v1", TEXTS[1:2], env=env)
+    assert (sent(server), sent(proxy)) == (TEXTS[:1], TEXTS[1:2])
+
+
 def test_batches_tokens_cost_and_a_free_rerun(embed):
     with fake_endpoint() as server:
         vectors, cold = embed(server.url, TEXTS, "--embedder-batch=16", "--embedder-price=2")
