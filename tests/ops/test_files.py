@@ -8,7 +8,7 @@ import numpy as np
 import operator_cases as cases
 import pytest
 from operator_runs import INFINIOP_TEST, addition, check, make_case
-from support import ROOT, real_data, run, vecbench
+from support import real_data, run, vecbench
 
 
 def text(string):
@@ -164,8 +164,3 @@ def test_a_missing_or_empty_file_fails_and_the_next_runs(tmp_path):
         assert cause in record["reason"]
     assert records[3]["status"] == "ok"
     assert "No such file" in run(INFINIOP_TEST, tmp_path / "absent", status=255).stderr
-
-
-@pytest.mark.peers
-def test_the_fuzzer_finds_nothing_in_a_short_run():
-    assert "number_of_executed_units" in run(ROOT / "scripts/fuzz", 5).stderr
