@@ -72,9 +72,7 @@ const struct vb_kernels *vb_kernels(void)
         struct vb_error ignored;
         int isa = 0;
         read_cap(&isa, &ignored);
-        while (!vb_kernels_for(isa))
-            isa--;
-        g_once_init_leave(&chosen, vb_kernels_for(isa));
+        g_once_init_leave(&chosen, tables[MIN((enum vb_isa)isa, widest_isa())]);
     }
     return chosen;
 }
