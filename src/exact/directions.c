@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 #include "base/random.h"
+#include "exact/floats.h"
 #include "kernels/matmul.h"
 
 enum {
@@ -63,13 +64,6 @@ bool vb_directions_start(struct vb_directions *directions, const float *sample, 
     return true;
 }
 
-static float product(const float *a, const float *b, size_t dim)
-{
-    float sum = 0;
-    vb_kernels()->row_sums(VB_SUM_PRODUCT, a, (const void *[]){b}, 1, dim, &sum);
-    return sum;
-}
-
 /* Makes `block` orthonormal, and orthogonal to the directions found so far. */
 static bool orthonormalise(const struct vb_directions *directions, float *block,
                            struct vb_error *error)
@@ -89,8 +83,9 @@ static bool orthonormalise(const struct vb_directions *directions, float *block,
         return false;
     for (float *row = block; row < block + STEP * dim; row += dim) {
         for (const float *earlier = block; earlier < row; earlier += dim)
-            vb_kernels()->blend(earlier, -product(row, earlier, dim), row, 1, row, dim);
-        vb_kernels()->blend(row, 1 / sqrtf(product(row, row, dim) + FLT_MIN), NULL, 0, row, dim);
+            vb_kernels()->blend(earlier, -vb_floats_product(row, earlier, dim), row, 1, row, dim);
+        vb_kernels()->blend(row, 1 / sqrtf(vb_floats_product(row, row, dim) + FLT_MIN), NULL, 0,
+                            row, dim);
     }
     return true;
 }

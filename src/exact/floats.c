@@ -14,9 +14,7 @@ bool vb_floats_read(struct vb_floats *floats, const struct vb_matrix *matrix, ui
         vb_kernels()->to_float32(matrix->dtype, values, buffer, matrix->dim);
         values = buffer;
     }
-    float square = 0;
-    vb_kernels()->row_sums(VB_SUM_PRODUCT, values, &values, 1, matrix->dim, &square);
-    float length = sqrtf(square);
+    float length = sqrtf(vb_floats_product(values, values, matrix->dim));
     *floats = (struct vb_floats){values, length >= shortest && length <= longest ? length : NAN};
     if (length < shortest) {
         const uint8_t *bytes = vb_matrix_row(matrix, row);

@@ -17,6 +17,13 @@ static inline float vb_sum_error(size_t dim)
     return (float)(dim + 16) * 0x1p-23F;
 }
 
+static inline float vb_floats_product(const float *a, const float *b, size_t dim)
+{
+    float sum = 0;
+    vb_kernels()->row_sums(VB_SUM_PRODUCT, a, (const void *[]){b}, 1, dim, &sum);
+    return sum;
+}
+
 /* A vector as float32, and its length: NaN if it is too long or too short for float32 sums. */
 struct vb_floats {
     const float *values;

@@ -93,7 +93,7 @@ static bool build_panels(struct vb_exact_index *index, unsigned threads, struct 
     bool lossless = true;
 #pragma omp parallel for num_threads(threads) reduction(&& : lossless)
     for (unsigned part = 0; part < threads; part++) {
-        g_autofree uint8_t *codes = g_malloc0(sizeof(uint32_t[VB_PANEL]) * index->words);
+        g_autofree uint8_t *codes = g_malloc0(vb_panel_bytes(index));
         g_autofree float *buffer = g_new(float, index->base.dim);
         struct vb_error failure;
         for (uint64_t p = panels * part / threads; p < panels * (part + 1) / threads; p++)

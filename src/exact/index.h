@@ -49,6 +49,12 @@ bool vb_exact_build(struct vb_exact_index *index, const struct vb_matrix *base, 
                     struct vb_error *error);
 void vb_exact_free(struct vb_exact_index *index);
 
+/* Bytes of codes in one panel. */
+static inline size_t vb_panel_bytes(const struct vb_exact_index *index)
+{
+    return index->words * sizeof(uint32_t[VB_PANEL]);
+}
+
 /* Memory that the index adds to the base. */
 uint64_t vb_exact_bytes(const struct vb_exact_index *index);
 

@@ -213,9 +213,7 @@ void vb_scan_codes(struct vb_shortlist **lists, size_t count, const struct vb_sc
         bench, range, .panels = {index->codes, index->terms, range->allowed, index->words},
         .doubt = fminf(1, 3.5F / sqrtf((float)index->base.dim)),
         .share_of_row = range->shuffled ? 1 / (float)(range->end - range->first) : 1};
-    size_t block = range->sketches
-                       ? sieve.block
-                       : vb_divide_up(BLOCK_BYTES, index->words * sizeof(uint32_t[VB_PANEL]));
+    size_t block = range->sketches ? sieve.block : vb_divide_up(BLOCK_BYTES, vb_panel_bytes(index));
     size_t end = vb_divide_up(range->end, VB_PANEL);
     for (size_t first = range->first / VB_PANEL; first < end; first += block) {
         if (range->sketches)

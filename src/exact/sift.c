@@ -65,11 +65,6 @@ void vb_sieve_sketch_queries(const struct vb_sieve *sieve, struct vb_shortlist *
     }
 }
 
-static size_t panel_size(const struct vb_sieve *sieve)
-{
-    return sieve->index->words * sizeof(uint32_t[VB_PANEL]);
-}
-
 void vb_sieve_move(struct vb_sieve *sieve, size_t first, size_t panels)
 {
     const struct vb_exact_index *index = sieve->index;
@@ -78,7 +73,7 @@ void vb_sieve_move(struct vb_sieve *sieve, size_t first, size_t panels)
     sieve->max_norm = sieve->max_residual = 0;
     for (size_t p = 0; p < panels; p++) {
         const struct vb_panel_terms *terms = &index->terms[first + p];
-        vb_kernels()->unpack_panel(index->codes + (first + p) * panel_size(sieve), index->words,
+        vb_kernels()->unpack_panel(index->codes + (first + p) * vb_panel_bytes(index), index->words,
                                    sieve->rows + p * VB_PANEL * vb_code_stride(index));
         memcpy(sieve->scale + p * VB_PANEL, terms->scale, sizeof terms->scale);
         memcpy(sieve->bias + p * VB_PANEL, terms->bias, sizeof terms->bias);
@@ -91,8 +86,8 @@ void vb_sieve_fetch_next(const struct vb_sieve *sieve, size_t part, size_t parts
 {
     size_t next = sieve->first + sieve->panels;
     size_t panels = MIN(sieve->block, vb_divide_up(sieve->index->base.rows, VB_PANEL) - next);
-    vb_prefetch_part(sieve->index->codes + next * panel_size(sieve), panels * panel_size(sieve),
-                     part, parts);
+    vb_prefetch_part(sieve->index->codes + next * vb_panel_bytes(sieve->index),
+                     panels * vb_panel_bytes(sieve->index), part, parts);
 }
 
 bool vb_sieve_sift(const struct vb_sieve *sieve, size_t s, const struct vb_strip *strip,

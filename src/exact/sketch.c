@@ -161,7 +161,7 @@ static void sketch_panel(const struct sketcher *sketcher, const struct vb_exact_
                          const uint8_t *zeros, uint64_t p, const struct vb_sketches *sketches)
 {
     const struct vb_kernels *kernels = vb_kernels();
-    size_t panel_size = index->words * sizeof(uint32_t[VB_PANEL]);
+    size_t panel_size = vb_panel_bytes(index);
     const uint8_t *panel = index->codes + p * panel_size;
     struct vb_sketch_terms *terms = &sketches->terms[p];
     size_t count = sketcher->basis->count;

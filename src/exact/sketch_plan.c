@@ -39,9 +39,7 @@ static void subtract(float *rows, size_t count, size_t dim, const float *centre)
 
 static float squared_length(const float *row, size_t dim)
 {
-    float square = 0;
-    vb_kernels()->row_sums(VB_SUM_PRODUCT, row, (const void *[]){row}, 1, dim, &square);
-    return square;
+    return vb_floats_product(row, row, dim);
 }
 
 static void normalise(float *rows, size_t count, size_t dim)
