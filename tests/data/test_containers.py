@@ -6,6 +6,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 import vectors
+from converting import read, refusal
 from safetensors.numpy import save_file
 from support import vecbench
 
@@ -15,19 +16,6 @@ SAVERS = {
     "packed.npz": lambda path, arrays: np.savez_compressed(path, **arrays),
     "a.safetensors": lambda path, arrays: save_file(arrays, path, {"by": "test"}),
 }
-
-
-def read(name, *flags):
-    out = name.parent / "out.npy"
-    vecbench("data", "convert", name, out, *flags)
-    return np.load(out)
-
-
-def refusal(name, status=1):
-    out = name.parent / "refused.npy"
-    message = vecbench("data", "convert", name, out, status=status).stderr
-    assert not out.exists()
-    return message
 
 
 @pytest.mark.parametrize("name", SAVERS)

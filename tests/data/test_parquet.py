@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 import vectors
+from converting import read, refusal
 from support import BUILD, vecbench
 
 pa = pytest.importorskip("pyarrow")
@@ -23,18 +24,6 @@ NEAREST = np.argsort(((QUERIES[:, None].astype("f8") - X) ** 2).sum(axis=2))[:, 
 def write(path, options=None, **columns):
     pq.write_table(pa.table(columns), path, **(options or {}))
     return path
-
-
-def read(name, *flags):
-    vecbench("data", "convert", name, out := name.parent / "out.npy", *flags)
-    return np.load(out)
-
-
-def refusal(name, status=1):
-    out = name.parent / "refused.npy"
-    message = vecbench("data", "convert", name, out, status=status).stderr
-    assert not out.exists()
-    return message
 
 
 @pytest.mark.parametrize(
