@@ -1,7 +1,7 @@
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER library_sources EXCLUDE REGEX "/src/cli/")
 if(NOT TARGET PkgConfig::LMDB OR NOT VECBENCH_WITH_LMDB)
-  list(FILTER library_sources EXCLUDE REGEX "/src/collection/|/src/service/(routes|catalog)\\.c$")
+  list(FILTER library_sources EXCLUDE REGEX "/src/collection/|/src/service/(routes|catalog|seats)\\.c$")
 endif()
 
 # A file named for an instruction set is compiled for it, and called only after a run-time check.

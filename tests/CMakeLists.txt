@@ -15,9 +15,13 @@ foreach(name planted infiniop)
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/ops)
 endforeach()
 
-add_library(inject MODULE faults/inject.c)
-target_link_libraries(inject PRIVATE ${CMAKE_DL_LIBS})
-set_target_properties(inject PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+# For LD_PRELOAD.
+foreach(source faults/inject.c threads/handoffs.c)
+  get_filename_component(name ${source} NAME_WE)
+  add_library(${name} MODULE ${source})
+  target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endforeach()
 
 # Has each __wrap_NAME that the source defines called in place of NAME.
 function(link_wrappers target source)

@@ -1,12 +1,14 @@
 #include "collection/view_lock.h"
 
 #include <glib.h>
+#include <sched.h>
 #include <stdbool.h>
+#include <sys/sysinfo.h>
 
 void vb_view_lock_init(struct vb_view_lock *view)
 {
     view->is_wanted = false;
-    view->count = MIN(2 * g_get_num_processors(), VB_VIEW_STRIPES);
+    view->count = MIN((unsigned)get_nprocs_conf(), VB_VIEW_STRIPES);
     /* Otherwise searches that overlap would keep a write out for ever. */
     for (unsigned i = 0; i < view->count; i++)
         view->stripes[i].lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
@@ -22,11 +24,8 @@ void vb_view_lock_clear(struct vb_view_lock *view)
  * search's length, and not for one at each stripe. */
 pthread_rwlock_t *vb_view_share(struct vb_view_lock *view)
 {
-    static atomic_uint threads;
-    static _Thread_local unsigned number;
-    if (!number)
-        number = atomic_fetch_add(&threads, 1) + 1;
-    pthread_rwlock_t *stripe = &view->stripes[view->is_wanted ? 0 : number % view->count].lock;
+    unsigned place = view->is_wanted ? 0 : (unsigned)sched_getcpu() % view->count;
+    pthread_rwlock_t *stripe = &view->stripes[place].lock;
     pthread_rwlock_rdlock(stripe);
     return stripe;
 }

@@ -1,5 +1,5 @@
-/* A lock that searches share and a write takes alone. It is split into stripes, so that searches on
- * different cores write to no common cache line. */
+/* A lock that searches share and a write takes alone. It has a stripe for each CPU, so that
+ * searches on different ones write to no common cache line. */
 #ifndef VB_COLLECTION_VIEW_LOCK_H
 #define VB_COLLECTION_VIEW_LOCK_H
 
@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 
 enum {
-    VB_VIEW_STRIPES = 32
+    VB_VIEW_STRIPES = 256
 };
 
 struct vb_view_lock {
@@ -17,6 +17,7 @@ struct vb_view_lock {
         char gap[64];
         pthread_rwlock_t lock;
     } stripes[VB_VIEW_STRIPES];
+    char gap[64];
 };
 
 void vb_view_lock_init(struct vb_view_lock *view);

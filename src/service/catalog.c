@@ -5,30 +5,13 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/error.h"
 
 static const char suffix[] = ".collection";
 
-/* A finder that has waited this long is taken to be of a connection that has ended. */
-static const double abandoned_seconds = 1;
-static const unsigned most_finders = 512;
-
-struct idle_finder {
-    struct vb_finder *finder;
-    uint64_t since_ns;
-};
-
-static void free_idle(void *idle)
-{
-    vb_finder_free(((struct idle_finder *)idle)->finder);
-    g_free(idle);
-}
-
 static void clear_entry(void *data)
 {
     struct vb_entry *entry = data;
-    g_queue_clear_full(&entry->idle, free_idle);
     vb_collection_close(entry->collection);
     g_mutex_clear(&entry->lock);
 }
@@ -119,34 +102,35 @@ bool vb_catalog_create(struct vb_catalog *catalog, const char *name, json_t *fie
     return false;
 }
 
-/* With the lock. */
-static struct vb_entry *find(const struct vb_catalog *catalog, const char *name,
-                             struct vb_error *error)
+static bool refuse_unknown(const char *name, struct vb_error *error)
 {
-    if (!check_name(name, error))
-        return NULL;
-    struct vb_entry *entry = g_hash_table_lookup(catalog->entries, name);
-    if (!entry)
-        vb_error_set(error, VB_ERROR_REJECTED, "there is no collection '%s'", name);
-    return entry ? g_atomic_rc_box_acquire(entry) : NULL;
+    vb_error_set(error, VB_ERROR_REJECTED, "there is no collection '%s'", name);
+    return false;
 }
 
 struct vb_entry *vb_catalog_find(struct vb_catalog *catalog, const char *name,
                                  struct vb_error *error)
 {
+    if (!check_name(name, error))
+        return NULL;
     VB_HOLD(&catalog->lock);
-    return find(catalog, name, error);
+    struct vb_entry *entry = g_hash_table_lookup(catalog->entries, name);
+    if (!entry)
+        refuse_unknown(name, error);
+    return entry ? g_atomic_rc_box_acquire(entry) : NULL;
 }
 
-bool vb_catalog_drop(struct vb_catalog *catalog, const char *name, struct vb_error *error)
+bool vb_catalog_drop(struct vb_catalog *catalog, const char *name, struct vb_entry *entry,
+                     struct vb_error *error)
 {
-    g_mutex_lock(&catalog->lock);
-    g_autoptr(vb_entry) entry = find(catalog, name, error); /* closing it may wait for a merge */
-    g_autofree char *folder = entry ? folder_of(catalog, name) : NULL;
-    bool ok =
-        entry && vb_store_delete(folder, error) && g_hash_table_remove(catalog->entries, name);
-    g_mutex_unlock(&catalog->lock);
-    return ok;
+    VB_HOLD(&catalog->lock);
+    if (entry->is_dropped)
+        return refuse_unknown(name, error);
+    g_autofree char *folder = folder_of(catalog, name);
+    if (!vb_store_delete(folder, error))
+        return false;
+    entry->is_dropped = true;
+    return g_hash_table_remove(catalog->entries, name);
 }
 
 json_t *vb_catalog_names(struct vb_catalog *catalog)
@@ -181,50 +165,8 @@ bool vb_entry_add_index(struct vb_entry *entry, const char *name, enum vb_metric
     return !known && vb_collection_add_index(entry->collection, name, metric, error);
 }
 
-static bool has_abandoned_finder(struct vb_entry *entry)
-{
-    const struct idle_finder *oldest = g_queue_peek_tail(&entry->idle);
-    return oldest && (entry->idle.length >= most_finders ||
-                      vb_seconds_since(oldest->since_ns) > abandoned_seconds);
-}
-
-/* With the lock. */
-static struct idle_finder *take_finder(struct vb_entry *entry)
-{
-    for (GList *link = entry->idle.head; link; link = link->next) {
-        struct idle_finder *idle = link->data;
-        if (vb_finder_is_of_this_thread(idle->finder)) {
-            g_queue_delete_link(&entry->idle, link);
-            return idle;
-        }
-    }
-    if (has_abandoned_finder(entry))
-        return g_queue_pop_tail(&entry->idle);
-    return g_memdup2(&(struct idle_finder){vb_finder_new(), 0}, sizeof(struct idle_finder));
-}
-
-bool vb_entry_search(struct vb_entry *entry, const char *index, struct vb_lookup *lookup,
-                     enum vb_metric *metric, struct vb_error *error)
-{
-    g_mutex_lock(&entry->lock);
-    bool exists = g_strcmp0(vb_collection_index(entry->collection, metric), index) == 0;
-    struct idle_finder *idle = exists ? take_finder(entry) : NULL;
-    g_mutex_unlock(&entry->lock);
-    if (!exists) {
-        vb_error_set(error, VB_ERROR_REJECTED, "there is no index '%.200s'", index);
-        return false;
-    }
-    bool ok = vb_collection_search(entry->collection, idle->finder, lookup, error);
-    idle->since_ns = vb_now_ns();
-    g_mutex_lock(&entry->lock);
-    g_queue_push_head(&entry->idle, idle);
-    g_mutex_unlock(&entry->lock);
-    return ok;
-}
-
-void vb_entry_drop_abandoned_finders(struct vb_entry *entry)
+const char *vb_entry_index(struct vb_entry *entry, enum vb_metric *metric)
 {
     VB_HOLD(&entry->lock);
-    while (has_abandoned_finder(entry))
-        free_idle(g_queue_pop_tail(&entry->idle));
+    return vb_collection_index(entry->collection, metric);
 }

@@ -2,6 +2,8 @@
 #ifndef VB_SERVICE_CATALOG_H
 #define VB_SERVICE_CATALOG_H
 
+#include <stdatomic.h>
+
 #include "collection/collection.h"
 
 enum {
@@ -22,8 +24,8 @@ struct vb_catalog {
 /* Shared by counting references, so a request can outlast its collection's deletion. */
 typedef struct vb_entry {
     struct vb_collection *collection;
-    GMutex lock; /* for the index's name, and `idle` */
-    GQueue idle; /* finders, the last used first */
+    GMutex lock; /* for the index's name */
+    atomic_bool is_dropped;
 } vb_entry;
 
 /* Set the first four members. Reads every stored record. Close it whether or not this succeeds. */
@@ -33,10 +35,13 @@ void vb_catalog_close(struct vb_catalog *catalog);
 /* Here, VB_ERROR_REJECTED means that a name is taken or unknown. */
 bool vb_catalog_create(struct vb_catalog *catalog, const char *name, json_t *fields,
                        struct vb_error *error);
-bool vb_catalog_drop(struct vb_catalog *catalog, const char *name, struct vb_error *error);
 struct vb_entry *vb_catalog_find(struct vb_catalog *catalog, const char *name,
                                  struct vb_error *error);
 json_t *vb_catalog_names(struct vb_catalog *catalog);
+
+/* `entry` is what `name` found. The collection closes when it is last released. */
+bool vb_catalog_drop(struct vb_catalog *catalog, const char *name, struct vb_entry *entry,
+                     struct vb_error *error);
 
 /* Fails if the last merge of some collection did. */
 bool vb_catalog_check_merges(struct vb_catalog *catalog, struct vb_error *error);
@@ -47,11 +52,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(vb_entry, vb_entry_release)
 bool vb_entry_add_index(struct vb_entry *entry, const char *name, enum vb_metric metric,
                         struct vb_error *error);
 
-/* Sets `metric` before any hit is delivered. */
-bool vb_entry_search(struct vb_entry *entry, const char *index, struct vb_lookup *lookup,
-                     enum vb_metric *metric, struct vb_error *error);
-
-/* Before a write. A finder holds the index that it last searched, which may soon be replaced. */
-void vb_entry_drop_abandoned_finders(struct vb_entry *entry);
+/* The index's name, or NULL if there is none yet. */
+const char *vb_entry_index(struct vb_entry *entry, enum vb_metric *metric);
 
 #endif

@@ -21,6 +21,7 @@ struct call {
     struct vb_catalog *catalog;
     const char *name;       /* of the collection */
     struct vb_entry *entry; /* if the route needs one that exists */
+    vb_visit *visit;        /* of a search */
     const struct vb_schema *schema;
     json_t *body;
     GArray *floats;
@@ -84,7 +85,10 @@ static bool create_collection(struct call *call, struct vb_error *error)
 
 static bool drop_collection(struct call *call, struct vb_error *error)
 {
-    return vb_catalog_drop(call->catalog, call->name, error);
+    if (!vb_catalog_drop(call->catalog, call->name, call->entry, error))
+        return false;
+    vb_seats_release(call->request->seats, call->entry);
+    return true;
 }
 
 static bool check_scalar_index(const struct call *call, struct vb_error *error)
@@ -158,7 +162,7 @@ static bool upsert(struct call *call, struct vb_error *error)
         }
         json_array_append(ids, json_object_get(record, schema->names[schema->key]));
     }
-    vb_entry_drop_abandoned_finders(call->entry);
+    vb_seats_release(call->request->seats, call->entry);
     return vb_collection_upsert(call->entry->collection, &vectors, cells, error) &&
            answer(call, json_incref(ids));
 }
@@ -174,7 +178,7 @@ static bool delete_records(struct call *call, struct vb_error *error)
         if (!vb_cell_from_json(call->schema, call->schema->key, json_array_get(ids, i), keys + i,
                                error))
             return false;
-    vb_entry_drop_abandoned_finders(call->entry);
+    vb_seats_release(call->request->seats, call->entry);
     return vb_collection_delete(call->entry->collection, keys, count, error) &&
            answer(call, json_pack("{sI}", "deleted", (json_int_t)count));
 }
@@ -298,7 +302,7 @@ static bool search(struct call *call, struct vb_error *error)
                                .context = &listing};
     g_string_append(call->reply, "{\"data\":[");
     bool ok =
-        vb_entry_search(call->entry, json_string_value(index), &lookup, &listing.metric, error);
+        vb_visit_search(call->visit, json_string_value(index), &lookup, &listing.metric, error);
     g_string_append(call->reply, "]}");
     call->index_ns = lookup.index_ns;
     return ok;
@@ -349,7 +353,7 @@ static const struct route {
     {"POST", "/api/vikingdb/data/delete", delete_records, true, 0, {"collection_name", "ids"}},
     {"POST", "/CreateVikingdbCollection", create_collection, false, 0,
      {"CollectionName", "Fields", "Description"}},
-    {"POST", "/DeleteVikingdbCollection", drop_collection, false, 0, {"CollectionName"}},
+    {"POST", "/DeleteVikingdbCollection", drop_collection, true, 0, {"CollectionName"}},
     {"POST", "/CreateVikingdbIndex", create_index, true, 0,
      {"CollectionName", "IndexName", "VectorIndex", "ScalarIndex", "Description"}},
     {"GET", "/GetVikingdbCollection", get_collection, true, 0, {0}},
@@ -405,11 +409,18 @@ static bool handle(const struct route *route, struct call *call, struct vb_error
 {
     if (!check_keys(route, call->body, error))
         return false;
-    g_autoptr(vb_entry) entry = NULL;
-    if (route->opens && !(entry = vb_catalog_find(call->catalog, call->name, error)))
+    const struct vb_request *request = call->request;
+    bool searches = route->handle == search;
+    g_autoptr(vb_visit) visit = searches ? vb_visit_begin(request->seats, request->connection,
+                                                          call->catalog, call->name, error)
+                                         : NULL;
+    g_autoptr(vb_entry) entry =
+        route->opens && !searches ? vb_catalog_find(call->catalog, call->name, error) : NULL;
+    call->visit = visit;
+    call->entry = visit ? vb_visit_entry(visit) : entry;
+    if (route->opens && !call->entry)
         return false;
-    call->entry = entry;
-    call->schema = entry ? vb_collection_schema(entry->collection) : NULL;
+    call->schema = call->entry ? vb_collection_schema(call->entry->collection) : NULL;
     size_t start = g_string_assign(call->reply, "{\"code\":0,\"message\":\"ok\",\"data\":")->len;
     bool ok = route->handle(call, error);
     g_string_append(call->reply, call->reply->len == start ? "{}" : "");

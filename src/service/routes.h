@@ -3,7 +3,7 @@
 #define VB_SERVICE_ROUTES_H
 
 #include "service/allowance.h"
-#include "service/catalog.h"
+#include "service/seats.h"
 
 enum {
     VB_MAX_HITS = 10000
@@ -14,6 +14,8 @@ struct vb_request {
     const char *collection; /* from the query string, or NULL */
     const GString *body;
     struct vb_allowance *allowance; /* for the body and the reply together */
+    struct vb_seats *seats;
+    unsigned connection; /* as for vb_visit_begin */
 };
 
 /* Each writes the reply and returns the HTTP status. */

@@ -22,6 +22,7 @@ enum {
 
 struct vb_server {
     struct vb_catalog catalog;
+    struct vb_seats *seats;
     struct MHD_Daemon *daemon;
     char *url;
     char *token_digest; /* comparing digests leaks nothing of the token through timing */
@@ -157,9 +158,13 @@ static enum MHD_Result receive(void *context, struct MHD_Connection *connection,
     if (upload->refusal)
         return refuse_upload(connection, upload);
     struct vb_request request = {
-        method, path,
+        method,
+        path,
         MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "CollectionName"),
-        upload->body, &upload->allowance};
+        upload->body,
+        &upload->allowance,
+        server->seats,
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd};
     GString *reply = g_string_sized_new(1000);
     return send_reply(connection, answer(server, &request, reply), path, reply);
 }
@@ -233,7 +238,8 @@ struct vb_server *vb_server_start(const struct vb_server_spec *spec, struct vb_e
     *server = (struct vb_server){.catalog = {.folder = spec->folder,
                                              .settings = spec->settings,
                                              .setup = spec->setup,
-                                             .warn = spec->warn}};
+                                             .warn = spec->warn},
+                                 .seats = vb_seats_new()};
     sem_init(&server->turns, 0, MAX(LEAST_TURNS, vb_thread_count(0)));
     if (spec->token && *spec->token)
         server->token_digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, spec->token, -1);
@@ -254,6 +260,7 @@ void vb_server_stop(struct vb_server *server)
 {
     if (server->daemon)
         MHD_stop_daemon(server->daemon);
+    vb_seats_free(server->seats);
     vb_catalog_close(&server->catalog);
     sem_destroy(&server->turns);
     g_free(server->token_digest);

@@ -32,14 +32,15 @@ static void read_as_reply(const GString *body)
     g_free(chat.reply);
 }
 
-static void answer(struct vb_catalog *catalog, const char *line)
+static void answer(struct vb_catalog *catalog, struct vb_seats *seats, const char *line)
 {
     const char *space = strchr(line, ' ');
     g_autofree char *path = g_strndup(line, strcspn(line, " "));
     g_autoptr(GString) body = g_string_new(space ? space + 1 : ""), reply = g_string_new(NULL);
     atomic_size_t total = 0;
     struct vb_allowance allowance = {.total = &total};
-    vb_route(catalog, &(struct vb_request){space ? "POST" : "GET", path, "c", body, &allowance},
+    vb_route(catalog,
+             &(struct vb_request){space ? "POST" : "GET", path, "c", body, &allowance, seats, 0},
              reply);
     json_auto_t *parsed = json_loadb(reply->str, reply->len, 0, NULL);
     REQUIRE(json_is_integer(json_object_get(parsed, "code")));
@@ -59,10 +60,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
                                  .settings = &settings,
                                  .setup = {.build_threads = 1, .engine_threads = 1}};
     REQUIRE(vb_catalog_open(&catalog, &error));
+    struct vb_seats *seats = vb_seats_new();
     while (size) {
         g_autofree char *line = take_line(&bytes, &size);
-        answer(&catalog, line);
+        answer(&catalog, seats, line);
     }
+    vb_seats_free(seats);
     vb_catalog_close(&catalog);
     /* Nothing that the server accepts may keep it from starting again. */
     REQUIRE(vb_catalog_open(&catalog, &error));

@@ -5,6 +5,7 @@
 /* NOLINTBEGIN(bugprone-reserved-identifier) */
 void __tsan_acquire(void *address), __tsan_release(void *address);
 void __real_g_mutex_lock(GMutex *mutex), __real_g_mutex_unlock(GMutex *mutex);
+gboolean __real_g_mutex_trylock(GMutex *mutex);
 void __real_g_cond_wait(GCond *condition, GMutex *mutex);
 void __real_g_once_init_leave(volatile void *place, gsize value);
 gboolean __real_g_once_init_enter(volatile void *place);
@@ -14,6 +15,14 @@ void __wrap_g_mutex_lock(GMutex *mutex)
 {
     __real_g_mutex_lock(mutex);
     __tsan_acquire(mutex);
+}
+
+gboolean __wrap_g_mutex_trylock(GMutex *mutex)
+{
+    gboolean is_taken = __real_g_mutex_trylock(mutex);
+    if (is_taken)
+        __tsan_acquire(mutex);
+    return is_taken;
 }
 
 void __wrap_g_mutex_unlock(GMutex *mutex)
