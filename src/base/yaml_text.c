@@ -5,6 +5,8 @@
 #include <string.h>
 #include <yaml.h>
 
+#include "base/text.h"
+
 struct reader {
     yaml_parser_t parser;
     yaml_event_t event;
@@ -23,14 +25,6 @@ static void insist(bool had_memory)
         g_error("libyaml is out of memory");
 }
 
-static unsigned line_at(const char *text, size_t offset)
-{
-    unsigned line = 1;
-    for (size_t i = 0; i < offset; i++)
-        line += text[i] == '\n';
-    return line;
-}
-
 static bool next_event(struct reader *reader)
 {
     const yaml_parser_t *parser = &reader->parser;
@@ -40,7 +34,7 @@ static bool next_event(struct reader *reader)
         return true;
     }
     if (parser->error == YAML_READER_ERROR) {
-        reader->place.line = line_at(reader->text, parser->problem_offset);
+        reader->place.line = vb_place_in(reader->text, reader->text + parser->problem_offset).line;
         return VB_YAML_REFUSE(&reader->place, reader->error, "%s; save the file as UTF-8",
                               parser->problem);
     }
@@ -49,7 +43,7 @@ static bool next_event(struct reader *reader)
         return VB_YAML_REFUSE(&reader->place, reader->error, "a tab; YAML indents with spaces");
     const char *odd_space = memmem(reader->text, reader->size, "\xc2\xa0", 2);
     if (odd_space) {
-        reader->place.line = line_at(reader->text, odd_space - reader->text);
+        reader->place.line = vb_place_in(reader->text, odd_space).line;
         return VB_YAML_REFUSE(&reader->place, reader->error,
                               "a no-break space, which YAML takes for a letter; type a plain one");
     }

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/input.h"
+#include "base/text.h"
 #include "formats/cells.h"
 
 enum {
@@ -120,33 +120,16 @@ static bool read_rows(struct csv *csv, size_t columns, bool keep_empty,
     return true;
 }
 
-static bool check_encoding(const struct csv *csv, struct vb_error *error)
-{
-    const char *bad = NULL;
-    if (csv->at == csv->end || g_utf8_validate_len(csv->at, csv->end - csv->at, &bad))
-        return true;
-    size_t line = 1;
-    for (const char *at = csv->at; at < bad; at++)
-        line += *at == '\n';
-    return VB_FAIL(error, "%s:%zu: not UTF-8 text; save the file as CSV UTF-8", csv->path, line);
-}
-
 bool vb_table_read_csv(const char *path, char **names, bool keep_empty,
                        const struct vb_table_visitor *visitor, struct vb_error *error)
 {
-    g_autoptr(GBytes) file = vb_input_read(path, error);
-    if (!file)
+    VB_AUTO_TEXT file = {0};
+    if (!vb_text_read(&file, path, error) || !vb_text_check_utf8(&file, path, error))
         return false;
-    size_t size = g_bytes_get_size(file);
-    const char *start = size ? g_bytes_get_data(file, NULL) : "";
     g_autoptr(GString) text = g_string_new(NULL);
     g_autoptr(GPtrArray) cells = g_ptr_array_new();
     struct csv csv = {
-        .path = path, .at = start, .end = start + size, .line = 1, .text = text, .cells = cells};
-    if (size >= 3 && memcmp(start, "\xef\xbb\xbf", 3) == 0)
-        csv.at += 3;
-    if (!check_encoding(&csv, error))
-        return false;
+        .path = path, .at = file.start, .end = file.end, .line = 1, .text = text, .cells = cells};
     if (!names)
         return find_header(&csv, visitor, error) &&
                read_rows(&csv, csv.filled, keep_empty, visitor, error);

@@ -4,21 +4,14 @@
 #include <math.h>
 #include <string.h>
 
+#include "formats/powers.h"
+
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
 enum {
     MOST_DIGITS = 19, /* that always fit 64 bits */
-    MOST_EXPONENT = 50,
     LONGEST_NUMBER = 512,
 };
-
-/* clang-format off */
-static const double powers[MOST_EXPONENT] = {
-    1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11, 1e12,
-    1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22, 1e23, 1e24, 1e25,
-    1e26, 1e27, 1e28, 1e29, 1e30, 1e31, 1e32, 1e33, 1e34, 1e35, 1e36, 1e37, 1e38,
-    1e39, 1e40, 1e41, 1e42, 1e43, 1e44, 1e45, 1e46, 1e47, 1e48, 1e49};
-/* clang-format on */
 
 ALWAYS_INLINE unsigned digit_at(const char *at)
 {
@@ -43,11 +36,6 @@ ALWAYS_INLINE const char *scan_exponent(const char *at, int64_t *exponent)
         size = MIN(size * 10 + digit_at(at), INT32_MAX);
     *exponent += negative ? -size : size;
     return at;
-}
-
-ALWAYS_INLINE double scale(double value, int64_t exponent)
-{
-    return exponent < 0 ? value / powers[-exponent] : value * powers[exponent];
 }
 
 /* Takes the digits among the next eight bytes, as if zeros followed them. Fractions vary in length,
@@ -85,7 +73,8 @@ ALWAYS_INLINE const char *read_usual(const char *at, char point, float *value)
     uint64_t whole = 0, going = UINT64_MAX;
     const char *start = at + negative;
     at = scan_digits(start, &whole);
-    if (at == start || at - start > exact_digits)
+    if (at == start || (at - start > exact_digits &&
+                        (at - start > DBL_DIG || (*at != point && (*at | ' ') != 'e'))))
         return NULL;
     double real = (double)(int64_t)whole;
     if (*at == point) {
@@ -100,9 +89,9 @@ ALWAYS_INLINE const char *read_usual(const char *at, char point, float *value)
     }
     if ((*at | ' ') == 'e') {
         int64_t exponent = 0;
-        if (!(at = scan_exponent(at + 1, &exponent)) || ABS(exponent) >= MOST_EXPONENT)
+        if (!(at = scan_exponent(at + 1, &exponent)) || ABS(exponent) >= VB_POWER_LIMIT)
             return NULL;
-        real = scale(real, exponent);
+        real = vb_times_ten_to(real, exponent);
         if (real >= FLT_MAX || (real <= FLT_MIN && real > 0))
             return NULL;
     }
@@ -170,7 +159,7 @@ static const char *read_any(const char *text, struct vb_decimal_syntax syntax, v
     /* Where the digits and the power are both exact as doubles, there is only one rounding. */
     if (syntax.dtype == VB_FLOAT64 && count <= MOST_DIGITS && digits <= 1ULL << DBL_MANT_DIG &&
         ABS(exponent) <= largest_exact_power) {
-        *(double *)value = (negative ? -1 : 1) * scale((double)digits, exponent);
+        *(double *)value = (negative ? -1 : 1) * vb_times_ten_to((double)digits, exponent);
         return end;
     }
     return store_slowly((struct vb_span){text, end}, end == point, syntax, value) ? end : NULL;

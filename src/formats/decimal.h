@@ -6,7 +6,9 @@
 #include "vecbench/matrix.h"
 
 enum {
-    VB_DECIMAL_OVERREAD = 16 /* readable bytes that must follow the byte that ends a number */
+    /* A float32 is read by words. Either of these makes that safe: */
+    VB_DECIMAL_OVERREAD = 16, /* readable bytes after the byte that ends the number */
+    VB_DECIMAL_REACH = 48,    /* readable bytes from its start */
 };
 
 struct vb_decimal_syntax {

@@ -1,9 +1,9 @@
 /* JSON Lines: each line is an array of numbers, or an object with one among its fields. The other
  * fields are only passed over, which is many times faster than building them. */
-#include <inttypes.h>
 #include <string.h>
 
 #include "formats/decimal.h"
+#include "formats/json_cursor.h"
 #include "formats/lines.h"
 
 enum {
@@ -16,46 +16,6 @@ struct plan {
     bool in_object;
     char field[]; /* as the file spells it */
 };
-
-static const char *string_end(const char *at, const char *end)
-{
-    const char *start = at;
-    while ((at = memchr(at + 1, '"', end - at - 1))) {
-        const char *escapes = at;
-        while (escapes > start && escapes[-1] == '\\')
-            escapes--;
-        if ((at - escapes) % 2 == 0)
-            return at + 1;
-    }
-    return NULL;
-}
-
-/* The comma or bracket that follows a value, or NULL if none does. */
-static const char *value_end(const char *at, const char *end)
-{
-    for (size_t depth = 0; at && at < end; at = *at == '"' ? string_end(at, end) : at + 1) {
-        bool closes = *at == ']' || *at == '}';
-        if (!depth && (closes || *at == ','))
-            return at;
-        depth = depth + (*at == '[' || *at == '{') - closes;
-    }
-    return NULL;
-}
-
-/* From the brace or comma before a field, moves to its value. */
-static bool next_field(struct vb_span *rest, char before, struct vb_span *name)
-{
-    if (!rest->at || rest->at == rest->end || *rest->at != before)
-        return false;
-    const char *at = vb_skip_blanks(rest->at + 1, rest->end);
-    const char *after = at < rest->end && *at == '"' ? string_end(at, rest->end) : NULL;
-    const char *colon = after ? vb_skip_blanks(after, rest->end) : rest->end;
-    if (colon == rest->end || *colon != ':')
-        return false;
-    *name = (struct vb_span){at + 1, after - 1};
-    rest->at = vb_skip_blanks(colon + 1, rest->end);
-    return true;
-}
 
 /* Some exporters put the array in a string. */
 static bool starts_array(struct vb_span *value)
@@ -70,8 +30,9 @@ static bool parse_vector(const struct plan *plan, struct vb_span *rest, void *va
 {
     const char *start = rest->at;
     if (!starts_array(rest)) {
-        const char *end = value_end(start, rest->end);
-        g_autofree char *excerpt = vb_span_excerpt((struct vb_span){start, end ? end : rest->end});
+        struct vb_json_cursor json = {.at = start, .end = rest->end};
+        vb_json_skip_unchecked(&json);
+        g_autofree char *excerpt = vb_span_excerpt((struct vb_span){start, json.at});
         return VB_FAIL(error, "the vector is '%s', not an array", excerpt);
     }
     if (!vb_decimal_read_vector(rest, plan->dtype, values, plan->dim, error))
@@ -84,15 +45,23 @@ static bool parse_vector(const struct plan *plan, struct vb_span *rest, void *va
 static bool parse_object(const struct plan *plan, struct vb_span *rest, void *values,
                          struct vb_error *error)
 {
-    size_t found = 0, length = strlen(plan->field);
-    struct vb_span name;
-    for (char before = '{'; next_field(rest, before, &name); before = ',')
-        if ((size_t)(name.end - name.at) != length || memcmp(name.at, plan->field, length) != 0)
-            rest->at = value_end(rest->at, rest->end);
-        else if (++found && !parse_vector(plan, rest, values, error))
+    struct vb_json_cursor json = {.at = rest->at, .end = rest->end};
+    bool is_object = vb_json_peek(&json) == '{';
+    size_t found = 0;
+    for (struct vb_json_walk walk = {0}; is_object && vb_json_next(&json, &walk);) {
+        if (!vb_json_key_is(&walk, plan->field)) {
+            vb_json_skip_unchecked(&json);
+            continue;
+        }
+        found++;
+        rest->at = json.at;
+        if (!parse_vector(plan, rest, values, error))
             return false;
-    if (!rest->at || rest->at == rest->end || *rest->at++ != '}')
+        json.at = rest->at;
+    }
+    if (!is_object || json.fault)
         return VB_FAIL(error, "is not one whole JSON object with fields");
+    rest->at = json.at;
     return found == 1 ||
            VB_FAIL(error, "has %s field '%s'", found ? "more than one" : "no", plan->field);
 }
@@ -122,18 +91,19 @@ static void find_vectors(struct vb_span text, GPtrArray *names, GArray *lengths,
     text.at = vb_skip_blanks(text.at, text.end);
     if (!*bare_length && !names->len)
         *bare_length = vector_length(text);
-    struct vb_span name;
-    for (char before = '{'; names->len < VB_MOST_PARTS && next_field(&text, before, &name);
-         before = ',') {
-        g_autofree char *copy = g_strndup(name.at, name.end - name.at);
+    struct vb_json_cursor json = {.at = text.at, .end = text.end};
+    if (vb_json_peek(&json) != '{')
+        return;
+    for (struct vb_json_walk walk = {0}; names->len < VB_MOST_PARTS && vb_json_next(&json, &walk);
+         vb_json_skip_unchecked(&json)) {
+        g_autofree char *copy = g_strndup(walk.key.at + 1, walk.key.end - walk.key.at - 2);
         size_t length = g_ptr_array_find_with_equal_func(names, copy, g_str_equal, NULL)
                             ? 0
-                            : vector_length(text);
+                            : vector_length((struct vb_span){json.at, json.end});
         if (length) {
             g_ptr_array_add(names, g_steal_pointer(&copy));
             g_array_append_val(lengths, length);
         }
-        text.at = value_end(text.at, text.end);
     }
 }
 

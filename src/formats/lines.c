@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/options.h"
+#include "base/text.h"
 #include "formats/decimal.h"
 #include "formats/reader_threads.h"
 
@@ -344,7 +345,8 @@ static bool read_start(struct vb_reader *reader, struct lines *lines, uint64_t s
         first_return && first_return < head + VB_HEAD_SIZE - 1 && !memchr(head, '\n', head_size);
     *cursor = (struct vb_line_cursor){
         .rest = {lines->window, lines->window}, .line = 1, .newline = returns_only ? '\r' : '\n'};
-    if (memcmp(head, "\xef\xbb\xbf", 3) == 0 && !vb_source_seek(&reader->source, 3, error))
+    size_t mark = vb_mark_length(head, head + head_size);
+    if (mark && !vb_source_seek(&reader->source, mark, error))
         return false;
     do {
         if (!refill(reader, lines, error))

@@ -2,33 +2,16 @@
 
 #include <string.h>
 
-#include "base/error.h"
-
-/* Without its byte order mark, and as UTF-8 if that mark says UTF-16. */
-static char *read_text(const char *path, struct vb_error *error)
-{
-    g_autofree char *bytes = NULL;
-    size_t size = 0;
-    g_autoptr(GError) failure = NULL;
-    if (!g_file_get_contents(path, &bytes, &size, &failure)) {
-        (void)VB_BAD_USAGE(error, "%s", failure->message);
-        return NULL;
-    }
-    char *text = NULL;
-    if (g_str_has_prefix(bytes, "\xff\xfe") || g_str_has_prefix(bytes, "\xfe\xff"))
-        text = g_convert(bytes, (gssize)size, "UTF-8", "UTF-16", NULL, NULL, NULL);
-    else if (g_utf8_validate_len(bytes, size, NULL))
-        text = g_strdup(bytes + (g_str_has_prefix(bytes, "\xef\xbb\xbf") ? 3 : 0));
-    if (!text)
-        (void)VB_BAD_USAGE(error, "%s: is not text in UTF-8 or UTF-16; save it as UTF-8", path);
-    return text;
-}
+#include "base/text.h"
 
 GPtrArray *vb_text_lines(const char *path, struct vb_error *error)
 {
-    g_autofree char *text = read_text(path, error);
-    if (!text)
+    VB_AUTO_TEXT file = {0};
+    if (!vb_text_read(&file, path, error) || !vb_text_check_utf8(&file, path, error)) {
+        error->kind = VB_ERROR_USAGE;
         return NULL;
+    }
+    g_autofree char *text = g_strndup(file.start, file.end - file.start);
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
     const char *ending = strchr(g_strchomp(text), '\n') ? "\n" : "\r";
     for (char *rest = *text ? text : NULL; rest;) {

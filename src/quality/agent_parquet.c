@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "formats/json_put.h"
 #include "formats/parquet.h"
 
 enum {
@@ -38,7 +39,7 @@ static void add_value(GString *row, int lists, int shared, const struct vb_parqu
     g_autofree char *text =
         value ? g_utf8_make_valid(value->length ? value->bytes : "", value->length) : NULL;
     if (text)
-        vb_append_json_text(row, text);
+        vb_json_put_text(row, text);
     else
         g_string_append(row, "null");
     repeat(row, ']', lists);
@@ -120,7 +121,7 @@ bool vb_agent_document_open(struct vb_document *document, const char *path, stru
 {
     if (!vb_document_open(document, path, error))
         return false;
-    if (document->end - document->text < 4 || memcmp(document->text, "PAR1", 4) != 0)
+    if (!vb_starts_with(document->text.start, document->text.end, "PAR1"))
         return true;
     GBytes *lines = read_lines(path, error);
     if (lines)

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/suggest.h"
+#include "formats/json_put.h"
 #include "measure/cache.h"
 
 #define SPACE " \t\r\n"
@@ -206,9 +207,9 @@ static char *hash_tasks(const struct vb_agent_tasks *tasks)
             g_autofree char *context = vb_hash_bytes(task->context, strlen(task->context));
             g_string_append_printf(all, "%s%s\n", context, task->source);
         }
-        vb_append_json_text(all, task->question);
+        vb_json_put_text(all, task->question);
         for (unsigned j = 0; j < task->references->len; j++)
-            vb_append_json_text(g_string_append_c(all, ','), task->references->pdata[j]);
+            vb_json_put_text(g_string_append_c(all, ','), task->references->pdata[j]);
     }
     return vb_hash_bytes(all->str, all->len);
 }

@@ -277,7 +277,7 @@ bool vb_benchmark_load(struct vb_benchmark *benchmark, const struct vb_benchmark
     VB_AUTO_DOCUMENT document = {0};
     if (!vb_document_open(&document, spec->path, error))
         return false;
-    benchmark->hash = vb_hash_bytes(document.text, document.end - document.text);
+    benchmark->hash = vb_hash_bytes(document.text.start, document.text.end - document.text.start);
     g_autoptr(GString) text = g_string_new(NULL);
     g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) interned = g_hash_table_new(hash_text, g_str_equal);

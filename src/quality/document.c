@@ -3,8 +3,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "base/input.h"
-
 enum {
     RELEASE_BYTES = 16 << 20
 };
@@ -14,30 +12,21 @@ bool vb_document_fail(struct vb_document *document, const char *place, const cha
     if (document->failed)
         return false;
     document->failed = true;
-    size_t line = 1, column = 1;
-    for (const char *at = document->text; at < place; at++) {
-        line += *at == '\n';
-        column = *at == '\n' ? 1 : column + ((*at & 0xC0) != 0x80);
-    }
+    struct vb_place where = vb_place_in(document->text.start, place);
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *cause = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    return VB_FAIL(document->error, "%s: line %zu, column %zu: %s", document->path, line, column,
-                   cause);
-}
-
-static inline bool starts_with(const char *at, const char *end, const char *prefix)
-{
-    return (size_t)(end - at) >= strlen(prefix) && memcmp(at, prefix, strlen(prefix)) == 0;
+    return VB_FAIL(document->error, "%s: line %zu, column %zu: %s", document->path, where.line,
+                   where.column, cause);
 }
 
 void vb_document_replace(struct vb_document *document, GBytes *text)
 {
-    g_bytes_unref(document->bytes);
-    document->bytes = text;
-    document->text = document->at = g_bytes_get_data(text, NULL);
-    document->end = document->text + g_bytes_get_size(text);
+    vb_text_free(&document->text);
+    const char *start = g_bytes_get_data(text, NULL), *end = start + g_bytes_get_size(text);
+    document->text = (struct vb_text){.bytes = text, .start = start, .end = end};
+    document->json = (struct vb_json_cursor){.at = start, .end = end};
     document->resident = NULL;
 }
 
@@ -45,36 +34,22 @@ bool vb_document_open(struct vb_document *document, const char *path, struct vb_
 {
     *document = (struct vb_document){.path = path,
                                      .error = error,
-                                     .bytes = vb_input_read(path, error),
                                      .nodes = g_array_new(FALSE, FALSE, sizeof(struct vb_node)),
                                      .decoded = g_string_new(NULL)};
-    if (!document->bytes)
+    struct vb_text *text = &document->text;
+    if (!vb_text_read(text, path, error))
         return false;
-    gsize size = 0;
-    const char *text = g_bytes_get_data(document->bytes, &size);
-    if (!size)
-        return VB_FAIL(error, "%s: the file is empty", path);
-    if (starts_with(text, text + size, "\x1F\x8B"))
-        return VB_FAIL(error, "%s: the file is compressed; unpack it first", path);
-    if (starts_with(text, text + size, "\xFF\xFE") || starts_with(text, text + size, "\xFE\xFF")) {
-        char *converted = g_convert(text, (gssize)size, "UTF-8", "UTF-16", NULL, &size, NULL);
-        if (!converted)
-            return VB_FAIL(error, "%s: the file begins as UTF-16, but is not; save it as UTF-8",
-                           path);
-        vb_document_replace(document, g_bytes_new_take(converted, size));
-        return true;
-    }
-    document->resident = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? text : NULL;
-    document->text = document->at = text;
-    document->end = text + size;
-    return true;
+    document->json = (struct vb_json_cursor){.at = text->start, .end = text->end};
+    if (!text->is_converted && g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        document->resident = g_bytes_get_data(text->bytes, NULL);
+    return text->start < text->end || VB_FAIL(error, "%s: the file is empty", path);
 }
 
 void vb_document_close(struct vb_document *document)
 {
     if (!document->nodes)
         return;
-    g_bytes_unref(document->bytes);
+    vb_text_free(&document->text);
     g_array_unref(document->nodes);
     g_string_free(document->decoded, TRUE);
     *document = (struct vb_document){0};
@@ -83,197 +58,86 @@ void vb_document_close(struct vb_document *document)
 /* A mapped file would otherwise count in full as this process's memory. */
 static void release_pages(struct vb_document *document)
 {
-    for (; document->resident && document->at - document->resident >= RELEASE_BYTES;
+    for (; document->resident && document->json.at - document->resident >= RELEASE_BYTES;
          document->resident += RELEASE_BYTES)
         madvise((void *)document->resident, RELEASE_BYTES, MADV_DONTNEED);
 }
 
-/* Returns the next character, or 0 at the end. */
-static inline char skip_space(struct vb_document *document)
-{
-    const char *at = document->at;
-    for (at += at < document->end && *at == '\n'; starts_with(at, document->end, "    ");)
-        at += strlen("    "); /* indentation can be half of a file */
-    while (at < document->end && (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t'))
-        at++;
-    document->at = at;
-    return at < document->end ? *at : 0;
-}
-
 /* Files that were joined end to end may each bring a byte-order mark. */
-static char skip_marks(struct vb_document *document)
+static char skip_marks(struct vb_json_cursor *json)
 {
-    while (skip_space(document) && starts_with(document->at, document->end, "\uFEFF"))
-        document->at += strlen("\uFEFF");
-    return skip_space(document);
+    while (vb_json_peek(json) && vb_mark_length(json->at, json->end))
+        json->at += vb_mark_length(json->at, json->end);
+    return vb_json_peek(json);
 }
 
-static bool expected(struct vb_document *document, const char *what)
+/* Returns the position of a new node, which the caller fills in. */
+static size_t add_node(struct vb_document *document)
 {
-    return vb_document_fail(document, document->at, "not JSON: expected %s%s", what,
-                            document->at == document->end ? ", but the file ends" : "");
+    if (document->count == document->nodes->len)
+        g_array_set_size(document->nodes, 2 * document->count + 1);
+    return document->count++;
 }
 
-static bool take(struct vb_document *document, char wanted)
+static void scan_value(struct vb_document *document)
 {
-    bool found = skip_space(document) == wanted;
-    document->at += found;
-    return found;
-}
-
-static size_t escape_length(const char *at, const char *end)
-{
-    if (end - at >= 2 && at[1] && strchr("\"\\/bfnrt", at[1]))
-        return 2;
-    bool is_code = end - at >= 6 && at[1] == 'u';
-    for (int i = 2; is_code && i < 6; i++)
-        is_code = g_ascii_isxdigit(at[i]);
-    return is_code ? 6 : 0;
-}
-
-/* Passes over printable ASCII but the quote and the backslash, sixteen bytes at a time. */
-static const char *skip_plain(const char *at, const char *end)
-{
-    signed char __attribute__((vector_size(16))) bytes, stops;
-    for (uint64_t halves[2]; end - at >= (ptrdiff_t)sizeof bytes; at += sizeof bytes) {
-        memcpy(&bytes, at, sizeof bytes);
-        stops = (bytes < ' ') | (bytes == '"') | (bytes == '\\');
-        memcpy(halves, &stops, sizeof stops);
-        if (halves[0] | halves[1])
-            return at +
-                   (halves[0] ? __builtin_ctzll(halves[0]) : 64 + __builtin_ctzll(halves[1])) / 8;
-    }
-    while (at < end && (signed char)*at >= ' ' && *at != '"' && *at != '\\')
-        at++;
-    return at;
-}
-
-static bool scan_text(struct vb_document *document)
-{
-    const char *at = document->at + 1, *end = document->end;
-    for (;;) {
-        at = skip_plain(at, end);
-        document->at = at;
-        if (at == end || (unsigned char)*at < ' ')
-            return expected(document, "a closing quote");
-        if (*at == '"')
-            return take(document, '"');
-        if (*at == '\\' && !escape_length(at, end))
-            return expected(document, "an escape such as \\n, \\\\ or \\u00e9");
-        if (*at != '\\' && (gint32)g_utf8_get_char_validated(at, end - at) < 0)
-            return vb_document_fail(document, at, "the text is not UTF-8; save it as UTF-8");
-        at = *at == '\\' ? at + escape_length(at, end) : g_utf8_next_char(at);
-    }
-}
-
-static bool skip_one_of(struct vb_document *document, const char *set)
-{
-    bool found = document->at < document->end && *document->at && strchr(set, *document->at);
-    document->at += found;
-    return found;
-}
-
-static bool scan_digits(struct vb_document *document)
-{
-    const char *start = document->at;
-    while (document->at < document->end && g_ascii_isdigit(*document->at))
-        document->at++;
-    return document->at > start || expected(document, "a value");
-}
-
-static bool scan_scalar(struct vb_document *document)
-{
-    static const char *const words[] = {"true", "false", "null"};
-    for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
-        if (starts_with(document->at, document->end, words[i])) {
-            document->at += strlen(words[i]);
-            return true;
+    struct vb_json_cursor *json = &document->json;
+    size_t position = add_node(document);
+    const char *start = json->at;
+    if (!vb_json_opens(*start))
+        vb_json_skip(json);
+    for (struct vb_json_walk walk = {0}; vb_json_opens(*start) && vb_json_next(json, &walk);) {
+        if (*start == '{') {
+            size_t key = add_node(document);
+            g_array_index(document->nodes, struct vb_node, key) =
+                (struct vb_node){walk.key.at, walk.key.end - walk.key.at, 1};
         }
-    skip_one_of(document, "-");
-    if (!(skip_one_of(document, "0") || scan_digits(document)) ||
-        (skip_one_of(document, ".") && !scan_digits(document)))
-        return false;
-    if (!skip_one_of(document, "eE"))
-        return true;
-    skip_one_of(document, "+-");
-    return scan_digits(document);
-}
-
-static bool scan_value(struct vb_document *document, unsigned depth);
-
-static bool scan_children(struct vb_document *document, bool keyed, unsigned depth)
-{
-    const char closing = keyed ? '}' : ']';
-    if (depth == VB_DOCUMENT_MAX_DEPTH)
-        return vb_document_fail(document, document->at, "values nest more than %d deep",
-                                VB_DOCUMENT_MAX_DEPTH);
-    document->at++;
-    if (take(document, closing))
-        return true;
-    do {
-        if (keyed && skip_space(document) != '"')
-            return expected(document, "a key in double quotes");
-        if (keyed &&
-            !(scan_value(document, 0) && (take(document, ':') || expected(document, "':'"))))
-            return false;
-        if (!scan_value(document, depth + 1))
-            return false;
-    } while (take(document, ','));
-    return take(document, closing) || expected(document, keyed ? "',' or '}'" : "',' or ']'");
-}
-
-static bool scan_value(struct vb_document *document, unsigned depth)
-{
-    char first = skip_space(document);
-    size_t position = document->count++;
-    if (position == document->nodes->len)
-        g_array_set_size(document->nodes, 2 * position + 1);
-    const char *start = document->at;
-    bool ok = first == '"'                   ? scan_text(document)
-              : first == '{' || first == '[' ? scan_children(document, first == '{', depth)
-                                             : scan_scalar(document);
+        scan_value(document);
+    }
     g_array_index(document->nodes, struct vb_node, position) =
-        (struct vb_node){start, document->at - start, document->count - position};
-    return ok;
+        (struct vb_node){start, json->at - start, document->count - position};
 }
 
 /* Passes over what stands between values, and is true if one follows. */
 static bool find_value(struct vb_document *document)
 {
-    if (document->at == document->text && skip_marks(document) == '[') {
-        document->in_list = take(document, '[') && !take(document, ']');
-    } else if (document->in_list && !take(document, ',')) {
-        document->in_list = false;
-        if (!take(document, ']'))
-            return expected(document, "',' or ']'");
-    }
-    if (!document->in_list)
-        skip_marks(document);
-    return document->in_list || document->at < document->end;
+    struct vb_json_cursor *json = &document->json;
+    bool opens_list = json->at == document->text.start && skip_marks(json) == '[';
+    if ((opens_list || document->list.closer) && vb_json_next(json, &document->list))
+        return true;
+    document->list = (struct vb_json_walk){0};
+    return !json->fault && (skip_marks(json) || json->at < json->end);
 }
 
 const struct vb_node *vb_document_next(struct vb_document *document)
 {
+    const struct vb_json_cursor *json = &document->json;
     release_pages(document);
     document->count = 0;
-    bool found = !document->failed && find_value(document) && scan_value(document, 0);
-    return found ? (const struct vb_node *)document->nodes->data : NULL;
+    if (!document->failed && find_value(document))
+        scan_value(document);
+    if (json->fault)
+        vb_document_fail(document, json->at, "%s%s%s",
+                         g_str_has_prefix(json->fault, "expected") ? "not JSON: " : "", json->fault,
+                         json->at == json->end ? ", but the file ends" : "");
+    return document->count && !document->failed ? (const void *)document->nodes->data : NULL;
 }
 
 const char *vb_document_next_line(struct vb_document *document)
 {
+    struct vb_json_cursor *rest = &document->json;
     release_pages(document);
-    skip_marks(document);
-    const char *start = document->at, *invalid = NULL;
-    if (document->failed || start == document->end)
+    skip_marks(rest);
+    const char *start = rest->at, *invalid = NULL;
+    if (document->failed || start == rest->end)
         return NULL;
-    while (document->at < document->end && *document->at != '\n' && *document->at != '\r')
-        document->at++;
-    if (!g_utf8_validate(start, document->at - start, &invalid)) {
+    while (rest->at < rest->end && *rest->at != '\n' && *rest->at != '\r')
+        rest->at++;
+    if (!g_utf8_validate(start, rest->at - start, &invalid)) {
         vb_document_fail(document, invalid, "the text is not UTF-8; save it as UTF-8");
         return NULL;
     }
-    g_string_append_len(g_string_truncate(document->decoded, 0), start, document->at - start);
+    g_string_append_len(g_string_truncate(document->decoded, 0), start, rest->at - start);
     return g_strchomp(document->decoded->str);
 }
 
@@ -384,17 +248,4 @@ const char *vb_node_text(struct vb_document *document, const struct vb_node *nod
 {
     vb_node_append(g_string_truncate(document->decoded, 0), node);
     return document->decoded->str;
-}
-
-void vb_append_json_text(GString *out, const char *text)
-{
-    g_string_append_c(out, '"');
-    for (; *text; text++)
-        if ((unsigned char)*text < ' ')
-            g_string_append_printf(out, "\\u%04x", *text);
-        else if (*text == '"' || *text == '\\')
-            g_string_append_c(g_string_append_c(out, '\\'), *text);
-        else
-            g_string_append_c(out, *text);
-    g_string_append_c(out, '"');
 }

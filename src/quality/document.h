@@ -9,11 +9,7 @@
 #include <glib.h>
 #include <stdint.h>
 
-#include "vecbench/error.h"
-
-enum {
-    VB_DOCUMENT_MAX_DEPTH = 64
-};
+#include "formats/json_cursor.h"
 
 /* A value's nodes lie in the order of its text, an object's as key, value, key, value. */
 struct vb_node {
@@ -34,16 +30,16 @@ struct vb_document {
     struct vb_error *error;
     bool failed;
 
-    GBytes *bytes;
-    const char *text, *end, *at;
-    const char *resident; /* pages before this have been given back; NULL unless mapped */
-    bool in_list;
-    GArray *nodes; /* of which the first `count` are the value in hand */
+    struct vb_text text;
+    struct vb_json_cursor json;
+    const char *resident;     /* pages before this have been given back; NULL unless mapped */
+    struct vb_json_walk list; /* through a file that is one list; otherwise zero */
+    GArray *nodes;            /* of which the first `count` are the value in hand */
     size_t count;
     GString *decoded;
 };
 
-/* Takes UTF-8, or UTF-16 with its mark. `path` and `error` are borrowed. */
+/* `path` and `error` are borrowed. */
 bool vb_document_open(struct vb_document *document, const char *path, struct vb_error *error);
 void vb_document_close(struct vb_document *document);
 
@@ -90,8 +86,5 @@ void vb_node_append(GString *out, const struct vb_node *node);
 
 /* The same alone, valid until the next call. "" for NULL. */
 const char *vb_node_text(struct vb_document *document, const struct vb_node *node);
-
-/* Appends UTF-8 text as a JSON string. */
-void vb_append_json_text(GString *out, const char *text);
 
 #endif

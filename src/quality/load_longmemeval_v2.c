@@ -69,7 +69,8 @@ static GHashTable *read_beside(struct vb_loader *loader, const char *name,
         loader->document->failed = true;
         return all;
     }
-    g_autofree char *own = vb_hash_bytes(document.text, document.end - document.text);
+    g_autofree char *own =
+        vb_hash_bytes(document.text.start, document.text.end - document.text.start);
     g_autofree char *earlier = loader->benchmark->hash;
     json_auto_t *both = json_pack("[ss]", earlier, own);
     loader->benchmark->hash = vb_hash_json(both);

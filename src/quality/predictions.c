@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "formats/json_put.h"
 #include "quality/evidence.h"
 #include "results/record.h"
 
@@ -11,7 +12,7 @@ static void put(GString *out, const char *before, const char *text)
 {
     g_string_append(out, before);
     if (text)
-        vb_append_json_text(out, text);
+        vb_json_put_text(out, text);
     else
         g_string_append(out, "null");
 }
@@ -27,7 +28,7 @@ static void put_id(GString *out, const struct vb_trial *trial, const struct vb_q
 {
     const struct vb_passage *passage = vb_passage_of_hit(trial->benchmark, question, hit);
     if (passage)
-        vb_append_json_text(out, passage->id);
+        vb_json_put_text(out, passage->id);
     else
         g_string_append_printf(out, "\"filler%" PRIu64 "_1\"",
                                filler_position(trial, question, hit));

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "formats/json_cursor.h"
 #include "results/record.h"
 
 /* A pass is read in full only if its case record never came. */
@@ -96,7 +97,7 @@ static bool read_slowly(struct loader *loader, const struct vb_line *line, bool 
     }
     if (!scanned)
         return VB_FAIL(error, "%s: line %zu: the record nests more than %d deep", loader->path,
-                       line->number, VB_RECORD_MAX_DEPTH);
+                       line->number, VB_JSON_MAX_DEPTH);
     const char *id = json_string_value(json_object_get(record, "id"));
     if (vb_record_is(record, "run"))
         json_object_set(loader->runs, id ? id : "", record);
@@ -151,7 +152,7 @@ static bool read_file(struct loader *loader, const char *given, struct vb_error 
     VB_AUTO_RECORD_LINES file = {0};
     if (!vb_record_lines_read(path, &file, error))
         return false;
-    g_ptr_array_add(loader->cases->files, g_bytes_ref(file.bytes));
+    g_ptr_array_add(loader->cases->files, g_bytes_ref(file.text.bytes));
     loader->path = g_string_chunk_insert(loader->cases->strings, path);
     loader->torn = file.torn;
     loader->first_torn_line = 0;

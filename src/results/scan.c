@@ -4,6 +4,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "formats/json_cursor.h"
+
 /* The fields' paths as a tree. */
 struct node {
     const char *name, *path;
@@ -21,7 +23,8 @@ struct vb_scanner {
     GString *scratch;
     bool hasty;
     size_t scans, unmet;
-    const char *end, *misfit;
+    struct vb_json_cursor json;
+    const char *misfit;
     char *values;
 };
 
@@ -87,69 +90,6 @@ void vb_scanner_free(struct vb_scanner *scanner)
     g_free(scanner);
 }
 
-/* Each function below takes the start of a token and returns its end, or NULL if it is malformed.
- * A line is known to end with '}', which stops every loop but the one inside a string. */
-
-static const char *skip_space(const char *at)
-{
-    while (*at == ' ' || *at == '\t' || *at == '\r')
-        at++;
-    return at;
-}
-
-static const char *skip_string(const char *at, const char *end)
-{
-    for (at++; at < end && (unsigned char)*at >= ' '; at++) {
-        if (*at == '"')
-            return at + 1;
-        at += *at == '\\';
-    }
-    return NULL;
-}
-
-static const char *skip_digits(const char *at)
-{
-    const char *start = at;
-    while (*at >= '0' && *at <= '9')
-        at++;
-    return at == start ? NULL : at;
-}
-
-static const char *skip_number(const char *at)
-{
-    at = skip_digits(at + (*at == '-'));
-    if (at && *at == '.')
-        at = skip_digits(at + 1);
-    if (at && (*at == 'e' || *at == 'E'))
-        at = skip_digits(at + 1 + (at[1] == '-' || at[1] == '+'));
-    return at;
-}
-
-static const char *skip_word(const char *at, const char *word)
-{
-    while (*word && *at == *word)
-        at++, word++;
-    return *word ? NULL : at;
-}
-
-static double read_number(const char *start, const char *end)
-{
-    /* Up to 15 digits, and a power of ten up to 22, are exact, so one division rounds rightly. */
-    uint64_t digits = 0;
-    double scale = 1;
-    bool fraction = false, plain = end - start <= 19;
-    for (const char *at = start; plain && at < end; at++) {
-        if (*at == '.') {
-            fraction = true;
-        } else {
-            plain = *at >= '0' && *at <= '9';
-            digits = digits * 10 + (uint64_t)(*at - '0');
-            scale *= fraction ? 10 : 1;
-        }
-    }
-    return plain && digits < (1ULL << 53) ? (double)digits / scale : g_ascii_strtod(start, NULL);
-}
-
 static const char *intern(struct vb_scanner *scanner, const char *text, size_t length)
 {
     g_string_truncate(scanner->scratch, 0);
@@ -157,24 +97,15 @@ static const char *intern(struct vb_scanner *scanner, const char *text, size_t l
     return g_string_chunk_insert_const(scanner->strings, scanner->scratch->str);
 }
 
-static bool is_plain_ascii(const char *start, const char *end)
+static const char *read_text(struct vb_scanner *scanner, struct vb_span text)
 {
-    while (start < end && *start != '\\' && (unsigned char)*start < 0x80)
-        start++;
-    return start == end;
-}
-
-/* Escapes and UTF-8 are Jansson's business. */
-static const char *read_text(struct vb_scanner *scanner, const char *start, const char *end)
-{
-    size_t length = (size_t)(end - start);
-    if (is_plain_ascii(start, end))
-        return *start == '"' ? intern(scanner, start + 1, length - 2)
-                             : intern(scanner, start, length);
-    json_auto_t *value = json_loadb(start, length, JSON_DECODE_ANY, NULL);
-    if (json_is_string(value))
-        return intern(scanner, json_string_value(value), json_string_length(value));
-    return value ? intern(scanner, start, length) : NULL;
+    size_t length = text.end - text.at;
+    if (*text.at != '"')
+        return intern(scanner, text.at, length);
+    if (!memchr(text.at, '\\', length))
+        return intern(scanner, text.at + 1, length - 2);
+    json_auto_t *value = vb_json_decode(text, NULL);
+    return value ? intern(scanner, json_string_value(value), json_string_length(value)) : NULL;
 }
 
 static bool fits(const struct node *node, char first)
@@ -185,89 +116,46 @@ static bool fits(const struct node *node, char first)
     return strchr(openers[node->field ? node->field->type : VB_FIELD_OBJECT], first);
 }
 
-static bool store(struct vb_scanner *scanner, struct node *node, const char *start, const char *end)
+static bool scan_object(struct vb_scanner *scanner, struct node *parent);
+
+static bool scan_value(struct vb_scanner *scanner, struct node *node)
 {
+    struct vb_json_cursor *json = &scanner->json;
+    const char *start = json->at;
     if (node->seen == scanner->scans)
         return false;
     node->seen = scanner->scans;
     scanner->unmet -= node->field != NULL;
-    if (*start == 'n')
-        return true;
     if (!fits(node, *start)) {
-        scanner->misfit = node->path;
-        return true;
+        scanner->misfit = *start == 'n' ? scanner->misfit : node->path;
+        return vb_json_skip(json);
     }
     if (!node->field)
-        return true;
+        return scan_object(scanner, node);
     void *slot = scanner->values + node->field->offset;
-    if (!vb_field_is_number(node->field)) {
-        *(const char **)slot = read_text(scanner, start, end);
-        return *(const char **)slot != NULL;
+    if (node->field->type == VB_FIELD_SWITCH) {
+        *(double *)slot = *start == 't';
+        return vb_json_skip(json);
     }
-    *(double *)slot =
-        node->field->type == VB_FIELD_SWITCH ? *start == 't' : read_number(start, end);
-    return isfinite(*(double *)slot);
+    if (vb_field_is_number(node->field))
+        return vb_json_read_double(json, slot) && isfinite(*(double *)slot);
+    return vb_json_skip(json) &&
+           (*(const char **)slot = read_text(scanner, (struct vb_span){start, json->at}));
 }
 
-static const char *scan_value(struct vb_scanner *scanner, const char *at, struct node *node,
-                              int depth);
-
-static const char *scan_member(struct vb_scanner *scanner, const char *at, struct node *parent,
-                               int depth)
+static bool scan_object(struct vb_scanner *scanner, struct node *parent)
 {
-    const char *key_end = *at == '"' ? skip_string(at, scanner->end) : NULL;
-    if (!key_end)
-        return NULL;
-    struct node *node = parent ? find_child(parent, at + 1, (size_t)(key_end - at - 2)) : NULL;
-    at = skip_space(key_end);
-    if (*at != ':')
-        return NULL;
-    at = skip_space(at + 1);
-    const char *end = scan_value(scanner, at, node, depth);
-    return end && node && !store(scanner, node, at, end) ? NULL : end;
-}
-
-static const char *scan_container(struct vb_scanner *scanner, const char *at, struct node *node,
-                                  int depth)
-{
-    char closer = *at == '{' ? '}' : ']';
-    if (depth > VB_RECORD_MAX_DEPTH)
-        return NULL;
-    at = skip_space(at + 1);
-    if (*at == closer)
-        return at + 1;
-    for (;;) {
-        at = closer == '}' ? scan_member(scanner, at, node, depth)
-                           : scan_value(scanner, at, NULL, depth);
-        if (!at || at == scanner->end)
-            return NULL;
-        if (depth == 1 && scanner->hasty && !scanner->unmet)
-            return scanner->end;
-        at = skip_space(at);
-        if (*at != ',')
-            return *at == closer ? at + 1 : NULL;
-        at = skip_space(at + 1);
+    struct vb_json_cursor *json = &scanner->json;
+    for (struct vb_json_walk walk = {0}; vb_json_next(json, &walk);) {
+        struct node *node = find_child(parent, walk.key.at + 1, walk.key.end - walk.key.at - 2);
+        if (!(node ? scan_value(scanner, node) : vb_json_skip(json)))
+            return false;
+        if (parent == &scanner->root && scanner->hasty && !scanner->unmet) {
+            json->at = json->end;
+            break;
+        }
     }
-}
-
-static inline const char *scan_value(struct vb_scanner *scanner, const char *at, struct node *node,
-                                     int depth)
-{
-    switch (*at) {
-    case '{':
-    case '[':
-        return scan_container(scanner, at, node, depth + 1);
-    case '"':
-        return skip_string(at, scanner->end);
-    case 't':
-        return skip_word(at, "true");
-    case 'f':
-        return skip_word(at, "false");
-    case 'n':
-        return skip_word(at, "null");
-    default:
-        return skip_number(at);
-    }
+    return !json->fault;
 }
 
 bool vb_scan(struct vb_scanner *scanner, const struct vb_line *line, void *values,
@@ -282,9 +170,9 @@ bool vb_scan(struct vb_scanner *scanner, const struct vb_line *line, void *value
             *(const char **)(scanner->values + field->offset) = NULL;
     scanner->scans++;
     scanner->misfit = NULL;
-    scanner->end = line->text + line->length;
-    bool ok = line->length >= 2 && line->text[0] == '{' && scanner->end[-1] == '}' &&
-              scan_container(scanner, line->text, &scanner->root, 1) == scanner->end;
+    scanner->json = (struct vb_json_cursor){.at = line->text, .end = line->text + line->length};
+    bool ok = line->length >= 2 && line->text[0] == '{' && line->text[line->length - 1] == '}' &&
+              scan_object(scanner, &scanner->root) && scanner->json.at == scanner->json.end;
     *misfit = scanner->misfit;
     return ok;
 }

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/input.h"
 #include "base/output.h"
+#include "formats/json_cursor.h"
 #include "results/record.h"
 
 static bool ends_mid_line(int fd)
@@ -39,22 +39,8 @@ bool vb_records_append(const char *path, const json_t *record, struct vb_error *
 /* Whether the line opens an object and ends before closing it. */
 static bool is_torn(const struct vb_line *line)
 {
-    size_t depth = 0;
-    bool quoted = false;
-    for (size_t i = 0; i < line->length; i++) {
-        char c = line->text[i];
-        if (quoted && c == '\\')
-            i++;
-        else if (c == '"')
-            quoted = !quoted;
-        else if (!quoted && c == '{')
-            depth++;
-        else if (!quoted && c == '}')
-            depth--;
-        if (!depth)
-            return false;
-    }
-    return true;
+    struct vb_json_cursor json = {.at = line->text, .end = line->text + line->length};
+    return *line->text == '{' && !vb_json_skip_unchecked(&json);
 }
 
 bool vb_record_parse(const char *path, const struct vb_line *line, json_t **record,
@@ -80,7 +66,7 @@ bool vb_record_parse(const char *path, const struct vb_line *line, json_t **reco
 
 bool vb_line_starts_with(const struct vb_line *line, const char *prefix)
 {
-    return line->length >= strlen(prefix) && memcmp(line->text, prefix, strlen(prefix)) == 0;
+    return vb_starts_with(line->text, line->text + line->length, prefix);
 }
 
 /* Takes off white space, byte-order marks, and the zeros that a power cut can leave. */
@@ -88,9 +74,10 @@ static void trim(struct vb_line *line)
 {
     while (line->length && (unsigned char)line->text[line->length - 1] <= ' ')
         line->length--;
-    while (line->length &&
-           ((unsigned char)*line->text <= ' ' || vb_line_starts_with(line, "\uFEFF"))) {
-        size_t step = (unsigned char)*line->text <= ' ' ? 1 : 3;
+    for (size_t step = 1; line->length && step;) {
+        step = (unsigned char)*line->text <= ' '
+                   ? 1
+                   : vb_mark_length(line->text, line->text + line->length);
         line->text += step;
         line->length -= step;
     }
@@ -98,14 +85,13 @@ static void trim(struct vb_line *line)
 
 bool vb_record_lines_read(const char *path, struct vb_record_lines *file, struct vb_error *error)
 {
-    *file = (struct vb_record_lines){.bytes = vb_input_read(path, error),
-                                     .lines = g_array_new(FALSE, FALSE, sizeof(struct vb_line))};
-    if (!file->bytes)
+    *file = (struct vb_record_lines){.lines = g_array_new(FALSE, FALSE, sizeof(struct vb_line))};
+    if (!vb_text_read(&file->text, path, error))
         return false;
-    size_t size = 0;
-    const char *text = g_bytes_get_data(file->bytes, &size);
-    if (size >= 2 && (memcmp(text, "\xFF\xFE", 2) == 0 || memcmp(text, "\xFE\xFF", 2) == 0))
+    if (file->text.is_converted) /* what a later run appends would spoil it */
         return VB_FAIL(error, "%s: the file is UTF-16; save it as UTF-8", path);
+    const char *text = file->text.start;
+    size_t size = file->text.end - text;
     for (size_t at = 0, number = 1; at < size; number++) {
         const char *end = memchr(text + at, '\n', size - at);
         struct vb_line line = {text + at, end ? (size_t)(end - text) - at : size - at, number};
@@ -124,7 +110,7 @@ bool vb_record_lines_read(const char *path, struct vb_record_lines *file, struct
 
 void vb_record_lines_free(struct vb_record_lines *file)
 {
-    g_clear_pointer(&file->bytes, g_bytes_unref);
+    vb_text_free(&file->text);
     g_clear_pointer(&file->lines, g_array_unref);
 }
 

@@ -5,11 +5,11 @@
 #include <glib.h>
 #include <jansson.h>
 
+#include "base/text.h"
 #include "vecbench/error.h"
 
 enum {
-    VB_RECORD_MAX_BYTES = 256 << 20,
-    VB_RECORD_MAX_DEPTH = 64
+    VB_RECORD_MAX_BYTES = 256 << 20
 };
 
 /* Adds one line, creating the file if need be. Safe after a torn line, and between processes. */
@@ -29,7 +29,7 @@ bool vb_line_starts_with(const struct vb_line *line, const char *prefix);
 
 /* For readers with a parser of their own: the lines that may hold a record other than samples. */
 struct vb_record_lines {
-    GBytes *bytes;
+    struct vb_text text;
     GArray *lines; /* of struct vb_line */
     size_t torn;   /* samples that were cut short */
 };

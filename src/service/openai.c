@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "formats/json_put.h"
 #include "service/http.h"
 #include "service/wire.h"
 
@@ -24,10 +25,10 @@ static int64_t tokens_of(const json_t *reply, const char *kind)
 GString *vb_embeddings_request(const char *model, const char *const *texts, size_t count)
 {
     GString *body = g_string_new("{\"encoding_format\":\"float\",\"model\":");
-    vb_wire_put_text(body, model);
+    vb_json_put_text(body, model);
     g_string_append(body, ",\"input\":[");
     for (size_t i = 0; i < count; i++) /* OpenAI refuses an empty text */
-        vb_wire_put_text(g_string_append(body, i ? "," : ""), *texts[i] ? texts[i] : " ");
+        vb_json_put_text(g_string_append(body, i ? "," : ""), *texts[i] ? texts[i] : " ");
     return g_string_append(body, "]}");
 }
 
@@ -81,16 +82,17 @@ void vb_embeddings_free(struct vb_embeddings *embeddings)
 GString *vb_chat_request(const struct vb_model_choice *model, const struct vb_chat *chat)
 {
     GString *body = g_string_new("{\"model\":");
-    vb_wire_put_text(body, model->name);
+    vb_json_put_coded_text(body, model->name);
     g_string_append_printf(body, ",%s:%" PRIu64 ",\"messages\":[",
                            model->reasoning_tokens ? "\"max_completion_tokens\""
                                                    : "\"temperature\":0,\"max_tokens\"",
                            chat->max_tokens + model->reasoning_tokens);
     if (chat->system) {
-        vb_wire_put_text(g_string_append(body, "{\"role\":\"system\",\"content\":"), chat->system);
+        vb_json_put_coded_text(g_string_append(body, "{\"role\":\"system\",\"content\":"),
+                               chat->system);
         g_string_append(body, "},");
     }
-    vb_wire_put_text(g_string_append(body, "{\"role\":\"user\",\"content\":"), chat->user);
+    vb_json_put_coded_text(g_string_append(body, "{\"role\":\"user\",\"content\":"), chat->user);
     return g_string_append(body, "}]}");
 }
 

@@ -5,7 +5,8 @@
 
 #include "base/matrix.h"
 #include "collection/engine.h"
-#include "service/wire.h"
+#include "formats/json_put.h"
+#include "service/hits.h"
 
 enum {
     VALUES_A_REQUEST = 1 << 20, /* some 16 MB */
@@ -109,7 +110,7 @@ static bool upsert(struct vb_remote *remote, const struct vb_matrix *rows, GStri
         g_string_append_printf(body,
                                "%s{\"id\":%" PRIu64 ",\"bucket\":%d,\"vector\":", i ? "," : "",
                                remote->rows + 1, vb_row_bucket(&remote->setup, remote->rows));
-        vb_wire_put_vector(body, vb_matrix_row(rows, i), rows->dim);
+        vb_json_put_vector(body, vb_matrix_row(rows, i), rows->dim);
         g_string_append_c(body, '}');
     }
     g_string_append(body, "]}");
@@ -222,7 +223,7 @@ static void write_search(struct client *client, const struct vb_search *search, 
         client->head_bytes = client->request->len;
     }
     g_string_truncate(client->request, client->head_bytes);
-    vb_wire_put_vector(client->request, vb_matrix_row(search->queries, query),
+    vb_json_put_vector(client->request, vb_matrix_row(search->queries, query),
                        search->queries->dim);
     g_string_append_c(client->request, '}');
 }
@@ -239,8 +240,7 @@ bool vb_remote_search(void *handle, const struct vb_search *search, struct vb_er
                                             may_rebuild ? 0 : remote->request_timeout, error);
         if (may_rebuild)
             remote->changed = false;
-        if (reply &&
-            vb_wire_read_hits(reply, search->k, search->ids + query * search->k, search->parts))
+        if (reply && vb_hits_read(reply, search->k, search->ids + query * search->k, search->parts))
             continue;
         if (succeeded(check_text(remote, path, reply, error)))
             vb_error_set(error, VB_ERROR_REJECTED,

@@ -8,6 +8,7 @@
 #include "base/matrix.h"
 #include "base/suggest.h"
 #include "engines/facts.h"
+#include "formats/json_put.h"
 #include "service/wire.h"
 
 enum code {
@@ -197,9 +198,9 @@ static void put_cell(const struct listing *listing, size_t field, const struct v
     enum vb_cell_type type = listing->schema->types[field];
     char digits[VB_NUMBER_LABEL_BYTES];
     if (vb_schema_is_text(listing->schema, field))
-        vb_wire_put_text(listing->reply, cell->text);
+        vb_json_put_text(listing->reply, cell->text);
     else if (type == VB_CELL_FLOAT32)
-        vb_wire_put_float(listing->reply, (float)cell->real);
+        vb_json_put_float(listing->reply, (float)cell->real);
     else if (type == VB_CELL_BOOL)
         g_string_append(listing->reply, cell->whole ? "true" : "false");
     else
@@ -211,7 +212,7 @@ static void put_key(GString *reply, const char *name)
 {
     if (reply->str[reply->len - 1] != '{')
         g_string_append_c(reply, ',');
-    vb_wire_put_text(reply, name);
+    vb_json_put_text(reply, name);
     g_string_append_c(reply, ':');
 }
 
@@ -228,7 +229,7 @@ static void put_hits(void *context, uint64_t query, const struct vb_hit *hits, s
         g_string_append(reply, i > listing->offset ? ",{\"id\":" : "{\"id\":");
         put_cell(listing, schema->key, cells + schema->key);
         g_string_append(reply, ",\"score\":");
-        vb_wire_put_float(reply, (float)((listing->metric != VB_IP) - hits[i].distance));
+        vb_json_put_float(reply, (float)((listing->metric != VB_IP) - hits[i].distance));
         g_string_append(reply, ",\"fields\":{");
         for (size_t field = 0; field < schema->count; field++)
             if (listing->shown[field] && cells[field].is_set) {
@@ -237,7 +238,7 @@ static void put_hits(void *context, uint64_t query, const struct vb_hit *hits, s
             }
         if (listing->shows_vector) {
             put_key(reply, schema->vector);
-            vb_wire_put_floats(reply, hits[i].vector, schema->dim);
+            vb_json_put_floats(reply, hits[i].vector, schema->dim);
         }
         g_string_append(reply, "}}");
         call->is_over_allowance =
@@ -344,7 +345,7 @@ static const struct route {
     const char *method, *path;
     bool (*handle)(struct call *call, struct vb_error *error);
     bool opens;          /* the collection, first */
-    int vector_depth;    /* for vb_wire_parse */
+    unsigned vector_depth; /* for vb_wire_parse */
     const char *keys[8]; /* of the body; the first names the collection */
 } routes[] = {
     {"POST", "/api/vikingdb/data/search/vector", search, true, 2,
@@ -395,7 +396,7 @@ static unsigned refuse(unsigned status, enum vb_error_kind kind, const char *mes
                                                : BAD_PARAMETER;
     g_autofree char *valid = g_utf8_make_valid(message, -1);
     g_string_printf(reply, "{\"code\":%d,\"data\":{},\"message\":", code);
-    vb_wire_put_text(reply, valid);
+    vb_json_put_text(reply, valid);
     g_string_append(reply, kind == VB_ERROR_UNSUPPORTED ? ",\"unsupported\":true}" : "}");
     return status;
 }
@@ -453,9 +454,9 @@ static unsigned serve(const struct route *route, struct vb_catalog *catalog,
     if (call.is_over_allowance)
         return vb_route_refuse(503, VB_OVER_ALLOWANCE, reply);
     if (call.index_ns)
-        vb_wire_put_float(g_string_append(reply, ",\"index_cost(second)\":"),
+        vb_json_put_float(g_string_append(reply, ",\"index_cost(second)\":"),
                           (float)((double)call.index_ns * 1e-9));
-    vb_wire_put_float(g_string_append(reply, ",\"time_cost(second)\":"),
+    vb_json_put_float(g_string_append(reply, ",\"time_cost(second)\":"),
                       (float)vb_seconds_since(start));
     g_string_append_c(reply, '}');
     return 200;

@@ -105,12 +105,13 @@ SAVED_AS = {
     "excel": "\ufeff" + TABLE.replace("\n", "\r\n").replace(",", ";").replace("path", "Path"),
     "title and gaps": "Export\n\n" + TABLE.replace(",7\n", ",7\n,\n\n") + ",\n",
     "tabs and spaces": TABLE.replace(",", " \t ").rstrip(),
+    "utf-16": TABLE.replace(",", "\t"),
 }
 
 
 @pytest.mark.parametrize("style", SAVED_AS)
 def test_a_table_reads_the_same_however_it_was_saved(data, style):
-    (data / "a.csv").write_bytes(SAVED_AS[style].encode())
+    (data / "a.csv").write_text(SAVED_AS[style], style if style == "utf-16" else "utf-8")
     found = passing(data, "path under /a/b and n < 12", "--attributes", "a.csv")
     assert found == {1, 4, 7, 10}
 

@@ -4,6 +4,7 @@
 
 #include "engines/registry.h"
 #include "fuzz.h"
+#include "service/hits.h"
 #include "service/openai.h"
 #include "service/routes.h"
 #include "service/stack.h"
@@ -22,7 +23,7 @@ static void read_as_reply(const GString *body)
 {
     struct vb_error error;
     int64_t ids[3];
-    vb_wire_read_hits(body, G_N_ELEMENTS(ids), ids, &(struct vb_time_parts){0});
+    vb_hits_read(body, G_N_ELEMENTS(ids), ids, &(struct vb_time_parts){0});
     VB_AUTO_EMBEDDINGS embeddings = {0};
     if (vb_embeddings_read(body, 2, &embeddings, &error))
         for (size_t i = 0; i < 2 * embeddings.dim; i++)

@@ -4,6 +4,8 @@
 
 #include "base/random.h"
 #include "check.h"
+#include "formats/json_put.h"
+#include "service/hits.h"
 #include "service/wire.h"
 
 enum {
@@ -36,7 +38,7 @@ TEST(what_is_written_reads_back_the_same_here_and_in_jansson)
 {
     g_autofree float *values = make_floats();
     g_autoptr(GString) text = g_string_new(NULL);
-    vb_wire_put_vector(text, values, COUNT);
+    vb_json_put_vector(text, values, COUNT);
     json_auto_t *list = json_loads(text->str, 0, NULL);
     for (size_t i = 0; i < COUNT; i++)
         assert_true((float)json_real_value(json_array_get(list, i)) == values[i]);
@@ -47,7 +49,7 @@ TEST(a_reply_has_no_more_digits_than_printf_needs)
 {
     g_autofree float *values = make_floats();
     g_autoptr(GString) text = g_string_new(NULL);
-    vb_wire_put_floats(text, values, COUNT);
+    vb_json_put_floats(text, values, COUNT);
     check_parsed(text, values);
     g_auto(GStrv) words = g_strsplit(text->str + 1, ",", -1);
     for (size_t i = 0; i < COUNT; i++) {
@@ -63,7 +65,7 @@ TEST(a_reply_has_no_more_digits_than_printf_needs)
         if (digits > 1 && fabsf(values[i]) < 0x1p24F)
             check(strtof(shorter, NULL) != values[i], "%s for %s", words[i], shorter);
     }
-    vb_wire_put_floats(g_string_truncate(text, 0),
+    vb_json_put_floats(g_string_truncate(text, 0),
                        (float[]){0, 0.1F, -25, 1e-4F, 1.5e-7F, 1e15F, 1e16F, FLT_MAX, 1e-45F, NAN},
                        10);
     assert_string_equal(text->str, "[0.0,0.1,-25.0,0.0001,1.5e-07,1000000000000000.0,1e+16,"
@@ -101,7 +103,7 @@ static bool read_hits(const char *text, int64_t ids[3], struct vb_time_parts *pa
 {
     g_autoptr(GString) reply = g_string_new(text);
     g_strdelimit(reply->str, "'", '"');
-    return vb_wire_read_hits(reply, 3, ids, parts);
+    return vb_hits_read(reply, 3, ids, parts);
 }
 
 TEST(only_the_ids_of_hits_are_read)
