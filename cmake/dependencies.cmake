@@ -40,7 +40,7 @@ optional_library(ISAL libisal PACKAGE libisal-dev ADDS "fast gzip")
 optional_library(HDF5 hdf5-serial hdf5 LAZY hdf5.h H5 PACKAGE libhdf5-dev ADDS "HDF5 files")
 optional_library(SQLITE sqlite3 LAZY sqlite3.h sqlite3_ PACKAGE libsqlite3-dev ADDS "SQLite reports")
 optional_library(LMDB lmdb PACKAGE liblmdb-dev ADDS "the reference collection and service")
-optional_library(CURL libcurl LAZY curl/curl.h curl_
+optional_library(CURL libcurl>=7.85 LAZY curl/curl.h curl_
   PACKAGE libcurl4-openssl-dev ADDS "HTTP clients: services, models and downloads")
 optional_library(ARCHIVE libarchive LAZY archive.h archive_
   PACKAGE libarchive-dev ADDS "unpacking fetched archives")

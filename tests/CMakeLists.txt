@@ -16,7 +16,7 @@ foreach(name planted infiniop)
 endforeach()
 
 # For LD_PRELOAD.
-foreach(source faults/inject.c threads/handoffs.c)
+foreach(source data/trust.c faults/inject.c ranks/funneled.c threads/handoffs.c)
   get_filename_component(name ${source} NAME_WE)
   add_library(${name} MODULE ${source})
   target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})

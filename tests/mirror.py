@@ -46,12 +46,14 @@ class Handler(BaseHTTPRequestHandler):
 class Mirror(ThreadingHTTPServer):
     """Serves `files`. Each request takes the next of `faults`, a (kind, amount) pair."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.files, self.faults, self.requests = {}, [], []
         self.has_ranges = True
         self.released = threading.Event()
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=[0.01]).start()
 
     def __exit__(self, *_):

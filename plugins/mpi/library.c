@@ -1,9 +1,16 @@
 #include <limits.h>
 #include <mpi.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/mpi_library.h"
+
+static void abandon(const char *cause)
+{
+    fprintf(stderr, "vecbench: %s\n", cause);
+    MPI_Abort(MPI_COMM_WORLD, 1);
+}
 
 static void start(int *rank, int *count)
 {
@@ -13,6 +20,8 @@ static void start(int *rank, int *count)
         setenv("OMPI_MCA_pml", "ob1", 0);
     int provided = 0;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &provided);
+    if (provided < MPI_THREAD_SERIALIZED)
+        abandon("this MPI lacks MPI_THREAD_SERIALIZED: use one that was built for threads");
     MPI_Comm_rank(MPI_COMM_WORLD, rank);
     MPI_Comm_size(MPI_COMM_WORLD, count);
 }
@@ -24,10 +33,8 @@ static void stop(void)
 
 static void send_bytes(int to, const void *bytes, size_t size)
 {
-    if (size > INT_MAX) {
-        fputs("vecbench: a message between ranks holds at most 2 GiB\n", stderr);
-        MPI_Abort(MPI_COMM_WORLD, 1);
-    }
+    if (size > INT_MAX)
+        abandon("a message between ranks holds at most 2 GiB");
     MPI_Send(bytes, (int)size, MPI_BYTE, to, 0, MPI_COMM_WORLD);
 }
 

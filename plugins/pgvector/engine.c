@@ -237,8 +237,9 @@ static bool search_one(struct client *client, const float *query, size_t k, int6
     uint64_t limit = GUINT64_TO_BE(k);
     const char *values[] = {client->vector->str, (const char *)&limit};
     const int lengths[] = {(int)client->vector->len, sizeof limit}, binary[] = {1, 1};
-    PQsendQueryPrepared(client->session, "nearest", 2, values, lengths, binary, 1);
-    g_autoptr(PGresult) rows = sql_result(client->session, table->params.request_timeout, error);
+    int sent = PQsendQueryPrepared(client->session, "nearest", 2, values, lengths, binary, 1);
+    g_autoptr(PGresult) rows =
+        sql_result(client->session, sent, table->params.request_timeout, error);
     if (!rows) {
         if (error->kind != VB_ERROR_REJECTED)
             g_clear_pointer(&client->session, PQfinish);

@@ -81,8 +81,12 @@ static bool check_result(PGconn *connection, const PGresult *result, struct vb_e
     return false;
 }
 
-PGresult *sql_result(PGconn *connection, double timeout, struct vb_error *error)
+PGresult *sql_result(PGconn *connection, int sent, double timeout, struct vb_error *error)
 {
+    if (sent != 1) { /* what waits to be read, if anything, is an earlier command's */
+        check_result(connection, NULL, error);
+        return NULL;
+    }
     int64_t deadline_us = timeout > 0 ? g_get_monotonic_time() + (int64_t)(timeout * 1e6) : 0;
     g_autoptr(PGresult) last = NULL;
     while (PQresultStatus(last) != PGRES_COPY_IN) {
@@ -106,8 +110,7 @@ PGresult *sql_ask(PGconn *connection, double timeout, struct vb_error *error, co
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    PQsendQuery(connection, text);
-    return sql_result(connection, timeout, error);
+    return sql_result(connection, PQsendQuery(connection, text), timeout, error);
 }
 
 void sql_put_16(GString *bytes, uint16_t value)

@@ -17,10 +17,11 @@ bool sql_check_address(const char *address, struct vb_error *error);
 /* `name` is how the server lists the session. */
 PGconn *sql_connect(const char *address, const char *name, double timeout, struct vb_error *error);
 
-/* The last result of what was just sent; a `timeout` of 0 seconds sets no limit. NULL with
- * VB_ERROR_REJECTED if the server refused, VB_ERROR_TIMED_OUT, or VB_ERROR_FAILED if the
- * connection is lost. After either of those two the connection is of no more use. */
-PGresult *sql_result(PGconn *connection, double timeout, struct vb_error *error);
+/* The last result of what a call to libpq just sent, where `sent` is what that returned. A
+ * `timeout` of 0 seconds sets no limit. NULL with VB_ERROR_REJECTED if the server refused,
+ * VB_ERROR_TIMED_OUT, or VB_ERROR_FAILED if the connection is lost. After either of those two the
+ * connection is of no more use. */
+PGresult *sql_result(PGconn *connection, int sent, double timeout, struct vb_error *error);
 
 PGresult *sql_ask(PGconn *connection, double timeout, struct vb_error *error, const char *format,
                   ...) G_GNUC_PRINTF(4, 5);

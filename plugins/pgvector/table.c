@@ -121,9 +121,9 @@ bool table_append(struct table *table, const struct vb_matrix *rows, struct vb_e
     }
     sql_put_16(bytes, UINT16_MAX);
     sent = sent && PQputCopyData(table->control, bytes->str, (int)bytes->len) == 1;
-    PQputCopyEnd(table->control, sent ? NULL : "rows were lost");
+    int ended = PQputCopyEnd(table->control, sent ? NULL : "rows were lost");
     table->next_id += rows->rows;
-    return sql_succeeded(sql_result(table->control, 0, error));
+    return sql_succeeded(sql_result(table->control, ended, 0, error));
 }
 
 bool table_delete(struct table *table, const int64_t *ids, size_t count, struct vb_error *error)

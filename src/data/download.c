@@ -3,12 +3,12 @@
 #if VB_HAVE_CURL
 #include <fcntl.h>
 #include <inttypes.h>
-#include <lazy/curl.h>
 #include <math.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/curl.h"
 #include "base/disk.h"
 #include "base/error.h"
 #include "base/output.h"
@@ -119,6 +119,11 @@ static int has_stalled(void *context, curl_off_t to_get, curl_off_t got, curl_of
     return vb_seconds_since(transfer->heard_ns) > transfer->download->stall_seconds;
 }
 
+static bool is_secure(const struct vb_download *download)
+{
+    return g_ascii_strncasecmp(download->url, "https:", 6) == 0;
+}
+
 static CURLcode perform(struct transfer *transfer, char cause[CURL_ERROR_SIZE])
 {
     const struct vb_download *download = transfer->download;
@@ -137,10 +142,8 @@ static CURLcode perform(struct transfer *transfer, char cause[CURL_ERROR_SIZE])
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "vecbench/" VB_VERSION);
     curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
-#if CURL_AT_LEAST_VERSION(7, 85, 0)
-    if (g_ascii_strncasecmp(download->url, "https:", 6) == 0) /* many sets have no checksum */
+    if (is_secure(download)) /* many sets have no checksum */
         curl_easy_setopt(curl, CURLOPT_REDIR_PROTOCOLS_STR, "https");
-#endif
     curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 10L);
     curl_easy_setopt(curl, CURLOPT_FAILONERROR, 1L);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
@@ -185,7 +188,7 @@ static enum outcome attempt(struct transfer *transfer)
     transfer->error->kind = VB_ERROR_NONE;
     transfer->curl = curl_easy_init();
     char cause[CURL_ERROR_SIZE] = "";
-    CURLcode code = perform(transfer, cause);
+    CURLcode code = transfer->curl ? perform(transfer, cause) : CURLE_FAILED_INIT;
     long status = status_of(transfer->curl);
     curl_easy_cleanup(transfer->curl);
 
@@ -195,6 +198,8 @@ static enum outcome attempt(struct transfer *transfer)
         return DONE;
     if (code == CURLE_ABORTED_BY_CALLBACK)
         g_snprintf(cause, sizeof cause, "nothing arrived for %g s", download->stall_seconds);
+    if (code == CURLE_UNSUPPORTED_PROTOCOL && is_secure(download))
+        g_strlcpy(cause, "it redirects from https to an address that is not https", sizeof cause);
     (void)VB_FAIL(transfer->error, "%s", *cause ? cause : curl_easy_strerror(code));
     bool has_shrunk = status == 416 || code == CURLE_BAD_DOWNLOAD_RESUME;
     if (has_shrunk)
@@ -222,7 +227,7 @@ static bool keep_trying(struct transfer *transfer)
 
 bool vb_download(const struct vb_download *download, struct vb_error *error)
 {
-    if (!vb_lazy_load(VB_LIBCURL, error))
+    if (!vb_curl_load(error))
         return false;
     g_autofree char *version_path = g_strconcat(download->path, ".version", NULL);
     int fd = open(download->path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <xxhash.h>
 
 #include "base/ascending.h"
 #include "base/error.h"
+#include "base/hash_state.h"
 #include "base/input.h"
 #include "base/memory.h"
 
@@ -182,7 +182,7 @@ static void summarize(struct vb_filter *filter, uint64_t queries)
 #pragma omp parallel for schedule(dynamic, 16)
     for (size_t group = 0; group < filter->groups; group++)
         passing[group] = vb_tags_select(tags, group, 0, tags->rows, NULL);
-    XXH3_state_t *state = XXH3_createState();
+    XXH3_state_t *state = vb_hash_state_new();
     XXH3_128bits_reset_withSeed(state, tags->rows);
     XXH3_128bits_update(state, tags->starts, (tags->slots + 1) * sizeof *tags->starts);
     XXH3_128bits_update(state, tags->postings, tags->starts[tags->slots] * sizeof *tags->postings);

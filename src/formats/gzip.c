@@ -16,10 +16,25 @@
     ((gzip)->in = (stream)->next_in, (gzip)->in_left = (stream)->avail_in, \
      (gzip)->out = (stream)->next_out, (gzip)->out_left = (stream)->avail_out)
 
+/* GLib's memory never fails, so Z_MEM_ERROR cannot pass for damage. */
+static void *zlib_alloc(void *unused, unsigned count, unsigned size)
+{
+    (void)unused;
+    return g_malloc_n(count, size);
+}
+
+static void zlib_free(void *unused, void *memory)
+{
+    (void)unused;
+    g_free(memory);
+}
+
 static void zlib_start(struct vb_gzip *gzip)
 {
     const int gzip_window = MAX_WBITS + 16;
     z_stream *stream = gzip->state = g_new0(z_stream, 1);
+    stream->zalloc = zlib_alloc;
+    stream->zfree = zlib_free;
     int status = gzip->packs ? deflateInit2(stream, Z_BEST_SPEED, Z_DEFLATED, gzip_window,
                                             MAX_MEM_LEVEL, Z_DEFAULT_STRATEGY)
                              : inflateInit2(stream, gzip_window);

@@ -1,7 +1,7 @@
 #include <glib.h>
 #include <inttypes.h>
-#include <xxhash.h>
 
+#include "base/hash_state.h"
 #include "formats/values.h"
 
 struct vb_hasher {
@@ -12,7 +12,7 @@ struct vb_hasher {
 struct vb_hasher *vb_hasher_new(void)
 {
     struct vb_hasher *hasher = g_new0(struct vb_hasher, 1);
-    hasher->state = XXH3_createState();
+    hasher->state = vb_hash_state_new();
     XXH3_64bits_reset(hasher->state);
     return hasher;
 }

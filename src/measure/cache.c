@@ -6,9 +6,9 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 #include "base/error.h"
+#include "base/hash_state.h"
 #include "base/output.h"
 
 enum {
@@ -77,7 +77,7 @@ GBytes *vb_cache_fetch(const char *path)
 static char *hash_contents(const char *path, struct vb_error *error)
 {
     g_autofree char *buffer = g_malloc(READ_BYTES);
-    XXH3_state_t *state = XXH3_createState();
+    XXH3_state_t *state = vb_hash_state_new();
     XXH3_128bits_reset(state);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     ssize_t got = -1;

@@ -4,9 +4,9 @@
 #include <math.h>
 #include <string.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 #include "base/error.h"
+#include "base/hash_state.h"
 #include "base/matrix.h"
 #include "formats/rows.h"
 #include "quality/corpus_text.h"
@@ -259,7 +259,7 @@ bool vb_filler_gather(struct vb_filler *filler, const struct vb_filler_spec *spe
                              .error = error,
                              .dim = passages->dim,
                              .seen = seen,
-                             .identity = XXH3_createState(),
+                             .identity = vb_hash_state_new(),
                              .waiting = waiting,
                              .agreement = NAN};
     XXH3_64bits_reset(work.identity);

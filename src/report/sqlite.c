@@ -21,22 +21,25 @@ static sqlite3_stmt *create_table(sqlite3 *db, const char *name, const char *col
     char *create = sqlite3_mprintf("CREATE TABLE \"%w\" (%s)", name, columns);
     char *insert = sqlite3_mprintf("INSERT INTO \"%w\" VALUES (%s)", name, slots->str);
     sqlite3_stmt *statement = NULL;
-    if (sqlite3_exec(db, create, NULL, NULL, NULL) == SQLITE_OK)
+    if (create && insert && sqlite3_exec(db, create, NULL, NULL, NULL) == SQLITE_OK)
         sqlite3_prepare_v2(db, insert, -1, &statement, NULL);
     sqlite3_free(create);
     sqlite3_free(insert);
     return statement;
 }
 
+/* Texts are lent until here. To bind a copy can fail, which would leave NULL in the row. */
 static bool insert_row(sqlite3_stmt *statement)
 {
-    return sqlite3_step(statement) == SQLITE_DONE && sqlite3_reset(statement) == SQLITE_OK;
+    bool ok = sqlite3_step(statement) == SQLITE_DONE && sqlite3_reset(statement) == SQLITE_OK;
+    sqlite3_clear_bindings(statement);
+    return ok;
 }
 
 static bool insert_texts(sqlite3_stmt *statement, const char *const *texts)
 {
     for (int i = 0; i < sqlite3_bind_parameter_count(statement); i++)
-        sqlite3_bind_text(statement, i + 1, texts[i], -1, SQLITE_TRANSIENT);
+        sqlite3_bind_text(statement, i + 1, texts[i], -1, SQLITE_STATIC);
     return insert_row(statement);
 }
 
@@ -175,8 +178,9 @@ bool vb_write_sqlite(const struct vb_report *report, GString *out, struct vb_err
               write_tables(db, report, suite_tables) &&
               sqlite3_exec(db, "COMMIT", NULL, NULL, NULL) == SQLITE_OK;
     unsigned char *bytes = ok ? sqlite3_serialize(db, "main", &size, 0) : NULL;
-    if (!bytes)
-        return VB_FAIL(error, "%s: SQLite: %s", report->spec->output, sqlite3_errmsg(db));
+    if (!bytes) /* mprintf and serialize fail only for want of memory, and leave no message */
+        return VB_FAIL(error, "%s: SQLite: %s", report->spec->output,
+                       sqlite3_errcode(db) ? sqlite3_errmsg(db) : sqlite3_errstr(SQLITE_NOMEM));
     g_string_append_len(out, (const char *)bytes, size);
     sqlite3_free(bytes);
     return true;

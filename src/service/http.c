@@ -48,7 +48,7 @@ bool vb_http_check_url(const char *url, struct vb_error *error)
 }
 
 #if VB_HAVE_CURL
-#include <lazy/curl.h>
+#include "base/curl.h"
 
 enum {
     MAX_REPLY_BYTES = 1 << 30,
@@ -102,14 +102,19 @@ static bool is_loopback(const char *url)
 
 struct vb_http *vb_http_open(const char *url, const char *token, struct vb_error *error)
 {
-    if (!vb_http_check_url(url, error) || !vb_lazy_load(VB_LIBCURL, error))
+    if (!vb_http_check_url(url, error) || !vb_curl_load(error))
         return NULL;
+    CURL *curl = curl_easy_init();
+    if (!curl) {
+        (void)VB_FAIL(error, "libcurl cannot start");
+        return NULL;
+    }
     struct vb_http *http = g_new0(struct vb_http, 1);
     http->url = g_strndup(url, strlen(url) - g_str_has_suffix(url, "/"));
     http->reply = g_string_new(NULL);
     http->headers = curl_slist_append(NULL, "Content-Type: application/json");
     http->headers = curl_slist_append(http->headers, "Expect:");
-    CURL *curl = http->curl = curl_easy_init();
+    http->curl = curl;
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, http->headers);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, http->reply);

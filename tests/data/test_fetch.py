@@ -1,10 +1,12 @@
 """`data list`, `data fetch` and public sets in experiments. All requests go to a local mirror."""
 
+import gzip
 import hashlib
 import io
 import json
 import os
 import pty
+import ssl
 import subprocess
 import tarfile
 import time
@@ -14,7 +16,7 @@ import h5py
 import numpy as np
 import pytest
 from mirror import Mirror
-from support import VECBENCH, vecbench
+from support import BUILD, VECBENCH, run, vecbench
 from vectors import encode, load
 
 BASE = np.random.default_rng(1).random((500, 16), "f4")
@@ -223,6 +225,35 @@ def test_only_the_named_files_leave_an_archive(mirror, tmp_path, mode):
 def test_a_bad_archive_is_refused(mirror, tmp_path, members, keep, message):
     serve_archive(mirror, members, keep=keep)
     assert f"set.tar: {message}" in refusal() and left_in(tmp_path) == []
+
+
+def test_an_archive_with_one_wrong_bit_is_refused(mirror, tmp_path):
+    """The bit is in a stored block, where only gzip's CRC can show it."""
+    serve_archive(mirror, [("base.fbin", BYTES), ("query.fbin", encode(QUERIES, ".fbin"))], "w")
+    padded = mirror.files["/127.0.0.1/set.tar"] + bytes(3 << 20)  # far past the archive's end
+    packed = bytearray(gzip.compress(padded, compresslevel=0))
+    packed[packed.index(BYTES[8:24])] ^= 1
+    mirror.files["/127.0.0.1/set.tar"] = bytes(packed)
+    assert "the gzip data is damaged" in refusal() and left_in(tmp_path) == []
+
+
+@pytest.mark.peers
+def test_https_needs_a_trusted_certificate_and_never_leads_to_http(mirror, tmp_path, monkeypatch):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    words = "req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    run("openssl", *words.split(), "-keyout", key, "-out", certificate)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    with Mirror(tls) as secure:
+        secure.files = mirror.files
+        assert "certificate" in refusal("--mirror", secure.url) and not secure.requests
+        monkeypatch.setenv("LD_PRELOAD", str(BUILD / "tests/libtrust.so"))
+        monkeypatch.setenv("TRUSTED", str(certificate))
+        secure.faults = [("redirect", f"{mirror.url}/127.0.0.1/base.fbin")]
+        assert "to an address that is not https" in refusal("--mirror", secure.url)
+        assert len(secure.requests) == 1 and not mirror.requests and left_in(tmp_path) == []
+        secure.faults = [("redirect", f"{secure.url}/moved/127.0.0.1/base.fbin")]
+        assert Path(fetch("--mirror", secure.url)["base"]).read_bytes() == BYTES
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 from experiment_files import TINY, records
 from jobs import MPI_ENV, mpirun, process_of_rank, rank_words, started, wait_for
 from numpy.testing import assert_array_equal
-from support import run, vecbench
+from support import BUILD, run, vecbench
 from vectors import load, nearest, save
 
 pytestmark = pytest.mark.peers
@@ -145,3 +145,9 @@ def test_doctor_finds_the_plugin():
     rank_words(1, [])
     features = json.loads(vecbench("doctor", "--json").stdout)["features"]
     assert [feature["available"] for feature in features if feature["name"] == "mpi"] == [True]
+
+
+def test_an_mpi_that_only_one_thread_may_call_is_refused(folder):
+    ranks = [f"LD_PRELOAD={BUILD}/tests/libfunneled.so"] * 2
+    assert "lacks MPI_THREAD_SERIALIZED" in mpirun(ranks, *RUN, status=1).stderr
+    assert not (folder / "out").exists()
