@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/matrix.h"
+#include "base/memory.h"
 #include "engines/registry.h"
 #include "measure/channel.h"
 #include "measure/session.h"
@@ -127,8 +128,23 @@ static bool takes_turns(const struct vb_session *session, uint64_t count)
            count < MIN(VB_WANTED_QUERIES, session->workload->reported.fed.rows);
 }
 
-static bool time_round(const struct vb_session *session, const struct vb_load *plan,
-                       unsigned number, struct score *score, struct vb_error *error)
+static bool reaches_target(const struct vb_session *session, double recall)
+{
+    return recall >= session->spec->recall - 1e-9;
+}
+
+/* How many queries fit a round depends on the machine's load, which must not decide the status. */
+static bool may_have_missed_by_chance(const struct vb_session *session, const struct vb_load *plan,
+                                      const struct score *score)
+{
+    return plan->count < plan->queries->rows &&
+           reaches_target(session, vb_json_number(session->record, "tuning.recall")) &&
+           !reaches_target(session, vb_json_number(score->fields, "recall"));
+}
+
+/* The case's first round may enlarge the plan. */
+static bool time_round(const struct vb_session *session, struct vb_load *plan, unsigned number,
+                       struct score *score, struct vb_error *error)
 {
     const struct vb_query_set *set = &session->workload->reported;
     VB_AUTO_QUERY_SET window = {0};
@@ -143,13 +159,19 @@ static bool time_round(const struct vb_session *session, const struct vb_load *p
     vb_session_announce(session, "measuring", (double)number / session->rounds);
     VB_AUTO_ROUND round = {0};
     if (!vb_loop_run(session->index, &load, &round, error) ||
-        !vb_round_check_failures(&round, error) ||
-        !send_samples(session, "latency", number, round.latency_ns, round.calls, error) ||
-        !send_samples(session, "service", number, round.service_ns, round.calls, error))
+        !vb_round_check_failures(&round, error))
         return false;
     vb_channel_send(session->position, json_pack("{ss sf}", "stage", "scoring", "done",
                                                  (double)number / session->rounds));
     if (!score_round(session, set, &round, score, error))
+        return false;
+    if (!number && !session->earlier && may_have_missed_by_chance(session, plan, score)) {
+        plan->count = vb_round_up(plan->queries->rows, plan->batch);
+        vb_neighbors_free(&score->answers);
+        return time_round(session, plan, number, score, error);
+    }
+    if (!send_samples(session, "latency", number, round.latency_ns, round.calls, error) ||
+        !send_samples(session, "service", number, round.service_ns, round.calls, error))
         return false;
     if (vb_round_is_overloaded(&load, &round))
         vb_case_flag(session->record, "overloaded");
@@ -241,7 +263,7 @@ static void judge_recall(const struct vb_session *session)
     json_t *record = session->record;
     double reached = vb_json_number(record, "summary.recall"), target = session->spec->recall;
     /* An exact engine that is not wrong has missed nothing but ties. */
-    if (target <= 0 || reached >= target - 1e-9 || json_is_true(json_object_get(record, "exact")))
+    if (target <= 0 || reaches_target(session, reached) || json_is_true(json_object_get(record, "exact")))
         return;
     const char *name = json_string_value(vb_json_find(record, "tuning.parameter"));
     g_autofree char *how =

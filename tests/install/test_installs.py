@@ -66,9 +66,7 @@ def test_each_runs_the_demo(prefixes, home):
         run(prefixes[way] / "bin/vecbench", "demo", "-o", f"demo-{way}", cwd=home, timeout=1200)
         assert "<svg" in (home / f"demo-{way}/report.html").read_text()
         lines = (home / f"demo-{way}/results.jsonl").read_text().splitlines()
-        statuses = {r["status"] for r in map(json.loads, lines) if r["record"] == "case"}
-        # On a shared machine a round fits fewer queries, whose recall can fall short by chance.
-        return statuses - {"recall_not_reached"}
+        return {r["status"] for r in map(json.loads, lines) if r["record"] == "case"}
 
     # The first fills the cache, and the others then run together.
     first, *others = prefixes

@@ -37,6 +37,21 @@ def test_a_reachable_recall_is_reached(bench, seed):
     assert bench(f"--set exact=off --recall {target}")["summary"]["recall"] >= target
 
 
+@pytest.mark.parametrize("hard_first", [True, False])
+def test_a_short_round_of_hard_queries_does_not_miss_the_recall(bench, hard_first):
+    queries = np.random.default_rng(3).random((2400, 4), np.float32)
+    order = np.argsort(nearest(bench.base, queries, 10)[0].mean(1))
+    # Each query stands twice, so those reported are the same as those held out.
+    queries = queries[order[::-2] if hard_first else order[::2]]
+    bench.use(bench.base, queries.repeat(2, axis=0))
+    record = bench("--set exact=off --recall 0.6 --time 0.001 --batch 7 --passes 2")
+    asked = record["queries"]["distinct"]
+    assert record["status"] == "ok" and (asked == 1200) == hard_first
+    assert len({each["queries"] for each in record["rounds"]}) == 1
+    truth = nearest(bench.base, queries[:asked], 10)[0]
+    assert record["summary"]["recall"] == pytest.approx(np.mean(truth < record["params"]["effort"]))
+
+
 @pytest.mark.parametrize(
     "limit", ["--set full-effort=1000 --tune effort=10..500", "--set fault=lie"]
 )
