@@ -95,14 +95,11 @@ static double bytes_since_start(const struct counter *counter)
 struct vb_traffic vb_bandwidth_stop(struct vb_bandwidth *bandwidth)
 {
     if (!bandwidth)
-        return (struct vb_traffic){NAN, NAN, NAN};
-    double bytes[VB_TRAFFIC_BOTH + 1] = {0};
+        return (struct vb_traffic){NAN, NAN};
+    double bytes[] = {[VB_TRAFFIC_READ] = 0, [VB_TRAFFIC_WRITE] = 0};
     for (size_t i = 0; i < bandwidth->count; i++)
         bytes[bandwidth->counters[i].event.direction] += bytes_since_start(&bandwidth->counters[i]);
-    if (bandwidth->counters[0].event.direction == VB_TRAFFIC_BOTH)
-        return (struct vb_traffic){NAN, NAN, bytes[VB_TRAFFIC_BOTH]};
-    double read = bytes[VB_TRAFFIC_READ], written = bytes[VB_TRAFFIC_WRITE];
-    return (struct vb_traffic){read, written, read + written};
+    return (struct vb_traffic){bytes[VB_TRAFFIC_READ], bytes[VB_TRAFFIC_WRITE]};
 }
 
 void vb_bandwidth_close(struct vb_bandwidth *bandwidth)

@@ -10,9 +10,9 @@
 /* Where Linux lists its performance monitoring units. */
 #define VB_PMU_FOLDER "/sys/bus/event_source/devices"
 
-/* Bytes. NaN where the machine does not count them: Zen 1 to 3 give only the total. */
+/* Bytes. NaN where the machine does not count them. */
 struct vb_traffic {
-    double read, written, total;
+    double read, written;
 };
 
 struct vb_bandwidth;
@@ -31,7 +31,6 @@ void vb_bandwidth_close(struct vb_bandwidth *bandwidth);
 enum vb_traffic_direction {
     VB_TRAFFIC_READ,
     VB_TRAFFIC_WRITE,
-    VB_TRAFFIC_BOTH,
 };
 
 /* One call of perf_event_open. */

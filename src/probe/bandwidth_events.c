@@ -8,8 +8,7 @@
 
 enum {
     CACHE_LINE = 64,
-    MAX_EVENTS = 8,
-    MAX_CPU = 65535
+    MAX_EVENTS = 4
 };
 
 /* An event is the name of a file under events/, or the terms that such a file would hold. */
@@ -21,21 +20,12 @@ struct event_name {
 struct family {
     const char *unit; /* alone, or followed by _<number> */
     struct event_name events[MAX_EVENTS];
-    const char *umask_format; /* what the unit must have, where two generations share a name */
 };
 
-#define READ(text)            \
-    {                         \
-        text, VB_TRAFFIC_READ \
-    }
-#define WRITE(text)            \
-    {                          \
-        text, VB_TRAFFIC_WRITE \
-    }
-#define CHANNEL(event)                                \
-    {                                                 \
-        "event=" event ",umask=0x38", VB_TRAFFIC_BOTH \
-    }
+/* clang-format off */
+#define READ(text) {text, VB_TRAFFIC_READ}
+#define WRITE(text) {text, VB_TRAFFIC_WRITE}
+/* clang-format on */
 
 /* The first that is present serves alone: a machine may count the same traffic in two of them. */
 static const struct family families[] = {
@@ -46,35 +36,12 @@ static const struct family families[] = {
     {.unit = "uncore_imc", .events = {READ("data_reads"), WRITE("data_writes")}},
     {.unit = "uncore_imc_free_running", .events = {READ("data_read"), WRITE("data_write")}},
     {.unit = "amd_umc", .events = {READ("event=0x0a,rdwrmask=1"), WRITE("event=0x0a,rdwrmask=2")}},
-    {.unit = "amd_df",
-     .events = {CHANNEL("0x007"), CHANNEL("0x047"), CHANNEL("0x087"), CHANNEL("0x0c7"),
-                CHANNEL("0x107"), CHANNEL("0x147"), CHANNEL("0x187"), CHANNEL("0x1c7")},
-     .umask_format = "config:8-15"}, /* wider from Zen 4 on, whose events are others */
 };
 
 /* The text of unit/folder/name<suffix> without its newline, or NULL. */
 static char *read_text(const char *unit, const char *folder, const char *name, const char *suffix)
 {
     return vb_procfs_read("%s/%s/%s%s", unit, folder, name, suffix);
-}
-
-/* Expands "0-7,32" into its numbers. NULL if it is malformed or goes past `max`. */
-static GArray *parse_ranges(const char *text, guint64 max)
-{
-    g_autoptr(GArray) numbers = g_array_new(FALSE, FALSE, sizeof(guint64));
-    g_auto(GStrv) ranges = g_strsplit(text, ",", -1);
-    for (char **range = ranges; *range; range++) {
-        char *dash = strchr(*range, '-');
-        if (dash)
-            *dash = '\0';
-        guint64 first, last;
-        if (!g_ascii_string_to_unsigned(*range, 10, 0, max, &first, NULL) ||
-            !g_ascii_string_to_unsigned(dash ? dash + 1 : *range, 10, first, max, &last, NULL))
-            return NULL;
-        for (; first <= last; first++)
-            g_array_append_val(numbers, first);
-    }
-    return numbers->len ? g_steal_pointer(&numbers) : NULL;
 }
 
 /* Spreads `value`, low bits first, over the positions of a format like "config:0-7,32-35". */
@@ -84,10 +51,15 @@ static bool place_bits(const char *format, uint64_t value, uint64_t config[3])
     for (size_t field = 0; field < G_N_ELEMENTS(fields); field++) {
         if (!g_str_has_prefix(format, fields[field]))
             continue;
-        g_autoptr(GArray) bits = parse_ranges(format + strlen(fields[field]), 63);
-        for (guint i = 0; bits && i < bits->len; i++, value >>= 1)
-            config[field] |= (value & 1) << g_array_index(bits, guint64, i);
-        return bits && value == 0;
+        struct vb_number_list bits;
+        if (!vb_procfs_list(format + strlen(fields[field]), &bits))
+            return false;
+        for (unsigned i = 0; i < bits.count; i++, value >>= 1) {
+            if (bits.items[i] > 63)
+                return false;
+            config[field] |= (value & 1) << bits.items[i];
+        }
+        return value == 0;
     }
     return false;
 }
@@ -130,9 +102,9 @@ static bool add_unit(GArray *events, const char *unit, const struct family *fami
 {
     g_autofree char *type_text = read_text(unit, ".", "type", "");
     g_autofree char *cpumask = read_text(unit, ".", "cpumask", "");
-    g_autoptr(GArray) cpus = cpumask ? parse_ranges(cpumask, MAX_CPU) : NULL;
+    struct vb_number_list cpus;
     guint64 type;
-    if (!cpus || !type_text ||
+    if (!vb_procfs_list(cpumask, &cpus) || !type_text ||
         !g_ascii_string_to_unsigned(type_text, 10, 0, UINT32_MAX, &type, NULL))
         return VB_UNSUPPORTED(error, "%s: cannot read its type and cpumask", unit);
     for (size_t i = 0; i < MAX_EVENTS && family->events[i].text; i++) {
@@ -144,8 +116,8 @@ static bool add_unit(GArray *events, const char *unit, const struct family *fami
         if (!encode(unit, terms, event.config, error) ||
             !read_scale(unit, name->text, &event.bytes_per_count, error))
             return false;
-        for (guint cpu = 0; cpu < cpus->len; cpu++) {
-            event.cpu = (int)g_array_index(cpus, guint64, cpu);
+        for (unsigned cpu = 0; cpu < cpus.count; cpu++) {
+            event.cpu = cpus.items[cpu];
             g_array_append_val(events, event);
         }
     }
@@ -158,8 +130,7 @@ static bool is_member(const char *unit, const char *name, const struct family *f
     if (!g_regex_match_simple(pattern, name, 0, 0))
         return false;
     g_autofree char *terms = event_terms(unit, &family->events[0]);
-    g_autofree char *umask = read_text(unit, "format", "umask", "");
-    return terms && (!family->umask_format || g_strcmp0(umask, family->umask_format) == 0);
+    return terms != NULL;
 }
 
 GArray *vb_traffic_events(const char *pmus, const char **source, struct vb_error *error)
@@ -179,8 +150,8 @@ GArray *vb_traffic_events(const char *pmus, const char **source, struct vb_error
         }
     }
     vb_error_set(error, VB_ERROR_UNSUPPORTED,
-                 "%s has no memory controller counters: virtual machines hide them, and AMD Zen 4 "
-                 "and later need Linux 6.8 with the amd_uncore module",
+                 "%s has no memory controller counters: virtual machines hide them, and AMD's "
+                 "need Zen 4 or later, and Linux 6.8 with the amd_uncore module",
                  pmus);
     return NULL;
 }

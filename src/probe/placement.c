@@ -13,60 +13,31 @@ enum {
     MAX_NODES = 64
 };
 
-struct number_list {
-    int items[CPU_SETSIZE];
-    unsigned count;
-    cpu_set_t set;
-};
-
-/* The kernel's list syntax: "0,4-7". A number may appear once. */
-static bool parse_list(const char *text, struct number_list *list)
-{
-    *list = (struct number_list){0};
-    g_auto(GStrv) ranges = g_strsplit(text ? text : "", ",", -1);
-    for (char **range = ranges; *range; range++) {
-        g_auto(GStrv) ends = g_strsplit(*range, "-", 2);
-        guint64 low = 0, high = 0;
-        if (!ends[0] ||
-            !g_ascii_string_to_unsigned(g_strstrip(ends[0]), 10, 0, CPU_SETSIZE - 1, &low, NULL) ||
-            !g_ascii_string_to_unsigned(g_strstrip(ends[ends[1] != NULL]), 10, low, CPU_SETSIZE - 1,
-                                        &high, NULL))
-            return false;
-        for (guint64 number = low; number <= high; number++) {
-            if (CPU_ISSET(number, &list->set))
-                return false;
-            CPU_SET(number, &list->set);
-            list->items[list->count++] = (int)number;
-        }
-    }
-    return list->count > 0;
-}
-
 /* A kernel built without NUMA has one node and no file to say so. */
-static void read_nodes(struct number_list *nodes)
+static void read_nodes(struct vb_number_list *nodes)
 {
     g_autofree char *text = vb_procfs_read("/sys/devices/system/node/has_memory");
-    parse_list(text ? text : "0", nodes);
+    vb_procfs_list(text ? text : "0", nodes);
 }
 
 unsigned vb_numa_nodes(void)
 {
-    struct number_list nodes;
+    struct vb_number_list nodes;
     read_nodes(&nodes);
     return nodes.count;
 }
 
-static void read_topology(int cpu, const char *name, struct number_list *list)
+static void read_topology(int cpu, const char *name, struct vb_number_list *list)
 {
     g_autofree char *text = vb_procfs_read("/sys/devices/system/cpu/cpu%d/topology/%s", cpu, name);
-    if (!parse_list(text, list))
-        *list = (struct number_list){.items = {cpu}, .count = 1};
+    if (!vb_procfs_list(text, list))
+        *list = (struct vb_number_list){.items = {cpu}, .count = 1};
 }
 
 /* How many threads of the CPU's core come before it, among `usable`. */
 static int rank_in_core(int cpu, const cpu_set_t *usable)
 {
-    struct number_list siblings;
+    struct vb_number_list siblings;
     read_topology(cpu, "thread_siblings_list", &siblings);
     int rank = 0;
     for (unsigned i = 0; i < siblings.count; i++)
@@ -83,7 +54,7 @@ static void take_all(struct vb_placement *placement, const cpu_set_t *usable)
 {
     for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
         if (CPU_ISSET(cpu, usable)) {
-            struct number_list socket;
+            struct vb_number_list socket;
             read_topology(cpu, "core_siblings_list", &socket);
             placement->cpus[placement->count++] =
                 (rank_in_core(cpu, usable) * CPU_SETSIZE + socket.items[0]) * CPU_SETSIZE + cpu;
@@ -96,8 +67,8 @@ static void take_all(struct vb_placement *placement, const cpu_set_t *usable)
 static bool take_listed(struct vb_placement *placement, const char *cpus, const cpu_set_t *usable,
                         struct vb_error *error)
 {
-    struct number_list list;
-    if (!parse_list(cpus, &list))
+    struct vb_number_list list;
+    if (!vb_procfs_list(cpus, &list))
         return VB_BAD_USAGE(error, "cpus: '%.200s' is not a list of distinct CPUs such as 0,4-7",
                             cpus);
     for (unsigned i = 0; i < list.count; i++) {
@@ -112,7 +83,7 @@ static bool take_listed(struct vb_placement *placement, const char *cpus, const 
 static bool plan_memory(struct vb_placement *placement, const char *numa, cpu_set_t *usable,
                         struct vb_error *error)
 {
-    struct number_list nodes, near;
+    struct vb_number_list nodes, near;
     guint64 node = 0;
     read_nodes(&nodes);
     if (g_ascii_strcasecmp(numa, "interleave") == 0) {
@@ -127,7 +98,7 @@ static bool plan_memory(struct vb_placement *placement, const char *numa, cpu_se
         g_snprintf(placement->description, sizeof placement->description, "node %d", (int)node);
         g_autofree char *cpus =
             vb_procfs_read("/sys/devices/system/node/node%d/cpulist", (int)node);
-        if (parse_list(cpus, &near))
+        if (vb_procfs_list(cpus, &near))
             CPU_AND(usable, usable, &near.set);
     } else {
         return VB_BAD_USAGE(

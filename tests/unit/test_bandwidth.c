@@ -61,7 +61,7 @@ static void check_events(const char *expected_source, const char *expected)
     for (guint i = 0; i < events->len; i++) {
         const struct vb_traffic_event *event = &g_array_index(events, struct vb_traffic_event, i);
         g_hash_table_add(found, g_strdup_printf("%u %d %lx %c %g", event->type, event->cpu,
-                                                event->config[0], "rwb"[event->direction],
+                                                event->config[0], "rw"[event->direction],
                                                 event -> bytes_per_count));
     }
     assert_int_equal(events->len, g_strv_length(wanted));
@@ -104,7 +104,7 @@ TEST(intel_clients)
     check_events("uncore_imc", "6 0 1 r 64;6 0 2 w 64");
 }
 
-TEST(zen_4_uses_its_memory_controllers_and_never_the_fabric)
+TEST(amd_uses_its_memory_controllers_and_never_the_fabric)
 {
     put("amd_df", "type 11;cpumask 0;format/event config:0-7,32-37;format/umask config:8-15,24-27");
     check_unavailable("no memory controller counters");
@@ -112,12 +112,10 @@ TEST(zen_4_uses_its_memory_controllers_and_never_the_fabric)
     check_events("amd_umc", "12 96 10a r 64;12 96 20a w 64");
 }
 
-TEST(zen_2_splits_the_event_number_over_two_fields)
+TEST(a_term_may_be_split_over_two_fields)
 {
-    put("amd_df", "type 11;cpumask 0;format/event config:0-7,32-35,59-60;format/umask config:8-15");
-    check_events("amd_df", "11 0 3807 b 64;11 0 3847 b 64;11 0 3887 b 64;11 0 38c7 b 64;"
-                           "11 0 100003807 b 64;11 0 100003847 b 64;11 0 100003887 b 64;"
-                           "11 0 1000038c7 b 64");
+    put("uncore_imc_0", FORMAT CAS ";type 20;cpumask 0;format/umask config:8-10,32");
+    check_events("uncore_imc", "20 0 304 r 64;20 0 100000404 w 64");
 }
 
 TEST(a_unit_that_cannot_be_understood_gives_no_number)
@@ -144,7 +142,7 @@ TEST(absent_counters_read_as_nan)
     check_unavailable("cannot open the uncore_imc counters");
     vb_bandwidth_start(NULL);
     struct vb_traffic traffic = vb_bandwidth_stop(NULL);
-    assert_true(isnan(traffic.read) && isnan(traffic.written) && isnan(traffic.total));
+    assert_true(isnan(traffic.read) && isnan(traffic.written));
 }
 
 /* The kernel's software clock (type 1, event 0) stands in for a controller: it counts ns. */
@@ -165,7 +163,6 @@ TEST(counts_become_bytes)
     vb_bandwidth_close(bandwidth);
     assert_true(traffic.read >= 64 * least_ns && traffic.read <= 64 * most_ns);
     assert_true(traffic.written >= 16 * least_ns && traffic.written <= 16 * most_ns);
-    check_near(traffic.total, traffic.read + traffic.written, 0);
 }
 
 #define IN_FOLDER(test) cmocka_unit_test_setup_teardown(test, make_folder, remove_folder)
@@ -176,8 +173,8 @@ int main(void)
         IN_FOLDER(intel_server_counts_every_controller_and_socket_once),
         IN_FOLDER(intel_subchannels_are_summed),
         IN_FOLDER(intel_clients),
-        IN_FOLDER(zen_4_uses_its_memory_controllers_and_never_the_fabric),
-        IN_FOLDER(zen_2_splits_the_event_number_over_two_fields),
+        IN_FOLDER(amd_uses_its_memory_controllers_and_never_the_fabric),
+        IN_FOLDER(a_term_may_be_split_over_two_fields),
         IN_FOLDER(a_unit_that_cannot_be_understood_gives_no_number),
         IN_FOLDER(absent_counters_read_as_nan),
         IN_FOLDER(counts_become_bytes),
