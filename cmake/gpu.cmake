@@ -2,6 +2,10 @@
 option(VECBENCH_CUDA "Build the cuda plug-in, and the cuvs plug-in if cuVS is at hand" OFF)
 set(VECBENCH_CUVS "" CACHE PATH "Your own cuVS, 26.10 or later: its install prefix")
 if(NOT VECBENCH_CUDA)
+  # Plug-ins are found by their files, so those of an earlier setting would go on loading, stale.
+  foreach(folder ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/vecbench ${PROJECT_BINARY_DIR}/tests/gpu/plugins)
+    file(REMOVE ${folder}/cuda.so ${folder}/cuvs.so ${folder}/operators/nvidia.so)
+  endforeach()
   return()
 endif()
 

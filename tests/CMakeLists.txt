@@ -61,7 +61,7 @@ endforeach()
 target_compile_definitions(test_graph_changes PRIVATE
   FORMAT_1_INDEX="${CMAKE_CURRENT_SOURCE_DIR}/stored/graph-1.index")
 foreach(isa scalar avx2)
-  if(isa STREQUAL scalar OR CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  if(isa STREQUAL scalar OR CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
     add_test(NAME test_sketch_${isa} COMMAND test_sketch)
     set_tests_properties(test_sketch_${isa} PROPERTIES ENVIRONMENT VECBENCH_ISA=${isa})
   endif()

@@ -155,8 +155,7 @@ void describe(void *state, vb_index_facts *facts)
     facts->effort = "ef";
 }
 
-/* A row has its vector and bottom links, and about 140 bytes of label, lock, map and upper links.
- */
+/* A row has its vector, its bottom links, and about 140 bytes of label, lock and upper links. */
 uint64_t estimate(const vb_engine_setup *setup, const vb_engine_params *params, uint64_t rows)
 {
     return rows * (4 * setup->dim + 8 * static_cast<const Params *>(params->values)->M + 140);

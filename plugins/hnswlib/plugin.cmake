@@ -7,7 +7,7 @@ target_compile_definitions(hnswlib_plugin PRIVATE VB_HNSWLIB_VERSION="${hnswlib_
 # Narrowest first: of the standard library's templates that the objects share, the linker keeps
 # the first copy, which every CPU that reaches it must be able to run.
 set(hnswlib_sets scalar)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   list(APPEND hnswlib_sets avx2 avx512)
 endif()
 foreach(isa ${hnswlib_sets})

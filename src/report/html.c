@@ -1,5 +1,6 @@
 /* The page. It is complete without its script, which adds hovering, toggling and sorting. */
-#include "page_assets.h"
+#include "page_css.h"
+#include "page_js.h"
 #include "report/formats.h"
 #include "report/growth.h"
 #include "report/svg.h"
