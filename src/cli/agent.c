@@ -55,11 +55,12 @@ static void note_skipped(const struct task_file *file)
 {
     const char *source = NULL;
     json_t *count = NULL;
-    json_object_foreach(file->tasks.skipped, source, count) vb_note(
-        "%s: skipped the %" JSON_INTEGER_FORMAT " questions of %s: %s", file->path,
-        json_integer_value(count), source,
-        vb_agent_rule_of(source)->match == VB_MATCH_JUDGED ? "they need --judge MODEL"
-                                                           : "their measure is not a success rate");
+    json_object_foreach (file->tasks.skipped, source, count)
+        vb_note("%s: skipped the %" JSON_INTEGER_FORMAT " questions of %s: %s", file->path,
+                json_integer_value(count), source,
+                vb_agent_rule_of(source)->match == VB_MATCH_JUDGED
+                    ? "they need --judge MODEL"
+                    : "their measure is not a success rate");
 }
 
 static bool load(const char *path, const struct values *values, GArray *files, GPtrArray *tau2,

@@ -37,8 +37,7 @@ static void print_table(json_t *facts)
 {
     const char *key = NULL;
     json_t *value = NULL;
-    json_object_foreach(facts, key, value)
-    {
+    json_object_foreach (facts, key, value) {
         g_autofree char *label = g_strdelimit(g_strdup(key), "_", ' ');
         if (json_is_integer(value))
             printf("%-17s%" JSON_INTEGER_FORMAT "\n", label, json_integer_value(value));

@@ -23,7 +23,7 @@ static const struct vb_option options[] = {
      .type = VB_OPTION_TEXT,
      .offset = offsetof(struct vb_report_spec, table),
      .placeholder = "NAME",
-     .help = "a name for the faiss-suite table, instead of ivfflat, ivfpq or hnsw"},
+     .help = "for .csv, the scores of memory or agent; for faiss-suite, its table's name"},
     {0},
 };
 

@@ -29,9 +29,8 @@ static void clear_series(void *data)
     g_clear_pointer(&series->beaten, g_ptr_array_unref);
 }
 
-static void free_view(void *data)
+void vb_view_free(struct vb_view *view)
 {
-    struct vb_view *view = data;
     g_free(view->context);
     g_strfreev(view->caveats);
     g_array_unref(view->series);
@@ -40,7 +39,7 @@ static void free_view(void *data)
     g_free(view);
 }
 
-static struct vb_view *new_view(char *context)
+struct vb_view *vb_view_new(char *context)
 {
     struct vb_view *view = g_new0(struct vb_view, 1);
     view->context = context;
@@ -53,7 +52,7 @@ static struct vb_view *new_view(char *context)
 static void add_view(GPtrArray *views, struct vb_view *view)
 {
     if (!view->series->len) {
-        free_view(view);
+        vb_view_free(view);
         return;
     }
     g_autoptr(GPtrArray) shown = g_ptr_array_new();
@@ -179,7 +178,7 @@ static void add_size_views(const struct vb_study *study, const struct vb_chart *
         const GPtrArray *group = groups->pdata[g];
         g_autoptr(GPtrArray) sizes = vb_points_group(group, VB_BY(SIZE));
         unsigned shared = sizes->len > 1 ? VB_WORKLOAD & ~VB_BY(SIZE) : VB_WORKLOAD;
-        struct vb_view *view = new_view(vb_point_describe(study, vb_point_at(group, 0), shared));
+        struct vb_view *view = vb_view_new(vb_point_describe(study, vb_point_at(group, 0), shared));
         add_bucket_lines(view, chart, group);
         if (!chart->shows_costs)
             mark_break_even(view, group);
@@ -243,7 +242,7 @@ static void find_recall_views(const struct vb_study *study, const struct vb_char
         if (exact->len == group->len)
             continue;
         struct vb_view *view =
-            new_view(vb_point_describe(study, vb_point_at(group, 0), VB_WORKLOAD));
+            vb_view_new(vb_point_describe(study, vb_point_at(group, 0), VB_WORKLOAD));
         g_autoptr(GPtrArray) families = families_of(group);
         for (size_t f = 0; f < families->len; f++)
             add_frontier(view, chart, families->pdata[f]);
@@ -288,7 +287,7 @@ static void find_filter_views(const struct vb_study *study, const struct vb_char
                 continue;
             g_autofree char *rest = vb_point_describe(study, vb_point_at(group, i), shared);
             g_autoptr(GPtrArray) points = with_filter_kind(group, kind);
-            struct vb_view *view = new_view(g_strconcat(kind, " filters · ", rest, NULL));
+            struct vb_view *view = vb_view_new(g_strconcat(kind, " filters · ", rest, NULL));
             add_bucket_lines(view, chart, points);
             add_view(views, view);
         }
@@ -326,7 +325,7 @@ static void find_load_views(const struct vb_study *study, const struct vb_chart 
         const GPtrArray *group = groups->pdata[g];
         g_autoptr(GPtrArray) rates = vb_points_group(group, VB_BY(RATE));
         unsigned shared = rates->len > 1 ? VB_WORKLOAD & ~VB_BY(RATE) : VB_WORKLOAD;
-        struct vb_view *view = new_view(vb_point_describe(study, vb_point_at(group, 0), shared));
+        struct vb_view *view = vb_view_new(vb_point_describe(study, vb_point_at(group, 0), shared));
         g_autoptr(GPtrArray) families = families_of(group);
         for (size_t f = 0; f < families->len; f++)
             add_load_lines(view, chart, families->pdata[f]);
@@ -343,7 +342,7 @@ static void find_split_views(const struct vb_study *study, const struct vb_chart
         GArray *stacks = workloads->pdata[w];
         const struct vb_stack *all = (const struct vb_stack *)stacks->data;
         struct vb_view *view =
-            new_view(vb_point_describe(study, all->top, VB_WORKLOAD & ~VB_BY(LAYER)));
+            vb_view_new(vb_point_describe(study, all->top, VB_WORKLOAD & ~VB_BY(LAYER)));
         view->stacks = g_array_ref(stacks);
         for (unsigned part = 0; part < VB_PART_COUNT; part++) {
             g_autoptr(GPtrArray) line = g_ptr_array_new();
@@ -372,8 +371,8 @@ static void add_sweep_views(const struct vb_study *study, const struct vb_chart 
         for (size_t p = 0; p < parts->len; p++) {
             const struct vb_point *first = vb_point_at(parts->pdata[p], 0);
             g_autofree char *rest = vb_point_describe(study, first, VB_WORKLOAD & ~changing);
-            double value = *(const double *)((const char *)first->c + fixed);
-            struct vb_view *view = new_view(
+            double value = vb_number_at(first->c, fixed);
+            struct vb_view *view = vb_view_new(
                 g_strconcat(rest, " · ", fixed_name, vb_format(VB_UNIT_COUNT, value).text, NULL));
             g_autoptr(GPtrArray) families = families_of(parts->pdata[p]);
             for (size_t f = 0; f < families->len; f++) {
@@ -388,8 +387,8 @@ static void add_sweep_views(const struct vb_study *study, const struct vb_chart 
 
 static bool is_served(const struct vb_point *point)
 {
-    return !vb_text_is(point->c->layer, "index") && vb_is_closed_loop(point) &&
-           point->c->batch == 1 && !(point->c->engine_threads > 1);
+    return !vb_is_bare_index(point) && vb_is_closed_loop(point) && point->c->batch == 1 &&
+           !(point->c->engine_threads > 1);
 }
 
 static void find_client_views(const struct vb_study *study, const struct vb_chart *chart,
@@ -420,7 +419,7 @@ static void find_mixed_views(const struct vb_study *study, const struct vb_chart
 
 GPtrArray *vb_chart_views(const struct vb_study *study, const struct vb_chart *chart)
 {
-    GPtrArray *views = g_ptr_array_new_with_free_func(free_view);
+    GPtrArray *views = g_ptr_array_new_with_free_func((GDestroyNotify)vb_view_free);
     chart->find_views(study, chart, views);
     return views;
 }

@@ -32,9 +32,12 @@ struct vb_view {
     char *context;
     char **caveats;
     GArray *series, *marks;
-    GArray
-        *stacks; /* NULL, or of struct vb_stack: a divided bar each, whose parts are the series */
+    GArray *stacks; /* NULL, or of struct vb_stack: a bar each, divided among the series */
 };
+
+/* Takes `context`. */
+struct vb_view *vb_view_new(char *context);
+void vb_view_free(struct vb_view *view);
 
 struct vb_chart {
     const char *id, *title, *caption;

@@ -103,12 +103,7 @@ static bool agree_where_both_speak(const struct vb_result *a, const struct vb_re
         islessgreater(a->normalized, b->normalized))
         return false;
     json_auto_t *first = asked_params(a), *second = asked_params(b);
-    for (void *at = json_object_iter(first); at; at = json_object_iter_next(first, at)) {
-        const json_t *other = json_object_get(second, json_object_iter_key(at));
-        if (other && !json_equal(other, json_object_iter_value(at)))
-            return false;
-    }
-    return true;
+    return vb_params_agree(first, second);
 }
 
 /* A case that could not start leaves a thinner record, and a new version of an engine may have a

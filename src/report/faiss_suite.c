@@ -94,8 +94,7 @@ static bool check_one_source(const struct vb_study *study, const GPtrArray *poin
 
 static bool fits_table(const struct vb_point *point)
 {
-    return vb_is_unfiltered(point) && vb_is_closed_loop(point) &&
-           vb_text_is(point->c->layer, "index");
+    return vb_is_unfiltered(point) && vb_is_closed_loop(point) && vb_is_bare_index(point);
 }
 
 static int in_record_order(gconstpointer left, gconstpointer right)

@@ -180,14 +180,9 @@ void vb_find_filters(const struct vb_study *study, struct vb_topic *topic)
                         "without a filter and with `filter: [uniform:0.01, skewed:0.01]`.";
 }
 
-static bool is_bare_index(const struct vb_point *point)
-{
-    return vb_text_is(point->c->layer, "index");
-}
-
 void vb_find_layers(const struct vb_study *study, struct vb_topic *topic)
 {
-    static const struct change layer = {VB_FACET_LAYER, is_bare_index, "At the ",
+    static const struct change layer = {VB_FACET_LAYER, vb_is_bare_index, "At the ",
                                         "as a bare index"};
     find_survival(study, &layer, topic);
     if (!topic->findings->len)

@@ -17,6 +17,9 @@ void vb_write_markdown(const struct vb_report *report, GString *out);
 void vb_write_csv(const struct vb_report *report, GString *out);
 bool vb_write_sqlite(const struct vb_report *report, GString *out, struct vb_error *error);
 
+/* The records of one kind among `scores`. False if there are none. */
+bool vb_write_csv_scores(const json_t *scores, const char *kind, GString *out);
+
 /* The name of a field's column in an export: "summary_latency_us_p50". Release with g_free. */
 char *vb_export_column(const struct vb_field *field);
 

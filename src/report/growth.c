@@ -38,13 +38,6 @@ static double to_three_digits(double value)
     return round(value / step) * step;
 }
 
-static int by_size(const void *a, const void *b)
-{
-    double left = vb_quantity_of(&vb_growth_chart.x, *(struct vb_point *const *)a).value;
-    double right = vb_quantity_of(&vb_growth_chart.x, *(struct vb_point *const *)b).value;
-    return (left > right) - (left < right);
-}
-
 /* Engines often score alike, so dashes let one line show through another. */
 static GPtrArray *line_of(GArray *series, const char *label)
 {
@@ -59,13 +52,11 @@ static GPtrArray *line_of(GArray *series, const char *label)
 
 bool vb_growth_init(struct vb_growth *growth, const struct vb_score_group *group)
 {
-    static char *no_caveats[] = {NULL};
     size_t count = json_array_size(group->records);
-    *growth = (struct vb_growth){{.context = group->title,
-                                  .caveats = no_caveats,
-                                  .series = g_array_new(FALSE, FALSE, sizeof(struct vb_series)),
-                                  .marks = g_array_new(FALSE, FALSE, sizeof(struct vb_mark))},
+    *growth = (struct vb_growth){vb_view_new(g_strdup(group->title)),
                                  g_new0(struct vb_growth_point, count)};
+    growth->view->caveats = g_new0(char *, 1);
+    GArray *series = growth->view->series;
     double least = INFINITY, most = 0;
     for (size_t i = 0; i < count; i++) {
         const json_t *record = json_array_get(group->records, i);
@@ -78,22 +69,17 @@ bool vb_growth_init(struct vb_growth *growth, const struct vb_score_group *group
         if (!label || !vb_case_has_status(record, "ok") ||
             isnan(vb_quantity_of(&vb_growth_chart.x, &own->point).value))
             continue;
-        g_ptr_array_add(line_of(growth->view.series, label), &own->point);
+        g_ptr_array_add(line_of(series, label), &own->point);
         least = fmin(least, own->memories);
         most = fmax(most, own->memories);
     }
-    for (size_t i = 0; i < growth->view.series->len; i++)
-        g_ptr_array_sort(g_array_index(growth->view.series, struct vb_series, i).line, by_size);
+    for (size_t i = 0; i < series->len; i++)
+        vb_points_sort(g_array_index(series, struct vb_series, i).line, vb_growth_chart.x.offset);
     return least < most;
 }
 
 void vb_growth_free(struct vb_growth *growth)
 {
-    for (size_t i = 0; i < growth->view.series->len; i++) {
-        g_free(g_array_index(growth->view.series, struct vb_series, i).name);
-        g_ptr_array_unref(g_array_index(growth->view.series, struct vb_series, i).line);
-    }
-    g_array_unref(growth->view.series);
-    g_array_unref(growth->view.marks);
+    vb_view_free(growth->view);
     g_free(growth->points);
 }

@@ -8,7 +8,7 @@
 extern const struct vb_chart vb_growth_chart;
 
 struct vb_growth {
-    struct vb_view view;
+    struct vb_view *view;
     struct vb_growth_point *points;
 };
 

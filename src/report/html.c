@@ -181,7 +181,7 @@ static void put_score_group(GString *out, const struct vb_score_group *group, si
     if (vb_growth_init(&growth, group)) {
         g_string_append_printf(
             out, "<div class=\"chart\" id=\"growth-%zu\"><h4>As memory grows</h4>", number + 1);
-        put_view(out, &vb_growth_chart, &growth.view);
+        put_view(out, &vb_growth_chart, growth.view);
         g_string_append(out, "</div>");
     }
     g_string_append(out, "</article>\n");

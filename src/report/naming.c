@@ -50,23 +50,18 @@ static const char *trait(const struct vb_result *c, size_t i)
     /* An operator's type belongs to its case, not to its back end. */
     if (c->operator_name && traits[i] == offsetof(struct vb_result, dtype))
         return NULL;
-    return *(const char *const *)((const char *)c + traits[i]);
+    return G_STRUCT_MEMBER(const char *, c, traits[i]);
 }
 
 static double build_key(const struct vb_result *c, size_t i)
 {
-    return *(const double *)((const char *)c + build_keys[i].offset);
-}
-
-static const char *base_name(const struct vb_result *c)
-{
-    return c->label ? c->label : c->engine;
+    return vb_number_at(c, build_keys[i].offset);
 }
 
 static guint hash_variant(gconstpointer key)
 {
     const struct vb_result *c = key;
-    return g_direct_hash(base_name(c)) * 31 + g_direct_hash(c->params);
+    return g_direct_hash(vb_base_name(c)) * 31 + g_direct_hash(c->params);
 }
 
 static gboolean same_variant(gconstpointer left, gconstpointer right)
@@ -102,8 +97,7 @@ static void note_differences(struct engine *engine, const struct variant *varian
 {
     const char *name = NULL;
     json_t *value = NULL;
-    json_object_foreach(variant->params, name, value)
-    {
+    json_object_foreach (variant->params, name, value) {
         const json_t *first = json_object_get(engine->first_params, name);
         if (!first)
             json_object_set(engine->first_params, name, value);
@@ -124,13 +118,13 @@ static void note_differences(struct engine *engine, const struct variant *varian
 
 static struct variant *add_variant(GHashTable *engines, const struct vb_result *c)
 {
-    struct engine *engine = g_hash_table_lookup(engines, base_name(c));
+    struct engine *engine = g_hash_table_lookup(engines, vb_base_name(c));
     if (!engine) {
         engine = g_new(struct engine, 1);
         *engine = (struct engine){.first_params = json_object(), .varying = json_object()};
         for (size_t i = 0; i < BUILD_KEY_COUNT; i++)
             engine->least_key[i] = INFINITY;
-        g_hash_table_insert(engines, (void *)base_name(c), engine);
+        g_hash_table_insert(engines, (void *)vb_base_name(c), engine);
     }
     struct variant *variant = g_new(struct variant, 1);
     *variant = (struct variant){.c = c,
@@ -176,13 +170,12 @@ static void append_build_keys(const struct variant *variant, GString *family, GS
 static void name_variant(struct variant *variant, GStringChunk *strings)
 {
     const struct vb_result *c = variant->c;
-    g_autoptr(GString) family = g_string_new(base_name(c));
+    g_autoptr(GString) family = g_string_new(vb_base_name(c));
     g_autoptr(GString) setting = g_string_new(NULL);
     g_autoptr(GString) choice = g_string_new(NULL);
     const char *name = NULL;
     json_t *value = NULL;
-    json_object_foreach(variant->params, name, value)
-    {
+    json_object_foreach (variant->params, name, value) {
         if (json_is_null(value))
             continue;
         append_parameter(setting, name, value);

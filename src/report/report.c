@@ -34,8 +34,11 @@ static bool check_request(const char *const *results, const struct vb_report_spe
                             spec->output);
     if (spec->schema == VB_SCHEMA_FAISS_SUITE && format->write_text)
         return VB_BAD_USAGE(error, "%s: --schema faiss-suite writes a .sqlite file", spec->output);
-    if (spec->table && spec->schema != VB_SCHEMA_FAISS_SUITE)
-        return VB_BAD_USAGE(error, "--table goes with --schema faiss-suite");
+    if (spec->table && spec->schema != VB_SCHEMA_FAISS_SUITE &&
+        (format->write_text != vb_write_csv ||
+         !g_strv_contains((const char *[]){"memory", "agent", NULL}, spec->table)))
+        return VB_BAD_USAGE(error, "--table is memory or agent for a .csv file, or goes with "
+                                   "--schema faiss-suite");
     for (; *results; results++) {
         g_autofree char *path = vb_results_path(*results);
         if (!vb_output_check_distinct(spec->output, path, error))
@@ -67,11 +70,18 @@ bool vb_report_write(const char *const *results, const struct vb_report_spec *sp
     VB_AUTO_CASES cases = {0};
     if (!check_request(results, spec, format, error))
         return false;
-    bool holds_scores = format->write_text != vb_write_csv && spec->schema != VB_SCHEMA_FAISS_SUITE;
+    bool is_csv = format->write_text == vb_write_csv;
+    bool holds_scores = is_csv ? spec->table != NULL : spec->schema != VB_SCHEMA_FAISS_SUITE;
     if (!(holds_scores ? vb_cases_load_with_scores : vb_cases_load)(results, &cases, error))
         return false;
     for (size_t i = 0; spec->notes && i < cases.notes->len; i++)
         g_ptr_array_add(spec->notes, g_strdup(cases.notes->pdata[i]));
+    g_autoptr(GString) out = g_string_new(NULL);
+    if (is_csv && holds_scores)
+        return vb_write_csv_scores(cases.scores, spec->table, out)
+                   ? vb_output_save(spec->output, out->str, out->len, error)
+                   : VB_FAIL(error, "%s: no %s records", results[1] ? "the results" : *results,
+                             spec->table);
 
     VB_AUTO_STUDY study = {0};
     vb_study_init(&study, &cases);
@@ -81,7 +91,6 @@ bool vb_report_write(const char *const *results, const struct vb_report_spec *sp
         list_headlines(topics, spec->headlines);
 
     const struct vb_report report = {spec, &study, topics, notices};
-    g_autoptr(GString) out = g_string_new(NULL);
     if (format->write_text)
         format->write_text(&report, out);
     else if (!vb_write_sqlite(&report, out, error))

@@ -14,7 +14,7 @@ enum vb_report_schema {
 struct vb_report_spec {
     const char *output; /* its suffix picks the format: .html, .md, .csv or .sqlite */
     enum vb_report_schema schema;
-    const char *table; /* a name for the faiss-suite table, or NULL */
+    const char *table; /* NULL, the scores for a .csv, or a name for the faiss-suite table */
 
     /* Each is NULL, or gets lines of text to be released with g_free. */
     GPtrArray *notes;     /* what was skipped */

@@ -130,8 +130,7 @@ static bool write_suite_table(sqlite3 *db, const char *name, const json_t *rows)
     g_autoptr(GString) columns = g_string_new(NULL);
     const char *column = NULL, *type = " INTEGER";
     json_t *value = NULL;
-    json_object_foreach(json_array_get(rows, 0), column, value)
-    {
+    json_object_foreach (json_array_get(rows, 0), column, value) {
         type = strcmp(column, "qps") == 0 ? " REAL" : type;
         vb_append(columns, columns->len ? ", " : "", column, type, NULL);
     }
@@ -139,8 +138,9 @@ static bool write_suite_table(sqlite3 *db, const char *name, const json_t *rows)
     bool ok = insert;
     for (size_t i = 0; ok && i < json_array_size(rows); i++) {
         int slot = 1;
-        json_object_foreach(json_array_get(rows, i), column, value) sqlite3_bind_double(
-            insert, slot++, json_is_null(value) ? NAN : json_number_value(value));
+        json_object_foreach (json_array_get(rows, i), column, value)
+            sqlite3_bind_double(insert, slot++,
+                                json_is_null(value) ? NAN : json_number_value(value));
         ok = insert_row(insert);
     }
     return ok;
@@ -156,8 +156,9 @@ static bool write_tables(sqlite3 *db, const struct vb_report *report, json_t *su
                write_findings(db, report->topics);
     const char *name = NULL;
     json_t *rows = NULL;
-    json_object_foreach(suite_tables, name,
-                        rows) if (!write_suite_table(db, name, rows)) return false;
+    json_object_foreach (suite_tables, name, rows)
+        if (!write_suite_table(db, name, rows))
+            return false;
     return true;
 }
 

@@ -20,23 +20,13 @@ static bool is_one_query(const struct vb_point *point)
            point->c->p50.value > 0;
 }
 
-static const char *name_of(const struct vb_result *c)
-{
-    return c->label ? c->label : c->engine;
-}
-
 /* Of the parameters that both have. Each layer tunes for itself, so there the target counts. */
 static bool has_same_settings(const struct vb_result *a, const struct vb_result *b)
 {
     json_auto_t *ours = json_loads(a->params, 0, NULL), *theirs = json_loads(b->params, 0, NULL);
     if (a->tuned_parameter && a->recall_target == b->recall_target)
         json_object_del(ours, a->tuned_parameter);
-    for (void *at = json_object_iter(ours); at; at = json_object_iter_next(ours, at)) {
-        const json_t *other = json_object_get(theirs, json_object_iter_key(at));
-        if (other && !json_equal(other, json_object_iter_value(at)))
-            return false;
-    }
-    return true;
+    return vb_params_agree(ours, theirs);
 }
 
 /* With other settings, the difference in time would not be the layer's. Only where a system changes
@@ -48,7 +38,7 @@ static const struct vb_point *find_below(const GPtrArray *points, const struct v
     int best_likeness = 0;
     for (size_t i = 0; i < points->len; i++) {
         const struct vb_point *point = vb_point_at(points, i);
-        if (layer_of(point) != layer || name_of(point->c) != name_of(top->c))
+        if (layer_of(point) != layer || vb_base_name(point->c) != vb_base_name(top->c))
             continue;
         int likeness = has_same_settings(point->c, top->c)
                            ? 2 + (vb_family(point) == vb_family(top))

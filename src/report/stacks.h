@@ -22,8 +22,7 @@ struct vb_stack {
     double us[VB_PART_COUNT];                           /* these add up to the top's median */
 };
 
-/* For each workload of one client and one query a call, a GArray of struct vb_stack, fastest first.
- */
+/* For each workload of one client and one query a call: a GArray of stacks, fastest first. */
 GPtrArray *vb_stacks(const struct vb_study *study);
 
 /* The family, and "with embedding" for full retrieval. Release with g_free. */

@@ -171,10 +171,8 @@ GPtrArray *vb_points_where(const GPtrArray *points, bool (*wanted)(const struct 
 
 static int by_number(gconstpointer left, gconstpointer right, gpointer offset)
 {
-    double a =
-        *(const double *)((const char *)(*(struct vb_point *const *)left)->c + *(size_t *)offset);
-    double b =
-        *(const double *)((const char *)(*(struct vb_point *const *)right)->c + *(size_t *)offset);
+    double a = vb_number_at((*(struct vb_point *const *)left)->c, *(size_t *)offset);
+    double b = vb_number_at((*(struct vb_point *const *)right)->c, *(size_t *)offset);
     return isnan(a) || isnan(b) ? !isnan(a) - !isnan(b) : (a > b) - (a < b);
 }
 
@@ -206,7 +204,7 @@ struct content {
 
 static const char *hash_of(const struct vb_point *point, const struct content *content)
 {
-    return *(const char *const *)((const char *)point->c + content->hash_offset);
+    return G_STRUCT_MEMBER(const char *, point->c, content->hash_offset);
 }
 
 static bool hashes_differ(const GPtrArray *points, const struct content *content)
@@ -255,6 +253,16 @@ static bool is_timed_search(const struct vb_point *point)
     const struct vb_result *c = point->c;
     return vb_result_is_measured(c) && !vb_text_is(c->engine, "null") &&
            !vb_text_is(c->layer, "operator") && !vb_text_is(c->layer, "task");
+}
+
+bool vb_params_agree(json_t *a, const json_t *b)
+{
+    for (void *at = json_object_iter(a); at; at = json_object_iter_next(a, at)) {
+        const json_t *other = json_object_get(b, json_object_iter_key(at));
+        if (other && !json_equal(other, json_object_iter_value(at)))
+            return false;
+    }
+    return true;
 }
 
 bool vb_has_structureless_data(const struct vb_point *point)

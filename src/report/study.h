@@ -53,9 +53,8 @@ struct vb_study {
     const struct vb_cases *cases;
     struct vb_point *points; /* one for each case, in order */
     GPtrArray *searches;     /* the timed searches, most telling first */
-    GPtrArray *lifecycles; /* those with writes or a restart, which are in `searches` only if it has
-                              no others */
-    size_t superseded;     /* searches left out because a later one repeated them */
+    GPtrArray *lifecycles;   /* with writes or a restart; in `searches` only if it has no others */
+    size_t superseded;       /* searches left out because a later one repeated them */
     bool several_machines;
     GStringChunk *strings;
 };
@@ -76,6 +75,22 @@ static inline struct vb_point *vb_point_at(const GPtrArray *points, size_t i)
 static inline const char *vb_family(const struct vb_point *point)
 {
     return point->facets[VB_FACET_FAMILY];
+}
+
+static inline const char *vb_base_name(const struct vb_result *c)
+{
+    return c->label ? c->label : c->engine;
+}
+
+/* The member at `offset`. */
+static inline double vb_number_at(const struct vb_result *c, size_t offset)
+{
+    return G_STRUCT_MEMBER(const double, c, offset);
+}
+
+static inline bool vb_is_bare_index(const struct vb_point *point)
+{
+    return vb_text_is(point->c->layer, "index");
 }
 
 static inline bool vb_is_exact(const struct vb_point *point)
@@ -108,6 +123,9 @@ static inline bool vb_stands_for_family(const struct vb_point *point)
 {
     return point->best_in & ~(1U << VB_BUCKET_99);
 }
+
+/* Whether two objects of parameters are equal in those that both have. */
+bool vb_params_agree(json_t *a, const json_t *b);
 
 /* Uniform or Gaussian: approximate recall on it says little about real data. */
 bool vb_has_structureless_data(const struct vb_point *point);

@@ -1,13 +1,6 @@
 #include "report/table.h"
 
-#include <math.h>
-
 #include "results/record.h"
-
-static const char *engine(const struct vb_point *point)
-{
-    return vb_family(point);
-}
 
 static const char *choice(const struct vb_point *point)
 {
@@ -59,13 +52,12 @@ static const char *machine(const struct vb_point *point)
     return point->c->hardware;
 }
 
-#define NUMBER(title, unit, member)                                     \
-    {                                                                   \
-        title, NULL, VB_UNIT_##unit, offsetof(struct vb_result, member) \
-    }
+/* clang-format off */
+#define NUMBER(title, unit, member) {title, NULL, VB_UNIT_##unit, offsetof(struct vb_result, member)}
+/* clang-format on */
 
 static const struct vb_column columns[] = {
-    {.title = "Engine", .text = engine},
+    {.title = "Engine", .text = vb_family},
     {.title = "Setting", .text = choice},
     {.title = "Case", .text = subject},
     NUMBER("Vectors", COUNT, rows),
@@ -97,18 +89,12 @@ static const struct vb_column columns[] = {
     {.title = "Reason", .text = reason},
 };
 
-/* NaN for a text. */
-static double cell_number(const struct vb_column *column, const struct vb_point *point)
-{
-    return column->text ? NAN : *(const double *)((const char *)point->c + column->offset);
-}
-
 const char *vb_cell_text(const struct vb_column *column, const struct vb_point *point,
                          struct vb_word *word)
 {
     if (column->text)
         return column->text(point) ? column->text(point) : "";
-    *word = vb_format(column->unit, cell_number(column, point));
+    *word = vb_format(column->unit, vb_number_at(point->c, column->offset));
     return word->text;
 }
 
@@ -142,8 +128,7 @@ static void spell_value(GString *text, const char *name, json_t *value)
             spell_value(g_string_append(text, i ? " " : ""), "", json_array_get(value, i));
     } else if (json_is_object(value)) {
         const char *separator = "";
-        json_object_foreach(value, key, member)
-        {
+        json_object_foreach (value, key, member) {
             if (json_is_null(member) || strcmp(key, "text") == 0)
                 continue;
             size_t length = strlen(key) - (g_str_has_suffix(key, "_bytes") ? strlen("_bytes") : 0);

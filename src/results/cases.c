@@ -255,7 +255,7 @@ bool vb_cases_load_with_scores(const char *const *paths, struct vb_cases *cases,
     return ok;
 }
 
-#define ADVICE "; a report as .html, .md or .sqlite holds them"
+#define ADVICE "; a report holds them, though as .csv only with --table memory or --table agent"
 
 bool vb_cases_load(const char *const *paths, struct vb_cases *cases, struct vb_error *error)
 {

@@ -1,5 +1,6 @@
 """The three scoreboards in a report."""
 
+import csv
 import json
 import re
 import shutil
@@ -57,6 +58,21 @@ def test_scores_alone(tmp_path):
     assert "vecbench run" in report(tmp_path, "html", path).read_text()
     assert "only scores" in report(tmp_path, "csv", path, status=1)
     assert "no case records" in vecbench("compare", path, path, status=None).stderr
+
+
+@pytest.mark.parametrize("kind, score", [("memory", "ndcg"), ("agent", "success")])
+def test_scores_as_csv(tmp_path, kind, score):
+    scores = [record for record in stored_scores() if record["record"] == kind]
+    scores[-1] |= {"label": '=1+1, "a"\nb', "by_type": {"=x": {"only_here": True}}}
+    files = STORED / "records-1.jsonl", save_lines(tmp_path / "scores.jsonl", scores)
+    with report(tmp_path, "csv", *files, "--table", kind).open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    wanted = [record["summary"][score] for record in scores]
+    assert [float(row[f"summary_{score}"]) for row in rows] == pytest.approx(wanted, rel=1e-14)
+    assert [row["by_type_=x_only_here"] for row in rows] == [""] * (len(scores) - 1) + ["1"]
+    assert rows[-1]["label"] == "'" + scores[-1]["label"]
+    assert f"no {kind} records" in report(tmp_path, "csv", files[0], "--table", kind, status=1)
+    assert "memory or agent" in report(tmp_path, "md", *files, "--table", kind, status=2)
 
 
 def test_scores_are_never_left_out_in_silence(tmp_path):
