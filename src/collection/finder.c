@@ -47,8 +47,8 @@ bool vb_finder_is_of_this_thread(const struct vb_finder *finder)
 
 static void close_client(struct vb_finder *finder)
 {
-    if (finder->client && finder->snapshot->index.engine->open_client)
-        finder->snapshot->index.engine->close_client(finder->client);
+    if (finder->client)
+        vb_index_close_client(&finder->snapshot->index, finder->client);
     finder->client = NULL;
     finder->thread = 0;
 }
@@ -90,13 +90,8 @@ static bool enter(struct vb_finder *finder, struct vb_snapshot *snapshot, struct
     if (vb_finder_is_of_this_thread(finder))
         return true;
     close_client(finder);
-    if (index->state) {
-        const struct vb_engine *engine = index->engine;
-        finder->client =
-            engine->open_client ? engine->open_client(index->state, error) : index->state;
-        if (!finder->client)
-            return vb_engine_failed(engine, "open_client", error);
-    }
+    if (index->state && !(finder->client = vb_index_open_client(index, error)))
+        return false;
     finder->thread = this_thread();
     return true;
 }

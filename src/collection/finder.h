@@ -1,5 +1,4 @@
-/* One thread's search of a snapshot: the filter, the index, the fresh rows, and each hit's record.
- */
+/* One thread's search of a snapshot: the filter, the index, the fresh rows and the records. */
 #ifndef VB_COLLECTION_FINDER_H
 #define VB_COLLECTION_FINDER_H
 

@@ -117,8 +117,7 @@ bool vb_snapshot_build(struct vb_snapshot *snapshot, const struct vb_settings *s
         vb_index_destroy(index);
         return true;
     }
-    return index->engine->build(index->state, &snapshot->indexed, error) ||
-           vb_engine_failed(index->engine, "build", error);
+    return vb_index_build(index, &snapshot->indexed, error);
 }
 
 static bool add_fresh(struct vb_snapshot *snapshot, const void *vector, struct vb_error *error)

@@ -11,8 +11,7 @@
 #include "base/error.h"
 #include "base/output.h"
 
-/* Only addresses are set aside: the file grows as it fills. `ulimit -v` counts them all the same.
- */
+/* Only addresses are set aside, and the file grows as it fills. But `ulimit -v` counts them. */
 static size_t map_bytes(void)
 {
     struct rlimit addresses = {.rlim_cur = RLIM_INFINITY};

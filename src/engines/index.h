@@ -1,53 +1,12 @@
-/* An engine with its settings, and an index made from them. */
+/* An engine's index. These calls name the engine in any error. */
 #ifndef VB_ENGINES_INDEX_H
 #define VB_ENGINES_INDEX_H
 
-#include <glib.h>
-#include <jansson.h>
-
-#include "vecbench/engine.h"
-
-/* An engine's parameters: its defaults, then the settings put in. Owns copies of all its text. */
-struct vb_settings {
-    const struct vb_engine *engine;
-    void *values;
-    GArray *extra;  /* of struct vb_setting */
-    GArray *given;  /* the same for all that was put in, as it was typed */
-    json_t *build;  /* each parameter that has a value, by name: those that shape the index */
-    json_t *search; /* and those that can change afterwards */
-    GStringChunk *text;
-};
-
-#define VB_AUTO_SETTINGS __attribute__((cleanup(vb_settings_free))) struct vb_settings
-
-bool vb_settings_init(struct vb_settings *settings, const struct vb_engine *engine,
-                      struct vb_error *error);
-void vb_settings_free(struct vb_settings *settings);
-
-/* Replaces any earlier value. `search_time` insists that the parameter needs no new build. */
-bool vb_settings_put(struct vb_settings *settings, const char *name, const char *value,
-                     bool search_time, struct vb_error *error);
-
-/* The same for a search parameter that is a whole number. */
-bool vb_settings_put_count(struct vb_settings *settings, const char *name, uint64_t value,
-                           struct vb_error *error);
-
-/* Each item is "NAME=VALUE". */
-bool vb_settings_put_all(struct vb_settings *settings, const struct vb_text_list *items,
-                         bool search_time, struct vb_error *error);
-
-bool vb_settings_copy(struct vb_settings *copy, const struct vb_settings *settings,
-                      struct vb_error *error);
-
-/* Fails if a required parameter has no value. */
-bool vb_settings_check(const struct vb_settings *settings, struct vb_error *error);
-
-/* Valid until the settings next change. */
-struct vb_engine_params vb_settings_params(const struct vb_settings *settings);
+#include "engines/settings.h"
 
 struct vb_index {
     const struct vb_engine *engine;
-    void *state; /* what `create` returned: pass it to the engine's build, save and load */
+    void *state; /* what `create` returned */
 };
 
 #define VB_AUTO_INDEX __attribute__((cleanup(vb_index_destroy))) struct vb_index
@@ -55,10 +14,16 @@ struct vb_index {
 /* An empty index. Once it is built or loaded, vb_index_tune applies the search-time settings. */
 bool vb_index_create(struct vb_index *index, const struct vb_settings *settings,
                      const struct vb_engine_setup *setup, struct vb_error *error);
+bool vb_index_build(const struct vb_index *index, const struct vb_matrix *base,
+                    struct vb_error *error);
 bool vb_index_tune(const struct vb_index *index, const struct vb_settings *settings,
                    struct vb_error *error);
 struct vb_index_facts vb_index_describe(const struct vb_index *index);
 void vb_index_destroy(struct vb_index *index);
+
+/* What one thread passes to the engine's `search`. The second accepts NULL. */
+void *vb_index_open_client(const struct vb_index *index, struct vb_error *error);
+void vb_index_close_client(const struct vb_index *index, void *client);
 
 /* Unsupported unless the engine serves the metric. */
 bool vb_engine_check_metric(const struct vb_engine *engine, enum vb_metric metric,

@@ -166,8 +166,11 @@ const struct vb_engine *vb_engine_find(const char *name, struct vb_error *error)
     guide_openblas();
     if (strchr(name, '/') || g_str_has_suffix(name, ".so") || strstr(name, ".so:"))
         return find_by_path(name, error);
-    g_autoptr(GPtrArray) seen = g_ptr_array_new(), paths = vb_plugin_paths();
+    g_autoptr(GPtrArray) seen = g_ptr_array_new();
     const struct vb_engine *engine = pick(built_in, name, seen);
+    if (engine)
+        return engine;
+    g_autoptr(GPtrArray) paths = vb_plugin_paths();
     bool has_namesake = false;
     const struct shipped *own = find_shipped(name);
     keep_namesake(paths, own ? own->plugin : name, &has_namesake);

@@ -50,16 +50,19 @@ const struct vb_option vb_dataset_keys[] = {
 
 const struct vb_option vb_engine_keys[] = {
     {.name = "label", .type = VB_OPTION_TEXT, .offset = EXTRA(label), .help = "for the report"},
-    {0}};
+    {0},
+};
 
-const struct vb_option vb_schedule_keys[] = {{.name = "passes",
-                                              .type = VB_OPTION_COUNT,
-                                              .offset = EXTRA(passes),
-                                              .min = 1,
-                                              .max = 1000,
-                                              .fallback = "5",
-                                              .help = "fresh processes that share a case's rounds"},
-                                             {0}};
+const struct vb_option vb_schedule_keys[] = {
+    {.name = "passes",
+     .type = VB_OPTION_COUNT,
+     .offset = EXTRA(passes),
+     .min = 1,
+     .max = 1000,
+     .fallback = "5",
+     .help = "fresh processes that share a case's rounds"},
+    {0},
+};
 
 enum level {
     TOP,

@@ -149,16 +149,11 @@ static char *identify(struct identifier *identifier, struct vb_planned_case *pla
     return ok ? vb_hash_json(inputs) : NULL;
 }
 
-static void release_json(void *value)
-{
-    json_decref(value);
-}
-
 bool vb_plan_identify(struct vb_plan *plan, struct vb_error *error)
 {
     json_auto_t *machine = describe_machine();
     g_autoptr(GHashTable) known =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, release_json);
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)json_decref);
     g_autoptr(GHashTable) ids = g_hash_table_new(g_str_hash, g_str_equal);
     struct identifier identifier = {.machine = machine, .known = known, .error = error};
     size_t kept = 0;

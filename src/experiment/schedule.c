@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 #include "data/generate.h"
-#include "measure/channel.h"
 #include "measure/pass.h"
+#include "measure/pass_record.h"
 #include "probe/machine.h"
 #include "results/record.h"
 

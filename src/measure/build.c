@@ -146,9 +146,9 @@ static bool build_afresh(struct vb_index *index, const struct request *request,
     if (request->spec->restart && json_object_get(request->settings->build, "url"))
         return VB_UNSUPPORTED(error, "vecbench restarts only a server that it started itself");
     uint64_t start = vb_now_ns();
-    bool ok = index->engine->build(index->state, &request->vectors->fed_base, error);
+    bool ok = vb_index_build(index, &request->vectors->fed_base, error);
     build->seconds = vb_seconds_since(start);
-    return ok || vb_engine_failed(index->engine, "build", error);
+    return ok;
 }
 
 static struct vb_engine_setup setup_of(const struct vb_build_inputs *inputs)

@@ -218,11 +218,13 @@ static bool check_effort(const struct vb_case *spec, struct vb_settings *setting
 
 bool vb_case_check(const struct vb_case *spec, struct vb_error *error)
 {
+    /* The default needs no check, which would read every CPU's topology for each case of a plan. */
+    bool is_placed = spec->cpus || g_strcmp0(spec->numa, "local") != 0;
     struct vb_placement placement;
     enum vb_filter_kind filter = VB_FILTER_NONE;
     if (!vb_isa_check(error) || !check_combination(spec, error) ||
         !vb_filter_check(spec->filter.text, &filter, error) ||
-        !vb_placement_plan(&placement, spec->cpus, spec->numa, error))
+        (is_placed && !vb_placement_plan(&placement, spec->cpus, spec->numa, error)))
         return false;
     const struct vb_engine *engine = vb_case_engine(spec, error);
     VB_AUTO_SETTINGS settings = {0};

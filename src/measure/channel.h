@@ -31,15 +31,4 @@ const struct vb_engine *vb_child_engine(const struct vb_case *spec, const struct
 /* Makes vb_engine_setup's `folder` inside a scratch folder. Release with g_free. */
 char *vb_engine_folder(const char *scratch, struct vb_error *error);
 
-/* A pass record with all that is known before anything runs, and the status "ok". */
-json_t *vb_pass_record_new(const struct vb_case *spec, unsigned number, unsigned count);
-
-/* Sets "params" and "search_params". */
-void vb_pass_record_params(json_t *record, const struct vb_settings *settings);
-
-/* Sets "status" and "reason". */
-void vb_pass_record_end(json_t *record, const char *status, const char *format, ...)
-    G_GNUC_PRINTF(3, 4);
-void vb_pass_record_error(json_t *record, const struct vb_error *error);
-
 #endif

@@ -11,6 +11,7 @@
 #include "measure/build.h"
 #include "measure/channel.h"
 #include "measure/lifecycle.h"
+#include "measure/pass_record.h"
 #include "measure/retrieve.h"
 #include "probe/placement.h"
 #include "probe/tree.h"
@@ -82,8 +83,8 @@ static bool load_vectors(struct child *child, struct vb_error *error)
     const struct vb_matrix *fed = &child->vectors.fed_base;
     /* An index may borrow the rows, so they count as its own. A collection stores a copy. */
     uint64_t lent = child->tasks[0].spec.layer == VB_LAYER_INDEX ? fed->rows * fed->stride : 0;
-    child->harness_bytes = MAX(vb_memory_in_use().anonymous - before, 0) - (int64_t)lent;
-    child->harness_bytes = MAX(child->harness_bytes, 0);
+    int64_t held = vb_memory_in_use().anonymous - before - (int64_t)lent;
+    child->harness_bytes = MAX(held, 0);
     return true;
 }
 
@@ -122,11 +123,6 @@ static struct task *prepare_all(struct child *child)
     return first;
 }
 
-static json_t *bytes_if_known(int64_t bytes)
-{
-    return bytes > 0 ? json_integer(bytes) : json_null();
-}
-
 /* Of a case's passes, only the first carries the time of a build that it did not do itself. */
 static json_t *describe_build(const struct vb_build *build, const struct task *task)
 {
@@ -150,7 +146,7 @@ static void describe_index(const struct child *child, struct vb_session *session
     struct vb_index_facts facts = vb_index_describe(&child->index);
     session->arithmetic = arithmetic_of(facts.scanned);
     json_object_set_new(json_object_get(session->record, "build"), "index_bytes",
-                        bytes_if_known((int64_t)facts.bytes));
+                        vb_bytes_if_known((int64_t)facts.bytes));
     json_object_update_new(
         session->record,
         json_pack("{sb so s{so so so so so so}}", "exact", facts.exact && !child->vectors.rounded,
@@ -173,8 +169,8 @@ static void describe_gpu(const struct child *child, json_t *record)
         "{s{so so so so} s{sf} s{so so}}", "engine_info", "device", vb_json_text(facts.device),
         "gpu", vb_json_text(gpu->name), "driver", vb_json_text(gpu->driver), "libraries",
         vb_json_text(gpu->libraries), "build", "transfer_seconds", gpu->transfer_seconds, "memory",
-        "peak_gpu_bytes", bytes_if_known((int64_t)gpu->peak_bytes), "host_shadow_bytes",
-        bytes_if_known((int64_t)gpu->host_bytes));
+        "peak_gpu_bytes", vb_bytes_if_known((int64_t)gpu->peak_bytes), "host_shadow_bytes",
+        vb_bytes_if_known((int64_t)gpu->host_bytes));
     json_object_update_recursive(record, told);
 }
 
@@ -221,8 +217,9 @@ static json_t *describe_server_memory(const struct child *child)
 {
     int server = vb_index_describe(&child->index).server;
     struct vb_memory memory = server ? vb_tree_memory(server) : (struct vb_memory){0};
-    return json_pack("{so so so}", "peak_rss_bytes", bytes_if_known(memory.peak), "anon_bytes",
-                     bytes_if_known(memory.anonymous), "file_bytes", bytes_if_known(memory.file));
+    return json_pack("{so so so}", "peak_rss_bytes", vb_bytes_if_known(memory.peak), "anon_bytes",
+                     vb_bytes_if_known(memory.anonymous), "file_bytes",
+                     vb_bytes_if_known(memory.file));
 }
 
 static json_t *describe_memory(const struct child *child, int64_t harness_at_build,
@@ -234,9 +231,10 @@ static json_t *describe_memory(const struct child *child, int64_t harness_at_bui
     const struct vb_build *build = &child->build;
     int64_t anonymous = now.anonymous - child->harness_bytes;
     int64_t peak = MAX(build->peak, peak_was_reset ? now.peak - child->harness_bytes : 0);
-    return json_pack("{so so so sI sI sI sI}", "peak_rss_bytes", bytes_if_known(peak), "anon_bytes",
-                     bytes_if_known(anonymous), "file_bytes", bytes_if_known(now.file),
-                     "index_rss_bytes", (json_int_t)MAX(build->growth, 0), "engine_anon_bytes",
+    return json_pack("{so so so sI sI sI sI}", "peak_rss_bytes", vb_bytes_if_known(peak),
+                     "anon_bytes", vb_bytes_if_known(anonymous), "file_bytes",
+                     vb_bytes_if_known(now.file), "index_rss_bytes",
+                     (json_int_t)MAX(build->growth, 0), "engine_anon_bytes",
                      (json_int_t)MAX(anonymous - (build->before.anonymous - harness_at_build), 0),
                      "engine_file_bytes", (json_int_t)MAX(now.file - build->before.file, 0),
                      "harness_bytes", (json_int_t)MAX(child->harness_bytes, 0));

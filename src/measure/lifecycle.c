@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/matrix.h"
 #include "exact/filtered.h"
-#include "measure/channel.h"
+#include "measure/pass_record.h"
 #include "results/record.h"
 
 static const double most_scored_queries = 1000;
@@ -54,7 +54,7 @@ bool vb_record_write_peak(const struct vb_session *session, bool was_reset, uint
     if (merges && !vb_index_tune(session->index, session->settings, error)) /* which waits */
         return false;
     int64_t peak = was_reset ? vb_session_peak(session, own_bytes) : 0;
-    json_object_set_new(figures, "peak_rss_bytes", peak > 0 ? json_integer(peak) : json_null());
+    json_object_set_new(figures, "peak_rss_bytes", vb_bytes_if_known(peak));
     /* What is known of a server's index dates from before the writes. */
     struct vb_gpu_facts gpu = vb_index_describe(session->index).gpu;
     if (gpu.name && session->spec->layer != VB_LAYER_SERVICE)

@@ -33,8 +33,7 @@ enum stage {
 };
 
 struct shared {
-    /* The next call. Every client writes it, so it shares a cache line with nothing that they read.
-     */
+    /* The next call. Every client writes it, so it has a cache line to itself. */
     char before[CACHE_LINE];
     atomic_uint_fast64_t cursor;
     char after[CACHE_LINE];
@@ -203,7 +202,6 @@ static void time_calls(struct client *client)
 static bool open_client(struct client *client)
 {
     const struct vb_load *load = client->shared->load;
-    const struct vb_index *index = client->shared->index;
     size_t cpus = MAX(load->cpus_per_thread, 1);
     if (load->cpus && !vb_pin_thread(load->cpus + client->number * cpus, cpus, &client->error))
         return false;
@@ -212,10 +210,8 @@ static bool open_client(struct client *client)
     client->spare_ids = vb_alloc(load->batch, load->k * sizeof(int64_t), &client->error);
     if (!client->spare_ids)
         return false;
-    client->state = index->engine->open_client
-                        ? index->engine->open_client(index->state, &client->error)
-                        : index->state;
-    return client->state || vb_engine_failed(index->engine, "open_client", &client->error);
+    client->state = vb_index_open_client(client->shared->index, &client->error);
+    return client->state != NULL;
 }
 
 /* With the last rows, which a round reaches last or not at all. */
@@ -247,14 +243,12 @@ static void meet(struct shared *shared, enum stage stage)
 static void *run_client(void *argument)
 {
     struct client *client = argument;
-    const struct vb_engine *engine = client->shared->index->engine;
     if (!open_client(client) || (client->shared->load->prime && !prime(client)))
         fail(client->shared, &client->error);
     meet(client->shared, STARTED);
     time_calls(client);
     meet(client->shared, ENDED);
-    if (client->state && engine->open_client)
-        engine->close_client(client->state);
+    vb_index_close_client(client->shared->index, client->state);
     free(client->spare_ids);
     return NULL;
 }

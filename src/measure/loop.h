@@ -67,8 +67,7 @@ struct vb_round {
 
 #define VB_AUTO_ROUND __attribute__((cleanup(vb_round_free))) struct vb_round
 
-/* Fails at the first call that fails, unless it counts among `failures` and others still succeed.
- */
+/* Fails at the first call that fails, unless that counts among `failures` and others succeed. */
 bool vb_loop_run(const struct vb_index *index, const struct vb_load *load, struct vb_round *round,
                  struct vb_error *error);
 void vb_round_free(struct vb_round *round);

@@ -1,25 +1,23 @@
 #include "measure/pass.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "base/clock.h"
 #include "base/daemon.h"
 #include "measure/channel.h"
+#include "measure/pass_record.h"
 #include "measure/process.h"
 #include "results/record.h"
 
-/* To start, which may mean importing a large Python library, and to exit after the last case. */
-static const double least_start_seconds = 120, exit_seconds = 30;
+static const double exit_seconds = 30; /* after the last case */
 
 /* What the parent knows of one child. */
 struct watch {
+    struct vb_process process;
     GPtrArray *passes; /* of its job; NULL once finished */
     size_t left;
     int current; /* the pass that the stage belongs to, or VB_ALL_PASSES */
-    char stage[64];
-    uint64_t since_ns;
-    double limit, timeout;
+    double timeout;
     bool past_deadline;
     bool restarted, restart_due; /* a case with a restart takes a second child */
     double done;                 /* of the current pass */
@@ -48,9 +46,7 @@ static void retire(struct watch *watch, unsigned position)
 static void enter_stage(struct watch *watch, int pass, const char *stage, double limit)
 {
     watch->current = pass;
-    g_strlcpy(watch->stage, stage, sizeof watch->stage);
-    watch->since_ns = vb_now_ns();
-    watch->limit = limit;
+    vb_process_enter(&watch->process, stage, limit);
 }
 
 static void take_results(struct watch *watch, int position, json_t *message)
@@ -98,20 +94,19 @@ static void handle(struct watch *watch, json_t *message)
 }
 
 /* A death costs the case that was running, or all of them if it came in work that they share. */
-static void blame(struct watch *watch, bool timed_out, int status)
+static void blame(struct watch *watch, int status)
 {
-    g_autofree char *reason =
-        watch->past_deadline ? g_strdup_printf("still %s when its time ran out", watch->stage)
-        : timed_out
-            ? g_strdup_printf("still %s after the limit of %g s", watch->stage, watch->limit)
-            : vb_process_explain_death(status, watch->stage);
     for (unsigned i = 0; i < watch->passes->len; i++) {
         struct vb_pass *pass = watch->passes->pdata[i];
-        if (pass && (watch->current == VB_ALL_PASSES || watch->current == (int)i)) {
-            vb_pass_record_end(pass->record, timed_out ? "timeout" : "failed", "%s", reason);
-            json_array_clear(pass->samples);
-            retire(watch, i);
-        }
+        if (!pass || (watch->current != VB_ALL_PASSES && watch->current != (int)i))
+            continue;
+        if (watch->past_deadline)
+            vb_pass_record_end(pass->record, "timeout", "still %s when its time ran out",
+                               watch->process.stage);
+        else
+            vb_process_blame(&watch->process, status, pass->record);
+        json_array_clear(pass->samples);
+        retire(watch, i);
     }
 }
 
@@ -139,35 +134,37 @@ static void run_child(GPtrArray *passes, const char *scratch, bool restarted, si
                       size_t total, const struct vb_progress *progress)
 {
     const struct vb_case *first = ((const struct vb_pass *)passes->pdata[0])->spec;
-    struct watch watch = {
-        .passes = passes, .left = passes->len, .timeout = first->timeout, .restarted = restarted};
+    struct watch watch = {.passes = passes,
+                          .left = passes->len,
+                          .current = VB_ALL_PASSES,
+                          .timeout = first->timeout,
+                          .restarted = restarted};
     json_auto_t *job = make_job(passes, scratch, restarted);
-    struct vb_process process;
+    struct vb_process *process = &watch.process;
     struct vb_error error = {0};
-    if (!vb_process_start(&process, first, job, &error)) {
+    if (!vb_process_start(process, first, job, &error)) {
         refuse_all(passes, &error);
         return;
     }
-    enter_stage(&watch, VB_ALL_PASSES, "starting", fmax(watch.timeout, least_start_seconds));
     uint64_t deadline_ns = ((const struct vb_pass *)passes->pdata[0])->deadline_ns;
     bool timed_out = false;
-    while (!process.exited && !timed_out) {
-        json_auto_t *message = vb_process_receive(&process);
+    while (!process->exited && !timed_out) {
+        json_auto_t *message = vb_process_receive(process);
         if (message)
             handle(&watch, message);
         else
-            timed_out = !process.exited && vb_seconds_since(watch.since_ns) > watch.limit;
+            timed_out = vb_process_is_late(process);
         if (deadline_ns && vb_now_ns() > deadline_ns)
             timed_out = watch.past_deadline = true;
-        vb_progress_update(progress, watch.stage,
+        vb_progress_update(progress, process->stage,
                            ((double)(others + passes->len - watch.left) + watch.done) /
                                (double)total);
     }
-    int status = vb_process_stop(&process);
+    int status = vb_process_stop(process);
     if (watch.restart_due && !timed_out && status == 0)
         run_child(passes, scratch, true, others, total, progress);
     else
-        blame(&watch, timed_out, status);
+        blame(&watch, status);
 }
 
 /* Stored data lies in a folder of this process, so that it outlives a child only for a restart. */

@@ -10,13 +10,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/output.h"
 #include "engines/registry.h"
 #include "measure/channel.h"
+#include "measure/pass_record.h"
 #include "probe/placement.h"
 
 enum {
+    LEAST_START_SECONDS = 120, /* which may mean importing a large Python library */
     QUIET_MS = 250,
     READ_BYTES = 1 << 16
 };
@@ -102,6 +105,7 @@ bool vb_process_start(struct vb_process *process, const struct vb_case *spec, co
     if (pipe2(ends, O_CLOEXEC) != 0)
         return VB_FAIL_ERRNO(error, "a pipe", "open");
     *process = (struct vb_process){.answers = ends[0]};
+    vb_process_enter(process, "starting", MAX(spec->timeout, LEAST_START_SECONDS));
     int fds[] = {write_job(job, error), ends[1]};
     bool ok = fds[0] >= 0 && spawn(process, command, fds, &birth, error);
     if (fds[0] >= 0)
@@ -157,6 +161,18 @@ json_t *vb_process_receive(struct vb_process *process)
     return message;
 }
 
+void vb_process_enter(struct vb_process *process, const char *stage, double limit)
+{
+    g_strlcpy(process->stage, stage, sizeof process->stage);
+    process->since_ns = vb_now_ns();
+    process->limit = limit;
+}
+
+bool vb_process_is_late(const struct vb_process *process)
+{
+    return !process->exited && vb_seconds_since(process->since_ns) > process->limit;
+}
+
 int vb_process_stop(struct vb_process *process)
 {
     int status = 0;
@@ -167,18 +183,22 @@ int vb_process_stop(struct vb_process *process)
     if (process->answers >= 0)
         close(process->answers);
     g_string_free(process->unread, TRUE);
-    *process = (struct vb_process){0};
     return status;
 }
 
-char *vb_process_explain_death(int status, const char *stage)
+void vb_process_blame(const struct vb_process *process, int status, json_t *record)
 {
-    if (!WIFSIGNALED(status))
-        return g_strdup_printf("the process exited with status %d while %s", WEXITSTATUS(status),
-                               stage);
-    if (WTERMSIG(status) == SIGKILL)
-        return g_strdup_printf("the process was killed while %s, perhaps for lack of memory",
-                               stage);
-    return g_strdup_printf("the process crashed while %s: %s (signal %d)", stage,
+    const char *stage = process->stage;
+    if (!process->exited)
+        vb_pass_record_end(record, "timeout", "still %s after the limit of %g s", stage,
+                           process->limit);
+    else if (!WIFSIGNALED(status))
+        vb_pass_record_end(record, "failed", "the process exited with status %d while %s",
+                           WEXITSTATUS(status), stage);
+    else if (WTERMSIG(status) == SIGKILL)
+        vb_pass_record_end(record, "failed",
+                           "the process was killed while %s, perhaps for lack of memory", stage);
+    else
+        vb_pass_record_end(record, "failed", "the process crashed while %s: %s (signal %d)", stage,
                            g_strsignal(WTERMSIG(status)), WTERMSIG(status));
 }

@@ -16,6 +16,10 @@ struct vb_process {
     GString *unread;
     size_t searched; /* bytes of `unread` known to hold no newline */
     bool exited;
+
+    char stage[64]; /* what it is doing, since when, and for how many seconds it may */
+    uint64_t since_ns;
+    double limit;
 };
 
 bool vb_process_start(struct vb_process *process, const struct vb_case *spec, const json_t *job,
@@ -24,10 +28,13 @@ bool vb_process_start(struct vb_process *process, const struct vb_case *spec, co
 /* The next message. NULL if none came in a short while, or if `exited` is now set. */
 json_t *vb_process_receive(struct vb_process *process);
 
+void vb_process_enter(struct vb_process *process, const char *stage, double limit);
+bool vb_process_is_late(const struct vb_process *process);
+
 /* Kills the child and all that it started, and returns its wait status. */
 int vb_process_stop(struct vb_process *process);
 
-/* What a wait status says of a child that ended during `stage`. Release with g_free. */
-char *vb_process_explain_death(int status, const char *stage);
+/* Ends the record of a child that was stopped: as "timeout" if it had not exited, else "failed". */
+void vb_process_blame(const struct vb_process *process, int status, json_t *record);
 
 #endif

@@ -7,17 +7,15 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/output.h"
-#include "measure/channel.h"
+#include "measure/pass_record.h"
 #include "measure/process.h"
 #include "results/record.h"
 
 enum {
-    MOVE_BYTES = 16 << 20,
-    LEAST_START_SECONDS = 120 /* which may mean importing a large Python library */
+    MOVE_BYTES = 16 << 20
 };
 
 const char *const vb_isolation_names[] = {"auto", "rebuild", "filter", "writes", NULL};
@@ -133,28 +131,21 @@ static int map_answers(struct vb_retrieved *retrieved, uint64_t queries, uint64_
 static void watch(struct vb_process *process, const struct vb_case *spec,
                   const struct vb_progress *progress, json_t *record)
 {
-    char stage[64] = "starting";
-    double limit = MAX(spec->timeout, LEAST_START_SECONDS), done = 0;
-    uint64_t since_ns = vb_now_ns();
+    double done = 0;
     bool ended = false;
-    while (!ended && !process->exited && vb_seconds_since(since_ns) <= limit) {
+    while (!ended && !process->exited && !vb_process_is_late(process)) {
         json_auto_t *message = vb_process_receive(process);
         const char *next = json_string_value(json_object_get(message, "stage"));
         ended = json_object_update(record, json_object_get(message, "record")) == 0;
         if (next) {
-            g_strlcpy(stage, next, sizeof stage);
+            vb_process_enter(process, next, spec->timeout);
             done = vb_json_number(message, "done");
-            since_ns = vb_now_ns();
-            limit = spec->timeout;
         }
-        vb_progress_update(progress, stage, done);
+        vb_progress_update(progress, process->stage, done);
     }
-    bool exited = process->exited;
-    g_autofree char *death = vb_process_explain_death(vb_process_stop(process), stage);
-    if (!ended && exited)
-        vb_pass_record_end(record, "failed", "%s", death);
-    else if (!ended)
-        vb_pass_record_end(record, "timeout", "still %s after the limit of %g s", stage, limit);
+    int status = vb_process_stop(process);
+    if (!ended)
+        vb_process_blame(process, status, record);
 }
 
 bool vb_retrieve(const struct vb_corpus *corpus, const struct vb_case *spec,

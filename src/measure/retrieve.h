@@ -83,8 +83,7 @@ void vb_retrieved_free(struct vb_retrieved *retrieved);
 bool vb_isolation_choose(const struct vb_case *spec, enum vb_isolation *isolation,
                          struct vb_error *error);
 
-/* The searching itself: vb_child_main for a job of vb_retrieve, and the core of vb_retrieve_here.
- */
+/* The searching itself, for vb_retrieve in its child and for vb_retrieve_here. */
 int vb_retrieve_child(const json_t *job, const struct vb_engine *engine);
 void vb_retrieve_into(const struct vb_corpus_spec *corpus, const struct vb_case *spec,
                       struct vb_retrieved *retrieved);

@@ -15,6 +15,7 @@
 #include "formats/rows.h"
 #include "measure/channel.h"
 #include "measure/loop.h"
+#include "measure/pass_record.h"
 #include "measure/retrieve.h"
 #include "probe/tree.h"
 #include "results/record.h"
@@ -199,8 +200,8 @@ static bool build(struct child *child, const struct vb_matrix *base, struct vb_e
     if (!vb_index_create(&child->index, &child->settings, &setup, error))
         return false;
     uint64_t start = vb_now_ns();
-    if (!child->index.engine->build(child->index.state, base, error))
-        return vb_engine_failed(child->index.engine, "build", error);
+    if (!vb_index_build(&child->index, base, error))
+        return false;
     child->build_seconds += vb_seconds_since(start);
     child->builds++;
     return vb_index_tune(&child->index, &child->settings, error);
@@ -379,10 +380,10 @@ static void retrieve(struct child *child, const struct vb_engine *engine, const 
     int64_t peak = child->spec.layer == VB_LAYER_SERVICE ? child->server_peak
                    : child->has_parent                   ? vb_memory_in_use().peak
                                                          : 0;
-    json_object_update_new(
-        child->record, json_pack("{s{sI sf} s{so}}", "build", "count", (json_int_t)child->builds,
-                                 "seconds", child->build_seconds, "memory", "peak_rss_bytes",
-                                 peak > 0 ? json_integer(peak) : json_null()));
+    json_object_update_new(child->record,
+                           json_pack("{s{sI sf} s{so}}", "build", "count",
+                                     (json_int_t)child->builds, "seconds", child->build_seconds,
+                                     "memory", "peak_rss_bytes", vb_bytes_if_known(peak)));
     vb_settings_free(&child->settings);
     vb_matrix_free(&child->rows);
 }

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "engines/registry.h"
 #include "measure/channel.h"
+#include "measure/pass_record.h"
 #include "measure/session.h"
 #include "results/record.h"
 
@@ -193,7 +194,7 @@ static bool measure_ceiling(const struct vb_session *session, struct vb_error *e
     VB_AUTO_INDEX index = {0};
     if (!vb_settings_init(&settings, &vb_engine_null, error) ||
         !vb_index_create(&index, &settings, &(struct vb_engine_setup){0}, error) ||
-        !vb_engine_null.build(index.state, set->base, error))
+        !vb_index_build(&index, set->base, error))
         return false;
     uint64_t count = MIN(VB_WANTED_QUERIES, most_ceiling_answers / spec->k);
     struct vb_load load =
@@ -263,7 +264,8 @@ static void judge_recall(const struct vb_session *session)
     json_t *record = session->record;
     double reached = vb_json_number(record, "summary.recall"), target = session->spec->recall;
     /* An exact engine that is not wrong has missed nothing but ties. */
-    if (target <= 0 || reaches_target(session, reached) || json_is_true(json_object_get(record, "exact")))
+    if (target <= 0 || reaches_target(session, reached) ||
+        json_is_true(json_object_get(record, "exact")))
         return;
     const char *name = json_string_value(vb_json_find(record, "tuning.parameter"));
     g_autofree char *how =

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/options.h"
-#include "measure/channel.h"
+#include "measure/pass_record.h"
 #include "measure/session.h"
 #include "results/record.h"
 
@@ -65,10 +65,10 @@ static bool apply(const struct vb_session *session, const char *name, uint64_t v
            vb_index_tune(session->index, session->settings, error);
 }
 
-static bool ask(const struct vb_session *session, uint64_t count, struct trial *trial,
-                struct vb_error *error)
+static bool ask(const struct vb_session *session, const struct vb_query_set *set,
+                struct trial *trial, struct vb_error *error)
 {
-    const struct vb_query_set *set = &session->workload->tuning;
+    uint64_t count = set->fed.rows;
     struct vb_load load = vb_session_load(session, set, count, 0);
     VB_AUTO_ROUND round = {0};
     g_autofree double *recalls = g_new(double, count);
@@ -92,13 +92,15 @@ static bool try_value(const struct vb_session *session, const char *name, uint64
                       struct trial *trial, struct vb_error *error)
 {
     const struct vb_case *spec = session->spec;
-    uint64_t rows = session->workload->tuning.fed.rows;
+    const struct vb_query_set *all = &session->workload->tuning;
+    VB_AUTO_QUERY_SET glance = {0};
     *trial = (struct trial){.value = value};
     if (!apply(session, name, value, error) ||
-        !ask(session, MIN(rows, glance_queries), trial, error))
+        !vb_query_set_pick(all, MIN(all->fed.rows, glance_queries), false, &glance, error) ||
+        !ask(session, &glance, trial, error))
         return false;
     bool hopeless = trial->recall + 4 * trial->deviation / sqrt(trial->scored) < spec->recall;
-    if (rows > glance_queries && !hopeless && !ask(session, rows, trial, error))
+    if (all->fed.rows > glance_queries && !hopeless && !ask(session, all, trial, error))
         return false;
 
     double qps = spec->rate > 0 ? fmin(spec->rate, trial->qps) : trial->qps;

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "measure/channel.h"
 #include "measure/lifecycle.h"
+#include "measure/pass_record.h"
 #include "results/record.h"
 
 /* For a store that shows a write only after a while, counted from its first answer. */
@@ -141,15 +141,11 @@ static bool run_trials(const struct prober *prober, struct vb_ledger *ledger, js
 bool vb_time_single_writes(const struct vb_session *session, struct vb_ledger *ledger,
                            json_t *figures, struct vb_error *error)
 {
-    const struct vb_index *index = session->index;
-    const struct vb_engine *engine = index->engine;
     size_t k = MAX(session->spec->k, MIN(least_k, ledger->base_rows));
     g_autofree int64_t *ids = g_new0(int64_t, k);
-    void *client = engine->open_client ? engine->open_client(index->state, error) : index->state;
-    if (!client)
-        return vb_engine_failed(engine, "open_client", error);
-    bool ok = run_trials(&(struct prober){session, client, k, ids}, ledger, figures, error);
-    if (engine->open_client)
-        engine->close_client(client);
+    void *client = vb_index_open_client(session->index, error);
+    bool ok =
+        client && run_trials(&(struct prober){session, client, k, ids}, ledger, figures, error);
+    vb_index_close_client(session->index, client);
     return ok;
 }

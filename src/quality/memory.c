@@ -10,7 +10,7 @@
 #include "base/output.h"
 #include "base/quantity.h"
 #include "measure/cache.h"
-#include "measure/channel.h"
+#include "measure/pass_record.h"
 #include "quality/evidence.h"
 #include "quality/guardrail.h"
 #include "quality/predictions.h"

@@ -47,6 +47,7 @@ def test_a_short_round_of_hard_queries_does_not_miss_the_recall(bench, hard_firs
     record = bench("--set exact=off --recall 0.6 --time 0.001 --batch 7 --passes 2")
     asked = record["queries"]["distinct"]
     assert record["status"] == "ok" and (asked == 1200) == hard_first
+    assert record["tuning"]["recall"] < 0.66  # no cheaper value was judged by hard queries alone
     assert len({each["queries"] for each in record["rounds"]}) == 1
     truth = nearest(bench.base, queries[:asked], 10)[0]
     assert record["summary"]["recall"] == pytest.approx(np.mean(truth < record["params"]["effort"]))
