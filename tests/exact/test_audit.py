@@ -5,8 +5,9 @@ import json
 import h5py
 import numpy as np
 import pytest
+from published_truths import PUBLISHED
 from support import real_data, vecbench
-from vectors import load, nearest, save
+from vectors import nearest, save
 
 RANDOM = np.random.default_rng(9)
 BASE = (RANDOM.normal(size=(2000, 12)) * RANDOM.uniform(0.5, 2, (2000, 1))).astype("f4")
@@ -57,48 +58,24 @@ OPENSEARCH_FILTERS = [
     "(color = green or color = blue) and taste = bitter and age >= 30 and age <= 60",
     "color = green or color = blue or color = yellow or taste = sweet or (age >= 30 and age <= 70)",
 ]
-PUBLISHED = [
-    ("bigann10k", "groundtruth.ibin", "base.u8bin", "query.u8bin", "l2"),
-    (
-        "flann-brief100k",
-        "brief100K.h5:indices",
-        "brief100K.h5:dataset",
-        "brief100K.h5:query",
-        "hamming",
-    ),
-    (
-        "flann-sift10k",
-        "sift10K_byte.h5:match",
-        "sift10K_byte.h5:dataset",
-        "sift10K_byte.h5:query",
-        "l2",
-    ),
-    ("fmnist1k", "groundtruth.npy", "base.npy", "query.npy", "l2"),
-    ("mnist50", "gt_l2.bin", "base.u8bin", "query.u8bin", "l2"),
-    ("mnist50", "gt_l1.bin", "base.u8bin", "query.u8bin", "l1"),
-    ("mnist50", "gt_ip_a.bin", "base.u8bin", "query_ip.u8bin", "ip"),
-    ("mnist50", "gt_ip_b.bin", "base.u8bin", "query_ip.u8bin", "ip"),
-    ("siftsmall", "groundtruth.ivecs", "base.fvecs.gz", "query.fvecs", "l2"),
-    *[
-        ("opensearch", truth, "data-with-attr.hdf5:train", "data-with-attr.hdf5:test", "l2")
-        for truth in ["data.hdf5:neighbors", "data-with-attr.hdf5:neighbors"]
-        + [f"data-with-attr-with-filters.hdf5:neighbors_filter_{n}" for n in range(1, 6)]
-    ],
+FILTERED = [
+    PUBLISHED[-1]._replace(truth=f"data-with-attr-with-filters.hdf5:neighbors_filter_{n}")
+    for n in range(1, 6)
 ]
 
 
-@pytest.mark.parametrize("entry", PUBLISHED, ids=lambda entry: f"{entry[0]}/{entry[1]}")
+@pytest.mark.parametrize("entry", PUBLISHED + FILTERED, ids=str)
 def test_published_truth_passes_until_one_id_is_spoiled(tmp_path, entry):
-    folder, metric, names = real_data(f"vectors/{entry[0]}"), entry[4], entry[1:4]
-    flags = ["--base", folder / names[1], "--query", folder / names[2], "--metric", metric]
-    if "filter_" in names[0]:
-        flags += ["--filter", OPENSEARCH_FILTERS[int(names[0][-1]) - 1]]
+    paths, metric = entry.paths(), entry.metric
+    flags = ["--base", paths[0], "--query", paths[1], "--metric", metric]
+    if entry in FILTERED:
+        flags += ["--filter", OPENSEARCH_FILTERS[FILTERED.index(entry)]]
         flags += ["--columns", "color,taste,age"]
-    found = audit(folder / names[0], *flags)
+    found = audit(paths[2], *flags)
     assert found["passed"] and found["checked"] == found["queries"]
-    assert bool(found["note"]) == (names[0] in ("gt_l2.bin", "data.hdf5:neighbors"))
+    assert bool(found["note"]) == (entry.truth in ("gt_l2.bin", "data.hdf5:neighbors"))
 
-    ids, base, queries = (load(folder / n.partition(":")[0], n.partition(":")[2]) for n in names)
+    base, queries, ids = entry.arrays()
     ids, row = ids.copy(), len(ids) * 2 // 3
     column = np.flatnonzero(ids[row] >= 0)[-1]
     # The subtlest error: the nearest row that is farther than the last neighbour.

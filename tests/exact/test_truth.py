@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 import vectors
-from support import ISAS, SANITIZED, real_data, vecbench
+from published_truths import PUBLISHED
+from support import ISAS, vecbench
 
 
 def truth(folder, base, queries, k, metric, *flags, isa=ISAS[-1]):
@@ -243,7 +244,7 @@ def test_other_refusals(tmp_path):
     assert "also an input" in result.stderr
 
 
-@pytest.mark.skipif(SANITIZED, reason="too slow under the sanitizers")
+@pytest.mark.peers
 def test_p09_more_than_2_to_the_32_elements(tmp_path):
     rows, base = 2**25 + 1, tmp_path / "sparse.u8bin"
     with base.open("wb") as file:
@@ -256,39 +257,16 @@ def test_p09_more_than_2_to_the_32_elements(tmp_path):
     assert ids.tolist() == [[rows - 1, 0]] and distances.tolist() == [[0, 49 * 128]]
 
 
-THIRD_PARTY = [
-    ("siftsmall", "base.fvecs.gz", "query.fvecs", "groundtruth.ivecs", "l2"),
-    ("bigann10k", "base.u8bin", "query.u8bin", "groundtruth.ibin", "l2"),
-    ("fmnist1k", "base.npy", "query.npy", "groundtruth.npy", "l2"),
-    ("mnist50", "base.u8bin", "query.u8bin", "gt_l2.bin", "l2"),
-    ("mnist50", "base.u8bin", "query.u8bin", "gt_l1.bin", "l1"),
-    ("mnist50", "base.u8bin", "query_ip.u8bin", "gt_ip_a.bin", "ip"),
-    ("mnist50", "base.u8bin", "query_ip.u8bin", "gt_ip_b.bin", "ip"),
-    ("flann-sift10k", *(f"sift10K_byte.h5:{n}" for n in ("dataset", "query", "match")), "l2"),
-    ("flann-brief100k", *(f"brief100K.h5:{n}" for n in ("dataset", "query", "indices")), "hamming"),
-    ("opensearch", *(f"data.hdf5:{n}" for n in ("train", "test", "neighbors")), "l2"),
-    ("opensearch", *(f"data-with-attr.hdf5:{n}" for n in ("train", "test", "neighbors")), "l2"),
-]
-
-
-@pytest.mark.parametrize(("name", "base", "queries", "theirs", "metric"), THIRD_PARTY)
-def test_third_party_truth_is_reproduced(tmp_path, name, base, queries, theirs, metric):
-    folder = real_data(f"vectors/{name}")
-
-    def load(file):
-        path, _, dataset = file.partition(":")
-        return vectors.load(folder / path, dataset)
-
-    rows, their_ids = load(base), load(theirs)
+@pytest.mark.parametrize("entry", PUBLISHED, ids=str)
+def test_third_party_truth_is_reproduced(tmp_path, entry):
+    (rows, queries, their_ids), metric = entry.arrays(), entry.metric
     k, outputs = their_ids.shape[1], set()
     for isa, threads in zip(ISAS, (2, 3, 1), strict=True):
-        ids, _ = truth(
-            tmp_path, folder / base, folder / queries, k, metric, "--threads", threads, isa=isa
-        )
+        ids, _ = truth(tmp_path, *entry.paths()[:2], k, metric, "--threads", threads, isa=isa)
         outputs.add((tmp_path / "truth.bin").read_bytes())
     assert len(outputs) == 1
     # OpenSearch's order came from float32, which swaps a few near-equal distances.
-    tolerance = 1e-6 if name == "opensearch" else 0
-    for query, ours, other in zip(load(queries), ids, their_ids, strict=True):
+    tolerance = 1e-6 if entry.name == "opensearch" else 0
+    for query, ours, other in zip(queries, ids, their_ids, strict=True):
         want = keys(rows[other], query, metric)
         np.testing.assert_allclose(keys(rows[ours], query, metric), want, rtol=tolerance)
