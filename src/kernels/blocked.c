@@ -42,13 +42,22 @@ static const char *element(const struct vb_operand *operand, size_t row, size_t 
 
 static bool is_plain(const struct vb_operand *operand)
 {
-    return operand->dtype == VB_FLOAT32 && operand->column_stride == sizeof(float);
+    return operand->dtype == VB_FLOAT32 && operand->column_stride == sizeof(float) &&
+           !operand->odd_depth;
 }
 
 static bool is_transposed(const struct vb_operand *operand)
 {
     ptrdiff_t size = (ptrdiff_t)vb_dtype_size(operand->dtype);
-    return operand->row_stride == size && operand->column_stride != size && !operand->picks;
+    return (operand->dtype == VB_FLOAT32 || operand->dtype == VB_FLOAT16) &&
+           operand->row_stride == size && operand->column_stride != size && !operand->picks;
+}
+
+static enum vb_real real_type(const struct vb_operand *operand)
+{
+    return operand->dtype != VB_FLOAT16 ? VB_REAL_F32
+           : operand->bfloat16          ? VB_REAL_BF16
+                                        : VB_REAL_F16;
 }
 
 static void widen(const struct vb_operand *operand, const void *from, float *to, size_t count)
@@ -59,21 +68,15 @@ static void widen(const struct vb_operand *operand, const void *from, float *to,
         vb_kernels()->to_float32(operand->dtype, from, to, count);
 }
 
-const float *vb_operand_read(const struct vb_operand *operand, const void *from, ptrdiff_t stride,
-                             size_t count, float *buffer)
+static void widen_strided(const struct vb_operand *operand, const char *from, float *buffer,
+                          size_t count)
 {
     size_t size = vb_dtype_size(operand->dtype);
-    if (stride == (ptrdiff_t)size) {
-        if (operand->dtype == VB_FLOAT32)
-            return from;
-        widen(operand, from, buffer, count);
-        return buffer;
-    }
     for (size_t done = 0; done < count; done += VB_PANEL) {
         char gathered[VB_PANEL * sizeof(double)];
         size_t step = MIN(VB_PANEL, count - done);
         for (size_t i = 0; i < step; i++) {
-            const char *at = (const char *)from + (ptrdiff_t)(done + i) * stride;
+            const char *at = from + (ptrdiff_t)(done + i) * operand->column_stride;
             if (size == 4) /* constant sizes compile to single moves */
                 memcpy(gathered + 4 * i, at, 4);
             else if (size == 2)
@@ -83,16 +86,23 @@ const float *vb_operand_read(const struct vb_operand *operand, const void *from,
         }
         widen(operand, gathered, buffer + done, step);
     }
-    return buffer;
 }
 
 static const float *read_row(const struct vb_operand *operand, size_t row, size_t column,
                              size_t count, float *buffer)
 {
+    const char *from = element(operand, row, column);
     if (is_plain(operand))
-        return (const float *)element(operand, row, column);
-    return vb_operand_read(operand, element(operand, row, column), operand->column_stride, count,
-                           buffer);
+        return (const float *)from;
+    if (operand->odd_depth) {
+        buffer[count - 1] = 0;
+        memcpy(buffer, from, 2 * MIN(2 * count, operand->odd_depth - 2 * column));
+    } else if (operand->column_stride == (ptrdiff_t)vb_dtype_size(operand->dtype)) {
+        widen(operand, from, buffer, count);
+    } else {
+        widen_strided(operand, from, buffer, count);
+    }
+    return buffer;
 }
 
 /* Rows of `a` as floats, `*stride` apart. */
@@ -106,6 +116,9 @@ static const float *read_a(const struct vb_blocked *job, size_t first, size_t co
         return (const float *)element(a, first, 0);
     }
     *stride = job->depth;
+    if (a->dtype != VB_FLOAT32 && !a->picks &&
+        a->row_stride == (ptrdiff_t)job->depth * a->column_stride)
+        return read_row(a, first, 0, count * job->depth, buffer); /* as one long row */
     /* A band of columns at a time, so that a transposed matrix's cache lines are read once. */
     size_t band = is_transposed(a) ? 32 : job->depth;
     for (size_t column = 0; column < job->depth; column += band)
@@ -128,18 +141,17 @@ struct block {
 static void pack_transposed(const struct vb_blocked *job, const struct block *block)
 {
     const struct vb_operand *b = &job->b;
-    for (size_t i = 0; i < block->step; i++)
-        for (size_t row = 0; row < block->count; row += VB_PANEL) {
-            float *to = block->packed + row * block->step + i * VB_PANEL;
-            size_t width = MIN(VB_PANEL, block->count - row);
-            if (width < VB_PANEL)
-                memset(to, 0, sizeof(float[VB_PANEL]));
-            const char *line = element(b, block->first + row, block->column + i);
-            if (job->sum == VB_SUM_PAIR_PRODUCT)
-                vb_kernels()->zip_halves(line, line + b->column_stride / 2, to, width);
-            else
-                widen(b, line, to, width);
-        }
+    const struct vb_kernels *kernels = vb_kernels();
+    for (size_t i = 0, column = block->column; i < block->step; i++, column++) {
+        const char *line = element(b, block->first, column);
+        float *to = block->packed + i * VB_PANEL;
+        if (job->sum == VB_SUM_PAIR_PRODUCT)
+            kernels->pack_two_lines(
+                line, 2 * column + 1 == b->odd_depth ? NULL : line + b->column_stride / 2,
+                block->count, to, block->step * VB_PANEL);
+        else
+            kernels->pack_line(real_type(b), line, block->count, to, block->step * VB_PANEL);
+    }
 }
 
 static void pack_rows(const struct vb_operand *b, const struct block *block, float *buffer)
@@ -284,9 +296,7 @@ static bool run_thin_lines(const struct vb_blocked *job, struct vb_error *error)
     if (!sums)
         return false;
     const float *a = read_a(job, 0, job->a.rows, sums + THIN_ROWS * width, &stride);
-    enum vb_real type = b->dtype == VB_FLOAT32 ? VB_REAL_F32
-                        : b->bfloat16          ? VB_REAL_BF16
-                                               : VB_REAL_F16;
+    enum vb_real type = real_type(b);
     for (size_t first = 0; first < b->rows; first += width) {
         size_t count = MIN(width, b->rows - first);
         memset(sums, 0, job->a.rows * width * sizeof *sums);
@@ -315,8 +325,7 @@ bool vb_blocked_run(const struct vb_blocked *job, struct vb_error *error)
     if (job->sum == VB_SUM_POWERED_DIFFERENCE ||
         (job->a.rows <= THIN_ROWS && !is_transposed(&job->b)))
         return run_unpacked(job, error);
-    if (job->a.rows <= THIN_ROWS && job->sum == VB_SUM_PRODUCT &&
-        (job->b.dtype == VB_FLOAT32 || job->b.dtype == VB_FLOAT16))
+    if (job->a.rows <= THIN_ROWS && job->sum == VB_SUM_PRODUCT)
         return run_thin_lines(job, error);
     return run_tiles(job, error);
 }

@@ -12,6 +12,7 @@ struct vb_operand {
     enum vb_dtype dtype;
     bool bfloat16;         /* with VB_FLOAT16: the other 16-bit float */
     const uint32_t *picks; /* NULL, or the stored row that stands in each place */
+    size_t odd_depth;      /* 0, or the bfloat16 values in a row whose last pair lacks one */
 };
 
 struct vb_tile {
@@ -33,10 +34,5 @@ struct vb_blocked {
 };
 
 bool vb_blocked_run(const struct vb_blocked *job, struct vb_error *error);
-
-/* `count` elements, `stride` bytes apart, as floats: where they lie if they are that already, and
- * otherwise in `buffer`. */
-const float *vb_operand_read(const struct vb_operand *operand, const void *from, ptrdiff_t stride,
-                             size_t count, float *buffer);
 
 #endif

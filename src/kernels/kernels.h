@@ -47,6 +47,13 @@ enum {
     VB_SCALED_LINES = 4
 };
 
+/* How sums go into an output with dense rows. */
+struct vb_blend {
+    float alpha, beta;
+    enum vb_real type;
+    ptrdiff_t row_stride; /* of out, in bytes */
+};
+
 /* Sums over one-byte codes. A panel's codes are unsigned, with zero at 128. */
 enum vb_code_sum {
     VB_CODE_PRODUCT,        /* the strip's codes are signed, within 127 */
@@ -180,12 +187,18 @@ struct vb_kernels {
     void (*root)(const float *sums, float power, float *to, size_t count);
     void (*blend)(const float *sums, float alpha, const float *old, float beta, float *to,
                   size_t count);
+    /* The first rows and columns of a tile, onto `out`, which is not read if beta is 0. */
+    void (*blend_tile)(const struct vb_blend *blend, const float *tile, size_t rows, size_t columns,
+                       void *out);
     /* sums[j] += factors[i] * line i's element j, for VB_SCALED_LINES lines, `stride` bytes apart.
      * `sums` has room for whole vectors. */
     void (*add_scaled_lines)(const float *factors, const void *lines, ptrdiff_t stride,
                              enum vb_real type, size_t count, float *sums);
-    /* Each word gets a 16-bit value of `low` and one of `high`. */
-    void (*zip_halves)(const void *low, const void *high, void *words, size_t count);
+    /* Deals a line out as one word of each row of some panels, which lie `step` words apart, and
+     * pads the last with zeros. A word is a float; or a 16-bit value of `low` and one of `high`,
+     * which is NULL for zeros. */
+    void (*pack_line)(enum vb_real type, const void *line, size_t count, float *to, size_t step);
+    void (*pack_two_lines)(const void *low, const void *high, size_t count, float *to, size_t step);
 
     /* Transposes VB_PANEL rows of `words` 32-bit words into a panel. */
     void (*pack_panel)(const void *const *rows, size_t words, void *panel);

@@ -7,8 +7,9 @@
 #include "kernels/blocked.h"
 
 enum {
-    MIN_TERMS_PER_THREAD = 1 << 20,
-    ELEMENT_TERMS = 16 /* reading or writing an element costs about this many multiply-adds */
+    MIN_TERMS_PER_THREAD = 3 << 18,
+    ELEMENT_TERMS = 16, /* reading or writing an element costs about this many multiply-adds */
+    MIN_ODD_PAIRED = 16 /* the depth from which pairing pays for copying each row */
 };
 
 struct product {
@@ -18,9 +19,16 @@ struct product {
     float alpha, beta, power;
 };
 
+/* Each matrix of the output is cut into so many parts down and across. */
+struct grid {
+    size_t down, across;
+};
+
 /* One thread's part of one matrix of the output. */
 struct part {
-    const struct product *product;
+    const struct vb_kernels *kernels;
+    float power;
+    struct vb_blend blend;
     struct vb_operand out;
 };
 
@@ -39,55 +47,57 @@ static struct vb_operand operand_of(const struct vb_strided *matrix, size_t batc
                                .bfloat16 = matrix->type == VB_REAL_BF16};
 }
 
-static void write_run(const struct vb_operand *out, char *to, const float *values, size_t count)
+static void copy_elements(char *to, ptrdiff_t to_stride, const char *from, ptrdiff_t from_stride,
+                          size_t count, size_t size)
 {
-    uint16_t halves[VB_PANEL];
-    ptrdiff_t stride = out->column_stride;
-    if (out->dtype == VB_FLOAT32) {
-        for (size_t i = 0; i < count; i++)
-            memcpy(to + (ptrdiff_t)i * stride, &values[i], sizeof *values);
-        return;
-    }
-    void *narrow = stride == sizeof *halves ? to : (void *)halves;
-    (out->bfloat16 ? vb_kernels()->to_bfloat16 : vb_kernels()->to_float16)(values, narrow, count);
-    for (size_t i = 0; narrow != to && i < count; i++)
-        memcpy(to + (ptrdiff_t)i * stride, &halves[i], sizeof *halves);
+    for (; count; count--, to += to_stride, from += from_stride)
+        if (size == 4) /* constant sizes compile to single moves */
+            memcpy(to, from, 4);
+        else
+            memcpy(to, from, 2);
+}
+
+static void blend_strided(const struct part *part, const float *sums, size_t count, char *to)
+{
+    _Alignas(64) char dense[sizeof(float[VB_PANEL])];
+    size_t size = vb_dtype_size(part->out.dtype);
+    if (part->blend.beta != 0)
+        copy_elements(dense, (ptrdiff_t)size, to, part->out.column_stride, count, size);
+    part->kernels->blend_tile(&part->blend, sums, 1, count, dense);
+    copy_elements(to, part->out.column_stride, dense, (ptrdiff_t)size, count, size);
 }
 
 static void finish(void *context, const struct vb_tile *tile)
 {
     const struct part *part = context;
-    const struct product *product = part->product;
     const struct vb_operand *out = &part->out;
-    bool in_place = out->dtype == VB_FLOAT32 && out->column_stride == sizeof(float);
-    for (size_t r = 0; r < tile->a_count; r++) {
-        char *to = (char *)out->data + (ptrdiff_t)(tile->a_first + r) * out->row_stride +
-                   (ptrdiff_t)tile->b_first * out->column_stride;
-        float buffer[VB_PANEL], *values = in_place ? (float *)to : buffer;
-        const float *sums = tile->sums + r * VB_PANEL, *old = NULL;
-        if (product->beta != 0)
-            old = vb_operand_read(out, to, out->column_stride, tile->b_count, buffer);
-        if (product->power != 1)
-            vb_kernels()->root(sums, product->power, values, tile->b_count);
-        else
-            vb_kernels()->blend(sums, product->alpha, old, product->beta, values, tile->b_count);
-        if (!in_place)
-            write_run(out, to, values, tile->b_count);
-    }
+    char *to = (char *)out->data + (ptrdiff_t)tile->a_first * out->row_stride +
+               (ptrdiff_t)tile->b_first * out->column_stride;
+    _Alignas(64) float roots[VB_STRIP * VB_PANEL];
+    const float *sums = part->power == 1 ? tile->sums : roots;
+    for (size_t r = 0; sums == roots && r < tile->a_count; r++)
+        part->kernels->root(tile->sums + r * VB_PANEL, part->power, roots + r * VB_PANEL,
+                            tile->b_count);
+    if (out->column_stride == (part->blend.type == VB_REAL_F32 ? 4 : 2))
+        part->kernels->blend_tile(&part->blend, sums, tile->a_count, tile->b_count, to);
+    else
+        for (size_t r = 0; r < tile->a_count; r++, to += out->row_stride)
+            blend_strided(part, sums + r * VB_PANEL, tile->b_count, to);
 }
 
 /* Where the CPU can multiply two pairs of bfloat16 in a lane, that halves the work. */
 static void pair_up(struct vb_blocked *job)
 {
     struct vb_operand *a = &job->a, *b = &job->b;
-    bool b_along = b->column_stride == 2;
-    /* With few rows, pairing b's lines would cost more than it saves. */
-    bool b_across = b->row_stride == 2 && a->rows > VB_STRIP;
-    if (job->sum != VB_SUM_PRODUCT || !a->bfloat16 || !b->bfloat16 || job->depth % 2 ||
-        a->column_stride != 2 || !(b_along || b_across) || !vb_has_pair_product())
+    bool b_along = b->column_stride == 2, odd = job->depth % 2;
+    /* With few rows, rearranging or padding b would cost more than it saves. */
+    bool pays = a->rows > VB_STRIP ? !odd || job->depth >= MIN_ODD_PAIRED : b_along && !odd;
+    if (job->sum != VB_SUM_PRODUCT || !a->bfloat16 || !b->bfloat16 || !pays ||
+        a->column_stride != 2 || !(b_along || b->row_stride == 2) || !vb_has_pair_product())
         return;
     job->sum = VB_SUM_PAIR_PRODUCT;
-    job->depth /= 2;
+    a->odd_depth = b->odd_depth = odd ? job->depth : 0;
+    job->depth = vb_divide_up(job->depth, 2);
     a->column_stride *= 2;
     b->column_stride *= 2;
     a->dtype = VB_FLOAT32;
@@ -96,20 +106,47 @@ static void pair_up(struct vb_blocked *job)
     b->bfloat16 = !b_along;
 }
 
-/* Part `index` of `parts`, cut along the longer side so that less is read twice. */
-static bool run_part(const struct product *product, size_t batch, size_t index, size_t parts,
+/* The grid of at most `parts` whose largest part takes least time. A squarer one reads less twice.
+ */
+static struct grid choose_grid(const struct vb_matmul *job, size_t parts)
+{
+    size_t strips = vb_divide_up(job->m, VB_STRIP), panels = vb_divide_up(job->n, VB_PANEL);
+    struct grid best = {1, 1};
+    size_t least = SIZE_MAX;
+    for (size_t across = 1; across <= MIN(parts, panels); across++) {
+        size_t down = MIN(parts / across, strips);
+        size_t cost = (vb_divide_up(strips, down) * VB_STRIP + ELEMENT_TERMS) *
+                      (vb_divide_up(panels, across) * VB_PANEL + ELEMENT_TERMS);
+        if (cost <= least) {
+            least = cost;
+            best = (struct grid){down, across};
+        }
+    }
+    return best;
+}
+
+/* Where part `index` of `parts` starts along a side. */
+static size_t cut_at(size_t length, size_t grain, size_t index, size_t parts)
+{
+    return MIN(length, vb_divide_up(length, grain) * index / parts * grain);
+}
+
+/* Tasks number the parts of the first matrix, then those of the next. */
+static bool run_task(const struct product *product, struct grid grid, size_t task,
                      struct vb_error *error)
 {
     const struct vb_matmul *job = product->job;
-    bool by_rows = job->m > job->n;
-    size_t length = by_rows ? job->m : job->n, grain = by_rows ? VB_STRIP : VB_PANEL;
-    size_t grains = vb_divide_up(length, grain), first = grains * index / parts * grain;
-    size_t end = MIN(length, grains * (index + 1) / parts * grain);
-    if (first >= end)
-        return true;
-    size_t row = by_rows ? first : 0, rows = by_rows ? end - first : job->m;
-    size_t column = by_rows ? 0 : first, columns = by_rows ? job->n : end - first;
-    struct part part = {product, operand_of(&job->out, batch, row, rows, column)};
+    size_t across = task % grid.across, down = task / grid.across % grid.down;
+    size_t batch = task / grid.across / grid.down;
+    size_t row = cut_at(job->m, VB_STRIP, down, grid.down);
+    size_t rows = cut_at(job->m, VB_STRIP, down + 1, grid.down) - row;
+    size_t column = cut_at(job->n, VB_PANEL, across, grid.across);
+    size_t columns = cut_at(job->n, VB_PANEL, across + 1, grid.across) - column;
+    struct vb_operand out = operand_of(&job->out, batch, row, rows, column);
+    struct part part = {vb_kernels(),
+                        product->power,
+                        {product->alpha, product->beta, job->out.type, out.row_stride},
+                        out};
     struct vb_blocked blocked = {.sum = product->sum,
                                  .power = product->power,
                                  .depth = job->k,
@@ -130,14 +167,18 @@ static bool run(const struct product *product, struct vb_error *error)
     bool ok = true;
     if (threads == 1) { /* even a team of one takes OpenMP a microsecond */
         for (size_t batch = 0; ok && batch < job->batch; batch++)
-            ok = run_part(product, batch, 0, 1, error);
+            ok = run_task(product, (struct grid){1, 1}, batch, error);
         return ok;
     }
-    size_t parts = job->batch % threads == 0 || job->batch >= 8 * (size_t)threads ? 1 : threads;
+    /* The fewest parts that give every thread the same number, unless the matrices are many. */
+    size_t parts = 1;
+    while (job->batch < 8 * (size_t)threads && job->batch * parts % threads)
+        parts++;
+    struct grid grid = choose_grid(job, parts);
 #pragma omp parallel for num_threads(threads)
-    for (size_t task = 0; task < job->batch * parts; task++) {
+    for (size_t task = 0; task < job->batch * grid.down * grid.across; task++) {
         struct vb_error failure;
-        if (!run_part(product, task / parts, task % parts, parts, &failure)) {
+        if (!run_task(product, grid, task, &failure)) {
 #pragma omp critical
             ok = false, *error = failure;
         }

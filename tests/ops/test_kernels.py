@@ -89,6 +89,32 @@ def test_random_shapes_and_layouts(tmp_path):
         assert passes(*tmp_path.glob("*.gguf"), "--run", 0, "--threads", threads, isa=isa) > 600
 
 
+def test_short_rows_and_odd_depths_on_many_threads(tmp_path):
+    """The gaps of a padded input hold NaN, which shows a read past the end of a row."""
+    rows = [
+        {"op": op, "shape": shape, "strides": strides}
+        for op, shapes in {
+            "rms_norm": [[9001, 3], [5, 401, 1], [3, 301, 15]],
+            "causal_softmax": [[3001, 3, 3], [700, 2, 7], [3, 150, 151]],
+            "rope": [[3, 701, 6]],
+        }.items()
+        for shape in shapes
+        for strides in ["dense", "padded", {"x": "permuted"}, {"y": "spaced"}]
+    ]
+    products = [
+        {"op": "gemm", "shape": {"a": [*batch, m, k], "b": [k, n]}, "strides": strides}
+        | {"set": {"beta": k % 3}}
+        for *batch, m, k, n in [(701, 3, 100), (7, 17, 65), (13, 1031, 70), (3, 130, 33, 200)]
+        for strides in ["dense", "padded", {"a": "padded", "b": "transposed"}, {"c": "spaced"}]
+    ]
+    listed = [{**case, "type": ["F32", "F16", "BF16"]} for case in rows + products]
+    (tmp_path / "cases.yaml").write_text(json.dumps(listed))
+    generate(tmp_path, "all", "--cases", tmp_path / "cases.yaml")
+    for isa, threads in zip(ISAS, [1, 7, 64], strict=True):
+        files = tmp_path.glob("*.gguf")
+        assert passes(*files, "--run", 0, "--threads", threads, isa=isa) == 3 * len(listed)
+
+
 @pytest.mark.parametrize(
     "op, flags",
     [

@@ -19,13 +19,12 @@ struct vb_block {
 };
 
 /* Dense rows of one type, for the operators that work along the last axis. */
-struct vb_rows {
+struct vb_batch {
     enum vb_element type;
     struct vb_plane y, x;
     size_t count, width;
-    const char *next; /* the input that follows, to fetch ahead */
-    float *scratch;   /* 2 * (width + VB_CPU_SLACK) */
-    bool stream;      /* as for `move`; the rows of y then start on cache lines */
+    float *scratch; /* 2 * (width + VB_CPU_SLACK) */
+    bool stream;    /* as for `move`; the rows of y then start on cache lines */
 };
 
 enum {
@@ -50,10 +49,12 @@ struct vb_cpu_kernels {
      * returns the sum instead. */
     double (*map)(enum vb_op op, enum vb_element type, const struct vb_block *block, float value);
 
-    void (*rms_norm)(const struct vb_rows *row, const void *w, enum vb_element w_type,
+    void (*rms_norm)(const struct vb_batch *rows, const void *w, enum vb_element w_type,
                      float epsilon);
-    void (*softmax)(const struct vb_rows *row, size_t visible);
-    void (*rope)(const struct vb_rows *heads, const void *sines, const void *cosines, bool halves);
+    /* The first row's last `masked` elements are hidden, and one fewer of each row after it. A row
+     * with none hidden ends a matrix of `height` rows. */
+    void (*softmax)(const struct vb_batch *rows, size_t masked, size_t height);
+    void (*rope)(const struct vb_batch *heads, const void *sines, const void *cosines, bool halves);
 
     /* The sum of exp((x[i] - top) * scale), for F32, F16 and BF16, as are the next two. */
     double (*sum_exponentials)(const void *x, enum vb_element type, size_t count, float top,
@@ -85,9 +86,11 @@ bool vb_cpu_sample(const struct vb_cpu_call *call, struct vb_error *error);
 
 /* What the drivers share. */
 
-/* Splits `units` of work that move about `bytes` among at most the call's threads, and returns the
- * sum of what `work` returns. */
-double vb_cpu_share(const struct vb_cpu_call *call, size_t units, double bytes,
+/* How many of the call's threads pay for work that moves about so many bytes. */
+unsigned vb_cpu_threads(const struct vb_cpu_call *call, double bytes);
+
+/* Splits `units` of work evenly, and returns the sum of what `work` returns. */
+double vb_cpu_share(unsigned threads, size_t units,
                     double (*work)(const void *context, size_t first, size_t end),
                     const void *context);
 

@@ -11,6 +11,7 @@ enum {
     OPERANDS = VB_OPERATOR_OPERANDS,
     STAGE_BYTES = 16 << 10,
     LARGEST_BLOCK = 256 << 10, /* bytes */
+    CACHE_LINE = 64,
     TRANSPOSED_ROWS = 64
 };
 
@@ -24,6 +25,7 @@ struct walk {
     enum vb_element type;
     size_t size;
     bool copies, stream;
+    unsigned threads;
     int operands, rank;
     char *bases[OPERANDS];             /* NULL if absent */
     struct axis axes[VB_MAX_RANK + 2]; /* innermost first: columns, rows, then the rest */
@@ -102,6 +104,17 @@ static bool find_transposition(struct walk *walk)
     return false;
 }
 
+/* In bytes. One long row is cut into as few equal blocks as share out evenly. Blocks of several
+ * rows come out unequal, so they must be many. */
+static size_t unstaged_block(const struct walk *walk)
+{
+    size_t bytes = (size_t)vb_tensor_count(&walk->call->tensors[1]) * walk->size;
+    size_t share = vb_divide_up(bytes, walk->threads),
+           least = walk->axes[1].size > 1 && walk->threads > 1 ? 16 : 1;
+    return vb_round_up(vb_divide_up(share, MAX(least, vb_divide_up(share, LARGEST_BLOCK))),
+                       CACHE_LINE);
+}
+
 /* Returns the number of blocks. */
 static size_t cut_blocks(struct walk *walk)
 {
@@ -110,10 +123,7 @@ static size_t cut_blocks(struct walk *walk)
     bool stages = transposes;
     for (int i = 0; i < walk->operands && !walk->copies; i++)
         stages = stages || (walk->bases[i] && walk->axes[0].steps[i] != (ptrdiff_t)walk->size);
-    /* Without staging, blocks need only be many enough to share out evenly. */
-    size_t share = (size_t)vb_tensor_count(&walk->call->tensors[1]) * walk->size /
-                   walk->call->threads / 16 / STAGE_BYTES * STAGE_BYTES;
-    size_t room = (stages ? STAGE_BYTES : CLAMP(share, STAGE_BYTES, LARGEST_BLOCK)) / walk->size;
+    size_t room = (stages ? STAGE_BYTES : unstaged_block(walk)) / walk->size;
     size_t least_rows = transposes ? MIN(TRANSPOSED_ROWS, walk->axes[1].size) : 1, count = 1;
     walk->block[0] = MIN(walk->axes[0].size, room / least_rows);
     walk->block[1] = MIN(walk->axes[1].size, room / walk->block[0]);
@@ -241,10 +251,11 @@ void vb_cpu_elementwise(const struct vb_cpu_call *call)
         walk.bases[0] = NULL;
     double bytes = count * (double)walk.size * moved;
     walk.stream = !reduction && vb_cpu_should_stream(bytes);
+    walk.threads = vb_cpu_threads(call, bytes * effort_of(op));
     if (count) {
         collect_axes(&walk);
         merge_axes(&walk);
-        sum = vb_cpu_share(call, cut_blocks(&walk), bytes * effort_of(op), visit_range, &walk);
+        sum = vb_cpu_share(walk.threads, cut_blocks(&walk), visit_range, &walk);
     }
     if (reduction)
         store_sum(&tensors[0], (float)(reduction == VB_REDUCE_MEAN ? sum / count : sum));

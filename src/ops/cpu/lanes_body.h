@@ -60,18 +60,16 @@ VB_INLINE vf load(enum vb_element type, const void *array, size_t first, size_t 
     return load_half(&halves, type == VB_ELEMENT_BF16);
 }
 
+VB_INLINE enum vb_real real_of(enum vb_element type)
+{
+    return type == VB_ELEMENT_F32   ? VB_REAL_F32
+           : type == VB_ELEMENT_F16 ? VB_REAL_F16
+                                    : VB_REAL_BF16;
+}
+
 VB_INLINE void store(enum vb_element type, void *array, size_t first, size_t count, vf value)
 {
-    void *to = (char *)array + first * size_of(type);
-    vf halves = {0};
-    if (type == VB_ELEMENT_F32 && count == VF_LANES)
-        vf_store(to, value);
-    else if (type == VB_ELEMENT_F32)
-        vf_store_first(to, value, count);
-    else
-        store_half(count == VF_LANES ? to : &halves, value, type == VB_ELEMENT_BF16);
-    if (type != VB_ELEMENT_F32 && count != VF_LANES)
-        vf_store_bytes(to, halves, 2 * count);
+    store_reals(real_of(type), array, first, count, value);
 }
 
 VB_INLINE bool is_short(enum vb_element type)

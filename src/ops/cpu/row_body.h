@@ -1,5 +1,12 @@
 /* The operators that work along a row. Part of table_body.h. */
 
+VB_INLINE void next_row(struct vb_batch *rows)
+{
+    rows->x.at += rows->x.row_step;
+    rows->y.at += rows->y.row_step;
+    rows->count--;
+}
+
 VB_INLINE float sum_of_squares(enum vb_element type, const char *x, size_t bytes)
 {
     vf sums[4] = {0}; /* taken in turn, so that each addition need not wait for the last */
@@ -12,15 +19,15 @@ VB_INLINE float sum_of_squares(enum vb_element type, const char *x, size_t bytes
     return vf_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
 
-VB_INLINE void scale_by_other_type(enum vb_element w_type, enum vb_element type, struct vb_rows row,
-                                   const void *w, float scale)
+VB_INLINE void scale_by_other_type(enum vb_element w_type, enum vb_element type,
+                                   struct vb_batch row, const void *w, float scale)
 {
     EACH_VECTOR(row.width,
                 store(type, row.y.at, i, lanes,
                       load(type, row.x.at, i, lanes) * scale * load(w_type, w, i, lanes)));
 }
 
-VB_INLINE void normalize_row(enum vb_element type, struct vb_rows row, const char *w,
+VB_INLINE void normalize_row(enum vb_element type, struct vb_batch row, const char *w,
                              enum vb_element w_type, float epsilon)
 {
     size_t bytes = row.width * size_of(type);
@@ -32,7 +39,7 @@ VB_INLINE void normalize_row(enum vb_element type, struct vb_rows row, const cha
     EACH_PAIR(type, 0, bytes, {
         struct pair x = load_pair(type, row.x.at + at, size),
                     weight = load_pair(type, w + at, size);
-        fetch_step(type, row.next + at);
+        fetch_step(type, row.x.at + row.x.row_step + at);
         store_pair(type, row.y.at + at, size, x.half[0] * scale * weight.half[0],
                    x.half[1] * scale * weight.half[1], row.stream);
     });
@@ -51,13 +58,25 @@ static void normalize_doubles(double *y, const double *x, const double *w, size_
         y[i] = x[i] * scale * w[i];
 }
 
-static void rms_norm(const struct vb_rows *row, const void *w, enum vb_element w_type,
+VB_INLINE void normalize_rows(enum vb_element type, struct vb_batch rows, const void *w,
+                              enum vb_element w_type, float epsilon)
+{
+    if (rows.width >= VF_LANES)
+        for (; rows.count; next_row(&rows))
+            normalize_row(type, rows, w, w_type, epsilon);
+    else /* in this copy the compiler drops the loops along a row, which would cost the most */
+        for (rows.width %= VF_LANES; rows.count; next_row(&rows))
+            normalize_row(type, rows, w, w_type, epsilon);
+}
+
+static void rms_norm(const struct vb_batch *rows, const void *w, enum vb_element w_type,
                      float epsilon)
 {
-    if (row->type == VB_ELEMENT_F64)
-        normalize_doubles((double *)row->y.at, (const double *)row->x.at, w, row->width, epsilon);
+    if (rows->type != VB_ELEMENT_F64)
+        FOR_TYPE(rows->type, normalize_rows, *rows, w, w_type, epsilon);
     else
-        FOR_TYPE(row->type, normalize_row, *row, w, w_type, epsilon);
+        for (struct vb_batch row = *rows; row.count; next_row(&row))
+            normalize_doubles((double *)row.y.at, (const double *)row.x.at, w, row.width, epsilon);
 }
 
 VB_INLINE float largest_of(enum vb_element type, const char *x, size_t bytes)
@@ -70,7 +89,7 @@ VB_INLINE float largest_of(enum vb_element type, const char *x, size_t bytes)
     return vf_largest(vf_max(first, second));
 }
 
-VB_INLINE void softmax_row(enum vb_element type, struct vb_rows row, size_t visible)
+VB_INLINE void softmax_row(enum vb_element type, struct vb_batch row, size_t visible)
 {
     size_t bytes = visible * size_of(type), all = row.width * size_of(type);
     float top = largest_of(type, row.x.at, bytes);
@@ -78,7 +97,7 @@ VB_INLINE void softmax_row(enum vb_element type, struct vb_rows row, size_t visi
     vf sum = {0}, zero = {0};
     EACH_PAIR(type, 0, bytes, {
         struct pair e = load_pair(type, row.x.at + at, size);
-        fetch_step(type, row.next + at);
+        fetch_step(type, row.x.at + row.x.row_step + at);
         e.half[0] = vf_exp(e.half[0] - top, is_short(type));
         e.half[1] = vf_exp(e.half[1] - top, is_short(type));
         e = powers[at / step_bytes(type)] = keep_pair(type, e, size, 0);
@@ -95,9 +114,16 @@ VB_INLINE void softmax_row(enum vb_element type, struct vb_rows row, size_t visi
     write_bytes(row.y.at + bytes, (const char *)&zero, 0, all - bytes, row.stream);
 }
 
-static void softmax(const struct vb_rows *row, size_t visible)
+VB_INLINE void softmax_rows(enum vb_element type, struct vb_batch rows, size_t masked,
+                            size_t height)
 {
-    FOR_TYPE(row->type, softmax_row, *row, visible);
+    for (; rows.count; next_row(&rows), masked = (masked ? masked : height) - 1)
+        softmax_row(type, rows, rows.width - masked);
+}
+
+static void softmax(const struct vb_batch *rows, size_t masked, size_t height)
+{
+    FOR_TYPE(rows->type, softmax_rows, *rows, masked, height);
 }
 
 VB_INLINE struct pair swap_neighbours(enum vb_element type, struct pair x)
@@ -119,7 +145,7 @@ VB_INLINE struct pair interleave(enum vb_element type, vf even, vf odd)
 }
 
 /* y = x * (cos, cos) + swapped(x) * (-sin, sin), with the tables spread out once for all heads. */
-VB_INLINE void rotate_neighbours(enum vb_element type, struct vb_rows heads, const void *sines,
+VB_INLINE void rotate_neighbours(enum vb_element type, struct vb_batch heads, const void *sines,
                                  const void *cosines)
 {
     struct pair *factors = (struct pair *)heads.scratch;
@@ -128,9 +154,9 @@ VB_INLINE void rotate_neighbours(enum vb_element type, struct vb_rows heads, con
         factors[i / VF_LANES * 2] = interleave(type, cosine, cosine);
         factors[i / VF_LANES * 2 + 1] = interleave(type, -sine, sine);
     });
-    for (size_t head = 0; head < heads.count; head++) {
-        const char *from = plane_from(heads.x, head, 0).at;
-        char *to = plane_from(heads.y, head, 0).at;
+    for (; heads.count; next_row(&heads)) {
+        const char *from = heads.x.at;
+        char *to = heads.y.at;
         EACH_PAIR(type, 0, heads.width * size_of(type), {
             struct pair x = load_pair(type, from + at, size), swapped = swap_neighbours(type, x);
             const struct pair *c = factors + at / step_bytes(type) * 2, *s = c + 1;
@@ -143,14 +169,14 @@ VB_INLINE void rotate_neighbours(enum vb_element type, struct vb_rows heads, con
     }
 }
 
-VB_INLINE void rotate_halves(enum vb_element type, struct vb_rows heads, const char *sines,
+VB_INLINE void rotate_halves(enum vb_element type, struct vb_batch heads, const char *sines,
                              const char *cosines)
 {
     size_t half = heads.width / 2 * size_of(type);
     bool stream = heads.stream && half % CACHE_LINE == 0;
-    for (size_t head = 0; head < heads.count; head++) {
-        const char *from = plane_from(heads.x, head, 0).at;
-        char *to = plane_from(heads.y, head, 0).at;
+    for (; heads.count; next_row(&heads)) {
+        const char *from = heads.x.at;
+        char *to = heads.y.at;
         EACH_PAIR(type, 0, half, {
             struct pair s = load_pair(type, sines + at, size),
                         c = load_pair(type, cosines + at, size);
@@ -170,12 +196,12 @@ VB_INLINE void rotate_halves(enum vb_element type, struct vb_rows heads, const c
 }
 
 /* Pair k is elements k * step and k * step + apart. */
-VB_INLINE void rotate_doubles(struct vb_rows heads, const double *sines, const double *cosines,
+VB_INLINE void rotate_doubles(struct vb_batch heads, const double *sines, const double *cosines,
                               size_t step, size_t apart)
 {
-    for (size_t head = 0; head < heads.count; head++) {
-        const double *x = (const double *)plane_from(heads.x, head, 0).at;
-        double *y = (double *)plane_from(heads.y, head, 0).at;
+    for (; heads.count; next_row(&heads)) {
+        const double *x = (const double *)heads.x.at;
+        double *y = (double *)heads.y.at;
 #pragma omp simd
         for (size_t k = 0; k < heads.width / 2; k++) {
             double u = x[k * step], v = x[k * step + apart];
@@ -185,7 +211,7 @@ VB_INLINE void rotate_doubles(struct vb_rows heads, const double *sines, const d
     }
 }
 
-static void rope(const struct vb_rows *heads, const void *sines, const void *cosines, bool halves)
+static void rope(const struct vb_batch *heads, const void *sines, const void *cosines, bool halves)
 {
     if (heads->type == VB_ELEMENT_F64 && halves)
         rotate_doubles(*heads, sines, cosines, 1, heads->width / 2);

@@ -86,7 +86,8 @@ bool vb_cpu_top_k(const struct vb_cpu_call *call, struct vb_error *error)
 {
     const struct vb_tensor *x = &call->tensors[2];
     double effort = (double)x->shape[0] * (double)(x->shape[1] + 256) * 32;
-    return vb_cpu_share(call, (size_t)x->shape[0], effort, choose_in_rows, call) == 0 ||
+    return vb_cpu_share(vb_cpu_threads(call, effort), (size_t)x->shape[0], choose_in_rows, call) ==
+               0 ||
            VB_FAIL(error, "out of memory for the rows of x");
 }
 
@@ -118,7 +119,8 @@ static size_t draw_place(const struct vb_cpu_call *call, struct logits x, size_t
     for (size_t i = 0; i < wanted; i++)
         mass += weights[i];
     if (topp < 1)
-        mass = fmin(mass, topp * vb_cpu_share(call, x.count, (double)x.count * 8, sum_part, &x));
+        mass = fmin(mass, topp * vb_cpu_share(vb_cpu_threads(call, (double)x.count * 8), x.count,
+                                              sum_part, &x));
     double limit = call->attributes[VB_SAMPLE_RANDOM].value * mass, through = weights[0];
     size_t place = 0;
     while (through < limit && place + 1 < wanted)

@@ -9,11 +9,16 @@
 /* Less work than this is finished sooner than another thread can be woken for it. */
 static const double bytes_per_thread = 96 << 10;
 
-double vb_cpu_share(const struct vb_cpu_call *call, size_t units, double bytes,
+unsigned vb_cpu_threads(const struct vb_cpu_call *call, double bytes)
+{
+    return (unsigned)MAX(1, MIN(call->threads, bytes / bytes_per_thread));
+}
+
+double vb_cpu_share(unsigned threads, size_t units,
                     double (*work)(const void *context, size_t first, size_t end),
                     const void *context)
 {
-    int threads = (int)MIN((double)MIN(call->threads, units), bytes / bytes_per_thread);
+    threads = (unsigned)MIN(threads, units);
     if (threads <= 1)
         return work(context, 0, units);
     double sum = 0;
