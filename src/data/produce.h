@@ -1,5 +1,4 @@
-/* Filling a file with made-up rows, in constant memory: threads make blocks while one is written.
- */
+/* Filling a file with made-up rows, in constant memory. */
 #ifndef VB_DATA_PRODUCE_H
 #define VB_DATA_PRODUCE_H
 

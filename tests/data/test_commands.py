@@ -80,7 +80,7 @@ def test_generated_rows_depend_on_the_seed_alone(tmp_path, kind):
     whole = generate(
         path, kind, 50_000, 37, "--threads", 1, "--queries", queries, "--query-rows", 50
     )
-    for threads, isa in zip([2, 3, 7], ISAS, strict=True):
+    for threads, isa in zip([2, 3, 64], ISAS, strict=True):
         part = generate(path, kind, 43_001, 37, "--threads", threads, env={"VECBENCH_ISA": isa})
         assert_array_equal(part, whole[:43_001])
     together = np.vstack([whole[:9000], load(queries), generate(path, kind, 100, 37, "--seed", 2)])
