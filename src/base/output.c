@@ -183,6 +183,15 @@ bool vb_output_save(const char *path, const void *bytes, size_t size, struct vb_
            vb_output_commit(&output, error);
 }
 
+bool vb_output_check(const char *path, struct vb_error *error)
+{
+    /* Opening a pipe only to close it would end its reader. */
+    struct stat old;
+    VB_AUTO_OUTPUT trial = {0};
+    return (stat(path, &old) == 0 && !S_ISREG(old.st_mode) && !S_ISDIR(old.st_mode)) ||
+           vb_output_open(&trial, path, error);
+}
+
 bool vb_output_folder(const char *path, struct vb_error *error)
 {
     return g_mkdir_with_parents(path, 0777) == 0 || VB_FAIL_ERRNO(error, path, "make the folder");

@@ -36,6 +36,9 @@ void vb_output_discard(struct vb_output *output);
 /* Open, write and commit in one call. */
 bool vb_output_save(const char *path, const void *bytes, size_t size, struct vb_error *error);
 
+/* Fails if the file could not be opened, so that a long job is not lost to a bad name. */
+bool vb_output_check(const char *path, struct vb_error *error);
+
 /* Makes a folder and its parents, unless they exist. */
 bool vb_output_folder(const char *path, struct vb_error *error);
 

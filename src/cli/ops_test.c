@@ -128,7 +128,6 @@ static bool choose_cases(struct vb_session *session, const struct values *values
     return !failure || VB_BAD_USAGE(error, "--filter: %s", failure->message);
 }
 
-/* Before any case runs, so that a long run is not lost to a bad name. */
 static bool check_junit_path(const char *path, char **files, struct vb_error *error)
 {
     if (g_str_has_suffix(path, ".gguf"))
@@ -137,8 +136,7 @@ static bool check_junit_path(const char *path, char **files, struct vb_error *er
     for (char **file = files; *file; file++)
         if (!vb_output_check_distinct(path, *file, error))
             return false;
-    VB_AUTO_OUTPUT output = {0};
-    return vb_output_open(&output, path, error);
+    return vb_output_check(path, error);
 }
 
 static bool conclude(const struct report *report, struct vb_error *error)

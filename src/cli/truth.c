@@ -3,19 +3,15 @@
 #include <string.h>
 
 #include "base/matrix.h"
-#include "base/output.h"
 #include "base/quantity.h"
 #include "base/threads.h"
 #include "cli/commands.h"
 #include "cli/launch.h"
 #include "cli/terminal.h"
 #include "device/truth.h"
-#include "exact/stream.h"
-#include "formats/format.h"
+#include "exact/truth_files.h"
 #include "formats/neighbors.h"
 #include "formats/ranges.h"
-
-#define ROWS_MARK "{rows}"
 
 enum {
     REUSED_BYTES = 32 << 20
@@ -31,10 +27,7 @@ struct values {
 };
 
 struct job {
-    const struct values *values;
-    char *base;
-    GArray *prefixes; /* of struct vb_prefix */
-    GStringChunk *names;
+    struct vb_truth_files files;
     struct vb_matrix queries;
 };
 
@@ -90,7 +83,7 @@ static const struct vb_option options[] = {
      .type = VB_OPTION_TEXT,
      .offset = offsetof(struct values, rows),
      .placeholder = "N,...",
-     .help = "use only the first N rows of the base; for 1M,10M put " ROWS_MARK
+     .help = "use only the first N rows of the base; for 1M,10M put " VB_ROWS_MARK
              " in the output's name"},
     {.name = "query-rows",
      .type = VB_OPTION_COUNT,
@@ -106,75 +99,21 @@ static const struct vb_option options[] = {
     {0},
 };
 
-static void job_free(struct job *job)
-{
-    g_free(job->base);
-    g_array_unref(job->prefixes);
-    g_string_chunk_free(job->names);
-    vb_matrix_free(&job->queries);
-}
-
-static const char *output_of(const struct job *job, size_t prefix)
-{
-    return g_array_index(job->prefixes, struct vb_prefix, prefix).output;
-}
-
 /* A shell puts base-10 before base-2, which would number the rows unlike a quoted pattern. */
-static bool join_shards(struct job *job, char **names, size_t count, struct vb_error *error)
+static bool check_shard_order(char **names, struct vb_error *error)
 {
-    g_autoptr(GString) joined = g_string_new(names[0]);
-    for (size_t i = 1; i < count; i++) {
-        if (strverscmp(names[i - 1], names[i]) > 0 && strcmp(names[i - 1], names[i]) < 0)
+    for (; names[1]; names++)
+        if (strverscmp(names[0], names[1]) > 0 && strcmp(names[0], names[1]) < 0)
             return VB_BAD_USAGE(error,
                                 "%s comes before %s, as a shell sorts them; put the pattern in "
                                 "quotes to take the shards in the order of their numbers",
-                                names[i - 1], names[i]);
-        g_string_append_printf(joined, "\n%s", names[i]);
-    }
-    job->base = g_strdup(joined->str);
+                                names[0], names[1]);
     return true;
 }
 
-static bool add_prefix(struct job *job, const char *text, struct vb_error *error)
+static bool check_goal(const struct values *values, size_t prefixes, double *radius,
+                       struct vb_error *error)
 {
-    struct vb_prefix prefix = {0};
-    if (text && (!vb_parse_count(text, &prefix.rows) || !prefix.rows))
-        return VB_BAD_USAGE(error, "--rows: '%s' is not a count from 1 up, such as 1M", text);
-    g_autoptr(GString) name = g_string_new(job->values->output);
-    if (text)
-        g_string_replace(name, ROWS_MARK, text, 0);
-    prefix.output = g_string_chunk_insert(job->names, name->str);
-    size_t place = 0;
-    for (size_t i = 0; i < job->prefixes->len; i++) {
-        uint64_t other = g_array_index(job->prefixes, struct vb_prefix, i).rows;
-        if (other == prefix.rows)
-            return VB_BAD_USAGE(error, "--rows: %" PRIu64 " is given twice", other);
-        place += other < prefix.rows;
-    }
-    g_array_insert_val(job->prefixes, place, prefix);
-    return true;
-}
-
-static bool list_prefixes(struct job *job, struct vb_error *error)
-{
-    const struct values *values = job->values;
-    bool is_marked = strstr(values->output, ROWS_MARK);
-    if (!values->rows && is_marked)
-        return VB_BAD_USAGE(error, "%s: " ROWS_MARK " in the name needs --rows", values->output);
-    if (!values->rows || !*values->rows)
-        return add_prefix(job, values->rows, error);
-    g_auto(GStrv) counts = g_strsplit(values->rows, ",", -1);
-    for (char **count = counts; *count; count++)
-        if (!add_prefix(job, g_strstrip(*count), error))
-            return false;
-    return !counts[1] || is_marked ||
-           VB_BAD_USAGE(error, "several --rows need several files: put " ROWS_MARK
-                               " in the output's name, as in truth-" ROWS_MARK ".bin");
-}
-
-static bool check_goal(const struct job *job, double *radius, struct vb_error *error)
-{
-    const struct values *values = job->values;
     enum vb_filter_kind filter = VB_FILTER_NONE;
     bool by_radius = values->radius != NULL;
     if (by_radius == (values->k > 0))
@@ -191,7 +130,7 @@ static bool check_goal(const struct job *job, double *radius, struct vb_error *e
                             values->output);
     if (!vb_filter_check(values->filter.text, &filter, error))
         return false;
-    if (job->prefixes->len > 1 && (filter == VB_FILTER_UNIFORM || filter == VB_FILTER_SKEWED))
+    if (prefixes > 1 && (filter == VB_FILTER_UNIFORM || filter == VB_FILTER_SKEWED))
         return VB_BAD_USAGE(error, "a %s filter picks other rows in each prefix; give one --rows",
                             vb_filter_kind_names[filter]);
     if (values->on_gpu && filter == VB_FILTER_TAGS)
@@ -200,67 +139,12 @@ static bool check_goal(const struct job *job, double *radius, struct vb_error *e
            VB_UNSUPPORTED(error, "a GPU serves -k, but not --radius; use the CPU");
 }
 
-static bool check_output(const struct job *job, const char *output, char **arguments,
-                         struct vb_error *error)
+static bool check_outputs(const struct values *values, const struct vb_truth_files *files,
+                          char **arguments, struct vb_error *error)
 {
-    g_auto(GStrv) tables = vb_filter_inputs(&job->values->filter);
-    for (char **table = tables; *table; table++)
-        if (!vb_file_check_distinct(output, *table, error))
-            return false;
-    if (job->values->k)
-        return vb_file_check_output(output, VB_CONTENT_NEIGHBORS, (const char *const *)arguments,
-                                    error);
-    VB_AUTO_OUTPUT trial = {0};
-    return vb_file_is_stream(output) || vb_output_open(&trial, output, error);
-}
-
-static bool check_outputs(const struct job *job, char **arguments, struct vb_error *error)
-{
-    for (size_t i = 0; i < job->prefixes->len; i++)
-        if (!check_output(job, output_of(job, i), arguments, error))
-            return false;
-    return true;
-}
-
-static bool check_ids(void *context, uint64_t rows, struct vb_error *error)
-{
-    const struct job *job = context;
-    const char *output = output_of(job, job->prefixes->len - 1);
-    uint64_t last = job->values->first_id + rows - 1;
-    if (job->values->k)
-        return last <= (uint64_t)vb_file_largest_id(output) ||
-               VB_FAIL(error,
-                       "%s: holds ids below 2^31, but they reach %" PRIu64
-                       "; use .npy, .u64bin or .hdf5",
-                       output, last);
-    return last <= INT32_MAX ||
-           VB_FAIL(error, "%s: holds ids below 2^31, but they reach %" PRIu64, output, last);
-}
-
-static void renumber(const struct job *job, int64_t *ids, uint64_t count)
-{
-    for (uint64_t i = 0; job->values->first_id && i < count; i++)
-        ids[i] += ids[i] < 0 ? 0 : (int64_t)job->values->first_id;
-}
-
-static bool save_nearest(const struct job *job, size_t prefix, struct vb_found *found,
-                         struct vb_error *error)
-{
-    VB_AUTO_NEIGHBORS truth = {0};
-    if (!vb_found_nearest(found, prefix + 1 < job->prefixes->len, &truth, error))
-        return false;
-    renumber(job, truth.ids, truth.rows * truth.k);
-    return vb_neighbors_save_for(&truth, found->metric, output_of(job, prefix), job->base, error);
-}
-
-static bool save_ranges(const struct job *job, size_t prefix, struct vb_found *found,
-                        struct vb_error *error)
-{
-    __attribute__((cleanup(vb_ranges_free))) struct vb_ranges truth = {0};
-    if (!vb_found_ranges(found, &truth, error))
-        return false;
-    renumber(job, truth.ids, truth.starts[truth.rows]);
-    return vb_ranges_save(&truth, output_of(job, prefix), error);
+    g_auto(GStrv) tables = vb_filter_inputs(&values->filter);
+    return vb_truth_files_check(files, tables, error) &&
+           vb_truth_files_check(files, arguments, error);
 }
 
 static void note_zero_rows(const char *name, uint64_t count)
@@ -270,14 +154,19 @@ static void note_zero_rows(const char *name, uint64_t count)
                 name, count, count == 1 ? "" : "s");
 }
 
+static bool check_rows(void *context, uint64_t rows, struct vb_error *error)
+{
+    return vb_truth_files_check_rows(&((const struct job *)context)->files, rows, error);
+}
+
 static bool save(void *context, size_t prefix, struct vb_found *found, struct vb_error *error)
 {
     const struct job *job = context;
-    if (found->metric == VB_COSINE && prefix + 1 == job->prefixes->len) {
-        note_zero_rows(job->base, found->zero_rows);
+    if (found->metric == VB_COSINE && prefix + 1 == job->files.prefixes->len) {
+        note_zero_rows(job->files.base, found->zero_rows);
         note_zero_rows(job->queries.name, vb_count_zero_rows(&job->queries));
     }
-    return (found->k ? save_nearest : save_ranges)(job, prefix, found, error);
+    return vb_truth_files_save(&job->files, prefix, found, error);
 }
 
 static void note(void *context, const char *text)
@@ -286,36 +175,35 @@ static void note(void *context, const char *text)
     vb_note("%s", text);
 }
 
-/* NULL if the output is a pipe or a device. */
-static char *checkpoint_for(const char *output)
+static void job_free(struct job *job)
 {
-    g_autofree char *path = vb_file_path(output);
-    return vb_file_is_stream(path) ? NULL : g_strconcat(path, ".checkpoint", NULL);
+    vb_truth_files_free(&job->files);
+    vb_matrix_free(&job->queries);
 }
 
 static bool run_rank(const struct vb_ranks *ranks, char **arguments, void *parsed,
                      struct vb_error *error)
 {
     const struct values *values = parsed;
+    g_auto(GStrv) shards = g_strdupv(arguments);
+    g_autofree char *query = g_steal_pointer(&shards[g_strv_length(shards) - 1]);
+    g_autofree char *base = g_strjoinv("\n", shards);
     __attribute__((cleanup(job_free))) struct job job = {
-        .values = values,
-        .prefixes = g_array_new(FALSE, FALSE, sizeof(struct vb_prefix)),
-        .names = g_string_chunk_new(256)};
+        .files = {.base = base, .holds_ranges = !values->k, .first_id = values->first_id}};
     double radius = 0;
-    size_t shards = g_strv_length(arguments) - 1;
-    bool ready =
-        join_shards(&job, arguments, shards, error) && list_prefixes(&job, error) &&
-        check_goal(&job, &radius, error) &&
-        (ranks->rank || check_outputs(&job, arguments, error)) &&
-        vb_matrix_load(&job.queries, arguments[shards], VB_ROLE_QUERIES, values->queries, error);
+    bool ready = check_shard_order(shards, error) &&
+                 vb_truth_files_name(&job.files, values->output, values->rows, error) &&
+                 check_goal(values, job.files.prefixes->len, &radius, error) &&
+                 (ranks->rank || check_outputs(values, &job.files, arguments, error)) &&
+                 vb_matrix_load(&job.queries, query, VB_ROLE_QUERIES, values->queries, error);
     if (!vb_ranks_agree(ranks, ready, error))
         return false;
-    g_autofree char *checkpoint = checkpoint_for(output_of(&job, job.prefixes->len - 1));
+    g_autofree char *checkpoint = vb_truth_files_checkpoint(&job.files);
     const struct vb_stream stream = {
-        .base = {.name = job.base, .memory = values->memory},
-        .prefixes = (const struct vb_prefix *)job.prefixes->data,
-        .prefix_count = job.prefixes->len,
-        .insists = strstr(values->output, ROWS_MARK) != NULL,
+        .base = {.name = base, .memory = values->memory},
+        .prefixes = (const struct vb_prefix *)job.files.prefixes->data,
+        .prefix_count = job.files.prefixes->len,
+        .insists = strstr(values->output, VB_ROWS_MARK) != NULL,
         .queries = &job.queries,
         .spec = {.metric = values->metric, .k = values->k, .threads = (unsigned)values->threads},
         .radius = radius,
@@ -327,7 +215,7 @@ static bool run_rank(const struct vb_ranks *ranks, char **arguments, void *parse
         .first_id = values->first_id,
         .progress = ranks->rank ? NULL : vb_terminal_progress(),
         .note = note,
-        .check_rows = check_ids,
+        .check_rows = check_rows,
         .finished = save,
         .context = &job,
     };

@@ -164,11 +164,6 @@ bool vb_file_check_output(const char *output, enum vb_content content, const cha
         if (!vb_file_check_distinct(output, *inputs, error))
             return false;
     VB_AUTO_FILE_NAME file = {0};
-    if (!vb_file_name_parse(&file, output, content, true, error))
-        return false;
-    /* Opening a pipe only to close it would end its reader. */
-    if (vb_file_is_stream(file.path))
-        return true;
-    VB_AUTO_OUTPUT trial = {0};
-    return vb_output_open(&trial, file.path, error);
+    return vb_file_name_parse(&file, output, content, true, error) &&
+           vb_output_check(file.path, error);
 }
