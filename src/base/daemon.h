@@ -1,41 +1,8 @@
-/* Servers and scratch folders that never outlive their owner, even one that is killed outright:
- * each has a small guard process, which cleans up when its pipe from the owner closes.
- * Needs GLib alone, so a plug-in can compile it in. */
+/* Servers that never outlive their owner. Needs GLib alone, so a plug-in can compile it in. */
 #ifndef VB_BASE_DAEMON_H
 #define VB_BASE_DAEMON_H
 
-#include <sys/types.h>
-
-#include "vecbench/error.h"
-
-struct vb_guard {
-    pid_t pid; /* 0: there is none */
-    int pipe;
-};
-
-typedef bool vb_clean_up(void *context, struct vb_error *error);
-
-/* A copy of this process waits until the guard is dismissed or its owner dies, and then calls
- * `clean_up`, for 20 seconds at most: once or, if it `persists`, until that is true. It sees memory
- * as it is now, and no file. */
-bool vb_guard_call(struct vb_guard *guard, vb_clean_up *clean_up, void *context, bool persists,
-                   struct vb_error *error);
-
-/* From now on, a `clean_up` that fails is reported on standard error as "<what> is left behind".
- * The owner may be dead by then, so nobody else could tell. */
-void vb_guard_announce(const struct vb_guard *guard, const char *what);
-
-/* Returns when the guard has done its work. Does nothing to one that is zeroed or dismissed. */
-void vb_guard_dismiss(struct vb_guard *guard);
-
-struct vb_scratch {
-    char *path;
-    struct vb_guard guard;
-};
-
-/* A new, private folder under TMPDIR. */
-bool vb_scratch_make(struct vb_scratch *scratch, struct vb_error *error);
-void vb_scratch_remove(struct vb_scratch *scratch);
+#include "base/guard.h"
 
 struct vb_daemon {
     pid_t pid; /* 0 once stopped. It leads its own process group */

@@ -8,7 +8,8 @@
 
 #include "base/error.h"
 #include "base/output.h"
-#include "formats/stream.h"
+#include "formats/sink.h"
+#include "formats/source.h"
 
 enum {
     BLOCK_BYTES = 1 << 20

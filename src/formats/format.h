@@ -7,7 +7,8 @@
 #include <glib.h>
 
 #include "formats/names.h"
-#include "formats/stream.h"
+#include "formats/sink.h"
+#include "formats/source.h"
 #include "vecbench/matrix.h"
 
 enum {

@@ -4,7 +4,8 @@
 #define VB_FORMATS_ROWS_H
 
 #include "formats/format.h"
-#include "formats/stream.h"
+#include "formats/sink.h"
+#include "formats/source.h"
 #include "formats/values.h"
 
 struct vb_reader {

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#include "base/daemon.h"
+#include "base/guard.h"
 #include "quality/benchmark.h"
 #include "service/model.h"
 
