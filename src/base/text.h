@@ -38,4 +38,10 @@ static inline size_t vb_mark_length(const char *at, const char *end)
     return vb_starts_with(at, end, "\uFEFF") ? strlen("\uFEFF") : 0;
 }
 
+static inline bool vb_is_in_word(gunichar letter)
+{
+    return letter < 0x80 ? g_ascii_isalnum(letter)
+                         : g_unichar_isalnum(letter) || g_unichar_ismark(letter);
+}
+
 #endif

@@ -5,7 +5,6 @@
 #include "cli/terminal.h"
 #include "measure/cache.h"
 #include "measure/pass.h"
-#include "probe/machine.h"
 #include "results/record.h"
 #include "results/store.h"
 
@@ -52,16 +51,6 @@ static json_t *measure(const struct values *values, json_t *samples, struct vb_e
     return vb_case_merge(records);
 }
 
-static json_t *describe_run(const struct values *values, const char *id)
-{
-    json_t *run = vb_record_new("run");
-    json_object_update_new(run,
-                           json_pack("{ss ss so so}", "id", id, "name", "bench", "started",
-                                     vb_json_now(), "options", vb_case_to_json(&values->spec)));
-    json_object_update_new(run, vb_provenance());
-    return run;
-}
-
 static void identify(json_t *record, const json_t *run)
 {
     json_auto_t *inputs =
@@ -101,8 +90,9 @@ static bool run(char **arguments, void *parsed, struct vb_error *error)
     if (values->passes > values->spec.rounds)
         return VB_BAD_USAGE(error, "each pass needs a round: raise --rounds to %u",
                             (unsigned)values->passes);
-    g_autofree char *id = g_uuid_string_random();
-    json_auto_t *provenance = describe_run(values, id), *samples = json_array();
+    json_auto_t *samples = json_array();
+    json_auto_t *provenance =
+        vb_run_record("bench", json_pack("{so}", "options", vb_case_to_json(&values->spec)));
     if (values->output && !(check_output(values->output, error) &&
                             vb_records_append(values->output, provenance, error)))
         return false;

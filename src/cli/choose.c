@@ -7,7 +7,6 @@
 
 #include "base/clock.h"
 #include "base/matrix.h"
-#include "base/options.h"
 #include "base/output.h"
 #include "base/threads.h"
 #include "cli/case_text.h"
@@ -162,14 +161,10 @@ static bool run(char **arguments, void *parsed, struct vb_error *error)
     struct values *values = parsed;
     struct vb_schedule schedule = {.deadline_ns =
                                        vb_now_ns() + (uint64_t)(values->spec.seconds * 1e9)};
-    int metric = 0;
     values->spec.file = arguments[0];
-    if (values->spec.metric &&
-        !vb_option_set(&(struct vb_option){.type = VB_OPTION_CHOICE, .choices = vb_metric_names},
-                       &metric, values->spec.metric, error)) {
-        vb_error_prefix(error, "--metric");
+    enum vb_metric metric;
+    if (values->spec.metric && !vb_metric_parse(values->spec.metric, &metric, error))
         return false;
-    }
     g_autofree char *text = vb_choice_candidates(&values->spec, error);
     VB_AUTO_EXPERIMENT experiment = {0};
     VB_AUTO_PLAN plan = {0};

@@ -7,7 +7,6 @@
 #include "cli/terminal.h"
 #include "kernels/kernels.h"
 #include "measure/cache.h"
-#include "probe/machine.h"
 #include "report/report.h"
 #include "results/record.h"
 
@@ -32,14 +31,12 @@ json_t *vb_cli_command_words(void)
 
 static json_t *run_record(const struct vb_experiment *experiment)
 {
-    json_t *record = vb_record_new("run"), *text = vb_json_setting(experiment->text);
+    json_t *text = vb_json_setting(experiment->text);
     g_autofree char *hash = vb_hash_json(text);
-    json_object_update_new(
-        record, json_pack("{sn so so so s{so ss so}}", "id", "name", vb_json_text(experiment->name),
-                          "started", vb_json_now(), "command", vb_cli_command_words(), "experiment",
-                          "path", vb_json_text(experiment->path), "hash", hash, "text", text));
-    json_object_update_new(record, vb_provenance());
-    return record;
+    return vb_run_record(experiment->name,
+                         json_pack("{so s{so ss so}}", "command", vb_cli_command_words(),
+                                   "experiment", "path", vb_json_text(experiment->path), "hash",
+                                   hash, "text", text));
 }
 
 static void note_resume(const struct vb_plan *plan, const struct vb_journal *journal,

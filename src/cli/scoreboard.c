@@ -6,7 +6,6 @@
 #include "base/output.h"
 #include "cli/experiment.h"
 #include "cli/terminal.h"
-#include "probe/machine.h"
 #include "report/report.h"
 #include "results/cases.h"
 #include "results/record.h"
@@ -14,12 +13,9 @@
 void vb_scoreboard_start(struct vb_scoreboard *scoreboard, const struct vb_board *board,
                          const char *folder)
 {
-    g_autofree char *id = g_uuid_string_random();
-    *scoreboard = (struct vb_scoreboard){board, folder, vb_record_new("run"), json_array()};
-    json_object_update_new(scoreboard->run,
-                           json_pack("{ss ss so so}", "id", id, "name", board->record, "started",
-                                     vb_json_now(), "command", vb_cli_command_words()));
-    json_object_update_new(scoreboard->run, vb_provenance());
+    json_t *run =
+        vb_run_record(board->record, json_pack("{so}", "command", vb_cli_command_words()));
+    *scoreboard = (struct vb_scoreboard){board, folder, run, json_array()};
 }
 
 void vb_scoreboard_free(struct vb_scoreboard *scoreboard)

@@ -57,14 +57,10 @@ char *vb_outcome_rerun(const struct vb_session *session, const struct vb_outcome
 
 json_t *vb_session_run_record(char **command)
 {
-    g_autofree char *id = g_uuid_string_random();
-    json_t *run = vb_record_new("run"), *words = json_array();
+    json_t *words = json_array();
     for (char **word = command; *word; word++)
         json_array_append_new(words, vb_json_text(*word));
-    json_object_update_new(run, json_pack("{ss ss so so}", "id", id, "name", "ops test", "started",
-                                          vb_json_now(), "command", words));
-    json_object_update_new(run, vb_provenance());
-    return run;
+    return vb_run_record("ops test", json_pack("{so}", "command", words));
 }
 
 static json_t *rounds_of(const struct vb_outcome *outcome)

@@ -3,14 +3,10 @@
 #include <glib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "quality/stem.h"
 
 /* As \w, whose edges bound an article: "the" goes from "the’s", but not from "thé". */
-static bool is_in_word(gunichar c)
-{
-    return g_unichar_isalnum(c) || g_unichar_ismark(c);
-}
-
 /* As Python's str.split. */
 static bool is_space(gunichar c)
 {
@@ -40,7 +36,7 @@ char *vb_answer_normalize(const char *text, enum vb_wording wording)
     for (const char *at = bare, *end = NULL; *at; at = end) {
         gunichar first = g_utf8_get_char(at);
         end = g_utf8_next_char(at);
-        while (is_in_word(first) && is_in_word(g_utf8_get_char(end)))
+        while (vb_is_in_word(first) && vb_is_in_word(g_utf8_get_char(end)))
             end = g_utf8_next_char(end);
         if (is_space(first) || is_dropped(at, end - at, wording)) {
             gap = words->len > 0;

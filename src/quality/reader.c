@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/ascending.h"
 #include "quality/answers.h"
 #include "quality/judge.h"
 #include "results/record.h"
@@ -21,7 +22,7 @@ static int by_order(const void *a, const void *b)
 {
     const struct memory *left = a, *right = b;
     int by_date = g_strcmp0(left->date, right->date);
-    return by_date ? by_date : (left->order > right->order) - (left->order < right->order);
+    return by_date ? by_date : VB_COMPARE(left->order, right->order);
 }
 
 /* Only LongMemEval's dates sort as text, and only its haystacks may be out of order. */

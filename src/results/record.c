@@ -8,6 +8,7 @@
 
 #include "base/memory.h"
 #include "base/secret.h"
+#include "probe/machine.h"
 
 void vb_json_insist_on_memory(void)
 {
@@ -22,6 +23,17 @@ json_t *vb_record_new(const char *kind)
 bool vb_record_is(const json_t *record, const char *kind)
 {
     return g_strcmp0(json_string_value(json_object_get(record, "record")), kind) == 0;
+}
+
+json_t *vb_run_record(const char *name, json_t *own)
+{
+    g_autofree char *id = g_uuid_string_random();
+    json_t *run = vb_record_new("run");
+    json_object_update_new(run, json_pack("{ss so so}", "id", id, "name", vb_json_text(name),
+                                          "started", vb_json_now()));
+    json_object_update_new(run, own);
+    json_object_update_new(run, vb_provenance());
+    return run;
 }
 
 char *vb_record_line(const json_t *record)

@@ -19,6 +19,9 @@ void vb_json_insist_on_memory(void);
 json_t *vb_record_new(const char *kind);
 bool vb_record_is(const json_t *record, const char *kind);
 
+/* A run that starts now, with a new id, the fields of `own`, which it takes, and the provenance. */
+json_t *vb_run_record(const char *name, json_t *own);
+
 /* The record as one line, without its newline. Release with free(). */
 char *vb_record_line(const json_t *record);
 

@@ -9,7 +9,9 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "base/ascending.h"
 #include "base/random.h"
+#include "base/text.h"
 
 enum {
     STEM_LETTERS = 6,
@@ -40,13 +42,7 @@ static int compare_text(const void *a, const void *b)
 static int compare_words(const void *first, const void *second)
 {
     const struct word *a = first, *b = second;
-    return (a->hash > b->hash) - (a->hash < b->hash);
-}
-
-static bool is_in_word(gunichar letter)
-{
-    return letter < 0x80 ? g_ascii_isalnum(letter)
-                         : g_unichar_isalnum(letter) || g_unichar_ismark(letter);
+    return VB_COMPARE(a->hash, b->hash);
 }
 
 static void add_word(GArray *words, GString *stem)
@@ -66,7 +62,7 @@ static void split(const char *text, GArray *words, GString *stem)
 {
     for (unsigned letters = 0; *text; text = g_utf8_next_char(text)) {
         gunichar letter = g_utf8_get_char(text);
-        if (!is_in_word(letter)) {
+        if (!vb_is_in_word(letter)) {
             add_word(words, stem);
             continue;
         }
