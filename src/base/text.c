@@ -29,8 +29,9 @@ bool vb_text_check_utf8(const struct vb_text *text, const char *path, struct vb_
 {
     const char *bad = NULL;
     return g_utf8_validate_len(text->start, text->end - text->start, &bad) ||
-           VB_FAIL(error, "%s:%zu: not UTF-8 text; save the file as UTF-8", path,
-                   vb_place_in(text->start, bad).line);
+           VB_FAIL(error, "%s:%zu: %s; save the file as UTF-8", path,
+                   vb_place_in(text->start, bad).line,
+                   *bad ? "not UTF-8 text" : "a zero byte, which no text holds");
 }
 
 void vb_text_free(struct vb_text *text)

@@ -6,10 +6,26 @@ struct parser {
     const char *at;
     const char *token_start;
     GString *token; /* the next one, not yet taken */
-    bool quoted, unclosed;
+    bool quoted;
+    const char *slip; /* a fault of typing, which explains more than what follows from it */
     unsigned depth;
     struct vb_error *error;
 };
+
+/* Pasted text brings these along. As part of a value they would let `!=` pass every row. */
+static const char *find_slip(const char *word)
+{
+    if (g_str_has_suffix(word, ";"))
+        return "a word ends with ';'; delete that, or put the word in quotes";
+    if (!g_utf8_validate(word, -1, NULL))
+        return NULL;
+    if (*word && g_utf8_strchr("`‘’‚“”„«»", -1, g_utf8_get_char(word)))
+        return "a word starts with a curly quote or a backtick; type a plain ' or \"";
+    for (; *word; word = g_utf8_next_char(word))
+        if (g_unichar_isspace(g_utf8_get_char(word)))
+            return "a no-break space or the like stands outside quotes; type a plain one";
+    return NULL;
+}
 
 static void advance(struct parser *parser)
 {
@@ -23,7 +39,8 @@ static void advance(struct parser *parser)
             g_string_append_c(parser->token, *at);
             at += *at == quote ? 2 : 1;
         }
-        parser->unclosed |= !*at;
+        if (!*at && !parser->slip)
+            parser->slip = "a quote is never closed";
         parser->at = at + (*at != '\0');
         return;
     }
@@ -32,6 +49,7 @@ static void advance(struct parser *parser)
         length = MAX(strcspn(at, " \t\r\n=!<>(),"), *at != '\0');
     g_string_append_len(parser->token, at, (gssize)length);
     parser->at = at + length;
+    parser->slip = parser->slip ? parser->slip : find_slip(parser->token->str);
 }
 
 static bool take(struct parser *parser, const char *word)
@@ -219,8 +237,8 @@ struct vb_predicate *vb_predicate_parse(const char *text, struct vb_error *error
     struct parser parser = {.at = text, .token = token, .error = error};
     advance(&parser);
     g_autoptr(vb_predicate) predicate = parse_chain(&parser, VB_PREDICATE_OR);
-    if (parser.unclosed) {
-        vb_error_set(error, VB_ERROR_USAGE, "a quote is never closed");
+    if (parser.slip) {
+        vb_error_set(error, VB_ERROR_USAGE, "%s", parser.slip);
         return NULL;
     }
     if (predicate && *parser.token_start)

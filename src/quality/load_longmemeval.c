@@ -10,6 +10,16 @@ static bool is_users(struct vb_loader *loader, const struct vb_node *turn)
     return strcmp(vb_node_text(loader->document, role), "user") == 0;
 }
 
+/* A role such as "User" is passed over, as the benchmark's own code does, but not in silence. */
+static bool is_searched(struct vb_loader *loader, const struct vb_node *turn)
+{
+    if (is_users(loader, turn))
+        return true;
+    if (strcmp(vb_node_text(loader->document, vb_node_get(turn, "role")), "assistant") != 0)
+        vb_loader_count(loader, "turns_of_neither_user_nor_assistant");
+    return false;
+}
+
 static void append_turn(struct vb_loader *loader, GString *out, const struct vb_node *turn)
 {
     vb_node_append(g_string_append(out, out->len ? "\n" : ""), vb_node_get(turn, "role"));
@@ -45,7 +55,7 @@ static void add_turns(struct vb_loader *loader, struct vb_question *question,
     unsigned number = 0;
     VB_EACH_NODE (turn, turns) {
         number++;
-        if (!is_users(loader, turn))
+        if (!is_searched(loader, turn))
             continue;
         const struct vb_node *reply = vb_node_after(turns, turn);
         append_turn(loader, g_string_truncate(loader->text, 0), turn);
@@ -67,7 +77,7 @@ static void add_session(struct vb_loader *loader, struct vb_question *question,
     bool has_answer = false, is_first = true;
     VB_EACH_NODE (turn, turns) {
         append_turn(loader, shown, turn);
-        if (!is_users(loader, turn))
+        if (!is_searched(loader, turn))
             continue;
         vb_node_append(g_string_append(key, is_first ? "" : " "), vb_node_get(turn, "content"));
         has_answer |= vb_node_is(vb_node_get(turn, "has_answer"), "t");

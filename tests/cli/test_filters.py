@@ -166,8 +166,13 @@ def test_arrays_serve_as_tables(data):
         ("n > 1", TABLE + "total,9\n", 1, "has 401 rows for 400 vectors"),
         ("n > 1", "n\n2\n", 1, "has 1 rows for 400 vectors"),
         ("n > 1", "n\né", 1, "a.csv:2: not UTF-8"),
+        ("n > 1", "n\n2\0", 1, "a.csv:2: a zero byte"),
+        ("path != “/a/b”", TABLE, 2, "curly quote"),
+        ("path not in (x, `/a/b`)", TABLE, 2, "backtick"),
+        ("path !=\u00a0/a/b", TABLE, 2, "no-break space"),
+        ("path != /a/b;", TABLE, 2, "ends with ';'"),
     ],
-    ids=range(13),
+    ids=range(18),
 )
 def test_bad_filters_and_tables_are_explained(data, text, table, status, message):
     (data / "a.csv").write_bytes(table.encode("latin-1"))

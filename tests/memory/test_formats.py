@@ -139,6 +139,13 @@ def test_membench(tmp_path):
     assert (summary["recall"], summary["choice_accuracy"], summary["f1"]) == (1, 0.5, None)
 
 
+def test_a_misspelt_role_is_counted(tmp_path):
+    text = (SAMPLES / "longmemeval.json").read_text().replace('"user"', '"User"', 1)
+    (tmp_path / "a.json").write_text(text)
+    (record,) = memory(tmp_path / "a.json", tmp_path)
+    assert record["dataset"]["irregularities"]["turns_of_neither_user_nor_assistant"] == 1
+
+
 def test_longmemeval_v2(tmp_path):
     dataset = SAMPLES / "longmemeval-v2/haystacks/lme_v2_small.json"
     exact, other = memory(dataset, tmp_path, "-k", 1, "--engine=flat-int8")
