@@ -17,29 +17,24 @@ struct values {
     bool json;
 };
 
-#define ROW(flag, kind, field) \
-    .name = (flag), .type = VB_OPTION_##kind, .offset = offsetof(struct values, field)
-
-/* clang-format off */
 static const struct vb_option options[] = {
-    {ROW("output", TEXT, folder), .letter = 'o', .flags = VB_OPTION_REQUIRED, .placeholder = "DIR",
-     .help = "for results.jsonl, report.html and the answers"},
-    {ROW("k", COUNT, k), .fallback = "10", .min = 1, .max = 1000, .placeholder = "K",
+    {VB_FLAG("output", TEXT, folder), .letter = 'o', .flags = VB_OPTION_REQUIRED,
+     .placeholder = "DIR", .help = "for results.jsonl, report.html and the answers"},
+    {VB_FLAG("k", COUNT, k), .fallback = "10", .min = 1, .max = 1000, .placeholder = "K",
      .help = "memories for each question"},
-    {ROW("chunk-tokens", COUNT, selection.chunk_tokens), .fallback = "4096", .min = 4, .max = 1e6,
-     .help = "the most in one memory, at 4 bytes a token"},
-    {ROW("source", LIST, selection.sources), .placeholder = "PATTERN",
+    {VB_FLAG("chunk-tokens", COUNT, selection.chunk_tokens), .fallback = "4096", .min = 4,
+     .max = 1e6, .help = "the most in one memory, at 4 bytes a token"},
+    {VB_FLAG("source", LIST, selection.sources), .placeholder = "PATTERN",
      .help = "take only these sources, such as 'eventqa_*'; repeat it"},
-    {ROW("questions", COUNT, selection.questions), .min = 1,
+    {VB_FLAG("questions", COUNT, selection.questions), .min = 1,
      .help = "take only so many, evenly spaced"},
-    {ROW("max-tokens", COUNT, max_tokens), .min = 1, .max = 1e6,
+    {VB_FLAG("max-tokens", COUNT, max_tokens), .min = 1, .max = 1e6,
      .help = "the limit on a reply (default: by source)"},
-    {ROW("cache", TEXT, cache), .placeholder = "DIR",
+    {VB_FLAG("cache", TEXT, cache), .placeholder = "DIR",
      .help = "for the models' replies (default: $VECBENCH_CACHE, or ~/.cache/vecbench)"},
-    {ROW("json", SWITCH, json), .help = "print the records, one a line"},
+    {VB_FLAG("json", SWITCH, json), .help = "print the records, one a line"},
     {0},
 };
-/* clang-format on */
 
 struct task_file {
     const char *path;

@@ -19,28 +19,25 @@ struct values {
     struct vb_filter_spec filter;
 };
 
-#define ROW(key, kind, field) \
-    .name = (key), .type = VB_OPTION_##kind, .offset = offsetof(struct values, field)
-
 static const struct vb_option options[] = {
-    {ROW("base", TEXT, base), .placeholder = "FILE",
+    {VB_FLAG("base", TEXT, base), .placeholder = "FILE",
      .help = "the vectors (default: the truth's HDF5 file)"},
-    {ROW("query", TEXT, query), .placeholder = "FILE",
+    {VB_FLAG("query", TEXT, query), .placeholder = "FILE",
      .help = "the queries (default: the base's HDF5 file)"},
-    {ROW("metric", TEXT, metric), .placeholder = "M",
+    {VB_FLAG("metric", TEXT, metric), .placeholder = "M",
      .help = "l2, ip, cosine, l1 or hamming (default: what an HDF5 file says)"},
-    {ROW("k", COUNT, k), .min = 1, .help = "check only the first K neighbours of each query"},
-    {ROW("sample", COUNT, sample), .min = 1, .help = "search again for only N of the queries"},
-    {ROW("seed", COUNT, seed), .fallback = "1", .help = "for the sample"},
-    {ROW("rows", COUNT, rows), .min = 1, .help = "use only the first N rows of the base"},
-    {ROW("query-rows", COUNT, queries), .min = 1, .help = "use only the first N queries"},
-    {ROW("strict", SWITCH, strict), .help = "allow nothing for float32 rounding"},
-    {ROW("threads", COUNT, threads), .min = 1, .max = VB_MAX_THREADS,
+    {VB_FLAG("k", COUNT, k), .min = 1, .help = "check only the first K neighbours of each query"},
+    {VB_FLAG("sample", COUNT, sample), .min = 1, .help = "search again for only N of the queries"},
+    {VB_FLAG("seed", COUNT, seed), .fallback = "1", .help = "for the sample"},
+    {VB_FLAG("rows", COUNT, rows), .min = 1, .help = "use only the first N rows of the base"},
+    {VB_FLAG("query-rows", COUNT, queries), .min = 1, .help = "use only the first N queries"},
+    {VB_FLAG("strict", SWITCH, strict), .help = "allow nothing for float32 rounding"},
+    {VB_FLAG("threads", COUNT, threads), .min = 1, .max = VB_MAX_THREADS,
      .help = "threads (default: every CPU allowed)"},
-    {ROW("memory", BYTES, memory), .min = 1,
+    {VB_FLAG("memory", BYTES, memory), .min = 1,
      .help = "for a search with no filter (default: what the machine can spare)"},
     VB_FILTER_OPTIONS(offsetof(struct values, filter)),
-    {ROW("json", SWITCH, json), .help = "print one line of JSON"},
+    {VB_FLAG("json", SWITCH, json), .help = "print one line of JSON"},
     {0},
 };
 

@@ -15,18 +15,14 @@ struct values {
     bool json;
 };
 
-/* clang-format off */
 static const struct vb_option options[] = {
-    {.name = "passes", .type = VB_OPTION_COUNT, .offset = offsetof(struct values, passes),
-     .fallback = "1", .min = 1, .max = 1000, .help = "fresh processes to share the rounds among"},
-    {.name = "output", .letter = 'o', .type = VB_OPTION_TEXT, .placeholder = "FILE",
-     .offset = offsetof(struct values, output),
+    {VB_FLAG("passes", COUNT, passes), .fallback = "1", .min = 1, .max = 1000,
+     .help = "fresh processes to share the rounds among"},
+    {VB_FLAG("output", TEXT, output), .letter = 'o', .placeholder = "FILE",
      .help = "append the records, with provenance and raw latencies, to this .jsonl file"},
-    {.name = "json", .type = VB_OPTION_SWITCH, .offset = offsetof(struct values, json),
-     .help = "print the case record"},
+    {VB_FLAG("json", SWITCH, json), .help = "print the case record"},
     {0},
 };
-/* clang-format on */
 
 /* NULL if the input was refused: there is then no result, only a mistake to point out. */
 static json_t *measure(const struct values *values, json_t *samples, struct vb_error *error)

@@ -22,24 +22,21 @@ struct values {
     const char *folder;
 };
 
-#define ROW(flag, kind, field) \
-    .name = (flag), .type = VB_OPTION_##kind, .offset = offsetof(struct values, field)
-
 static const struct vb_option options[] = {
-    {ROW("recall", REAL, spec.recall), .min = 0.001, .max = 1, .fallback = "0.95",
+    {VB_FLAG("recall", REAL, spec.recall), .min = 0.001, .max = 1, .fallback = "0.95",
      .placeholder = "R", .help = "the least recall that will do"},
-    {ROW("memory", BYTES, spec.memory), .min = 1, .help = "the largest index that will do"},
-    {ROW("time", SECONDS, spec.seconds), .min = 1, .max = 1e7, .fallback = "10m",
+    {VB_FLAG("memory", BYTES, spec.memory), .min = 1, .help = "the largest index that will do"},
+    {VB_FLAG("time", SECONDS, spec.seconds), .min = 1, .max = 1e7, .fallback = "10m",
      .help = "stop trying engines after this long"},
-    {ROW("metric", TEXT, spec.metric), .placeholder = "l2|ip|cosine|l1|hamming",
+    {VB_FLAG("metric", TEXT, spec.metric), .placeholder = "l2|ip|cosine|l1|hamming",
      .help = "(default: the file's own, else cosine for floats and l2 for integers)"},
-    {ROW("k", COUNT, spec.k), .min = 1, .max = 1 << 20, .fallback = "10",
+    {VB_FLAG("k", COUNT, spec.k), .min = 1, .max = 1 << 20, .fallback = "10",
      .help = "neighbours for each query"},
-    {ROW("threads", COUNT, spec.threads), .min = 1, .max = VB_MAX_THREADS, .fallback = "1",
+    {VB_FLAG("threads", COUNT, spec.threads), .min = 1, .max = VB_MAX_THREADS, .fallback = "1",
      .help = "concurrent clients"},
-    {ROW("interpreter", TEXT, spec.interpreter), .fallback = "python3", .placeholder = "PYTHON",
+    {VB_FLAG("interpreter", TEXT, spec.interpreter), .fallback = "python3", .placeholder = "PYTHON",
      .help = "where to look for usearch and scann"},
-    {ROW("output", TEXT, folder), .letter = 'o', .fallback = "vecbench-choice",
+    {VB_FLAG("output", TEXT, folder), .letter = 'o', .fallback = "vecbench-choice",
      .placeholder = "DIR", .help = "for the experiment files, the results and the report"},
     {0},
 };

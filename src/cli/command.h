@@ -7,6 +7,10 @@
 #include "vecbench/error.h"
 #include "vecbench/option.h"
 
+/* The start of an option's row, for a field of the `struct values` that the command defines. */
+#define VB_FLAG(flag, kind, field) \
+    .name = (flag), .type = VB_OPTION_##kind, .offset = offsetof(struct values, field)
+
 /* Rows that fill the struct at `offset` in a command's values, so that commands share tables. */
 struct vb_option_group {
     const struct vb_option *options;

@@ -11,16 +11,9 @@ struct values {
 };
 
 static const struct vb_option options[] = {
-    {.name = "threshold",
-     .type = VB_OPTION_REAL,
-     .offset = offsetof(struct values, threshold),
-     .max = 0.99,
-     .fallback = "0.05",
+    {VB_FLAG("threshold", REAL, threshold), .max = 0.99, .fallback = "0.05",
      .help = "the least share by which speed must change to count"},
-    {.name = "json",
-     .type = VB_OPTION_SWITCH,
-     .offset = offsetof(struct values, json),
-     .help = "print the verdicts as JSON"},
+    {VB_FLAG("json", SWITCH, json), .help = "print the verdicts as JSON"},
     {0},
 };
 

@@ -19,15 +19,9 @@ struct values {
 };
 
 static const struct vb_option options[] = {
-    {.name = "cache",
-     .type = VB_OPTION_TEXT,
-     .offset = offsetof(struct values, cache),
-     .placeholder = "DIR",
+    {VB_FLAG("cache", TEXT, cache), .placeholder = "DIR",
      .help = "for the model's replies (default: $VECBENCH_CACHE, or ~/.cache/vecbench)"},
-    {.name = "json",
-     .type = VB_OPTION_SWITCH,
-     .offset = offsetof(struct values, json),
-     .help = "print the requests, tokens and cost"},
+    {VB_FLAG("json", SWITCH, json), .help = "print the requests, tokens and cost"},
     {0},
 };
 

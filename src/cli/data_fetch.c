@@ -13,24 +13,14 @@ struct values {
 };
 
 static const struct vb_option common_options[] = {
-    {.name = "output",
-     .letter = 'o',
-     .type = VB_OPTION_TEXT,
-     .offset = offsetof(struct values, parent),
-     .placeholder = "DIR",
+    {VB_FLAG("output", TEXT, parent), .letter = 'o', .placeholder = "DIR",
      .help = "each set is DIR/NAME (default: in the cache, where experiments find it)"},
-    {.name = "json",
-     .type = VB_OPTION_SWITCH,
-     .offset = offsetof(struct values, json),
-     .help = "print a line of JSON for each set"},
+    {VB_FLAG("json", SWITCH, json), .help = "print a line of JSON for each set"},
     {0},
 };
 
 static const struct vb_option prefix_options[] = {
-    {.name = "rows",
-     .type = VB_OPTION_COUNT,
-     .offset = offsetof(struct values, rows),
-     .min = 1,
+    {VB_FLAG("rows", COUNT, rows), .min = 1,
      .help = "fetch only the first N rows of the base, and no truth"},
     {0},
 };

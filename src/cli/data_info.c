@@ -17,19 +17,16 @@ struct values {
     bool json;
 };
 
-#define ROW(key, kind, field) \
-    .name = (key), .type = VB_OPTION_##kind, .offset = offsetof(struct values, field)
-
 static const struct vb_option options[] = {
-    {ROW("query", TEXT, query), .placeholder = "FILE",
+    {VB_FLAG("query", TEXT, query), .placeholder = "FILE",
      .help = "the queries (default: a folder's or HDF5 file's own, or else rows of the file)"},
-    {ROW("metric", TEXT, metric), .placeholder = "M",
+    {VB_FLAG("metric", TEXT, metric), .placeholder = "M",
      .help = "for the hardness (default: what an HDF5 file says, or else l2)"},
-    {ROW("k", COUNT, k), .min = 1, .max = 1e6, .fallback = "10",
+    {VB_FLAG("k", COUNT, k), .min = 1, .max = 1e6, .fallback = "10",
      .help = "the rank at which contrast and ties are taken"},
-    {ROW("sample", COUNT, sample), .fallback = "200",
+    {VB_FLAG("sample", COUNT, sample), .fallback = "200",
      .help = "queries that judge the hardness; 0 leaves it out"},
-    {ROW("json", SWITCH, json), .help = "print one JSON object"},
+    {VB_FLAG("json", SWITCH, json), .help = "print one JSON object"},
     {0},
 };
 

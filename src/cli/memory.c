@@ -10,10 +10,7 @@ struct values {
 };
 
 static const struct vb_option options[] = {
-    {.name = "json",
-     .type = VB_OPTION_SWITCH,
-     .offset = offsetof(struct values, json),
-     .help = "print the records, one a line"},
+    {VB_FLAG("json", SWITCH, json), .help = "print the records, one a line"},
     {0},
 };
 

@@ -10,30 +10,24 @@ struct values {
     uint64_t seed, threads;
 };
 
-#define AT(field) offsetof(struct values, field)
-
 static const struct vb_option options[] = {
-    {"output", VB_OPTION_TEXT, VB_OPTION_REQUIRED, AT(folder), .letter = 'o', .placeholder = "DIR",
-     .help = "the folder for OP.gguf"},
-    {"seed", VB_OPTION_COUNT, .offset = AT(seed), .fallback = "1",
-     .help = "the same seed gives the same values"},
-    {"cases", VB_OPTION_TEXT, .offset = AT(cases), .placeholder = "FILE",
+    {"output", VB_OPTION_TEXT, VB_OPTION_REQUIRED, offsetof(struct values, folder), .letter = 'o',
+     .placeholder = "DIR", .help = "the folder for OP.gguf"},
+    {VB_FLAG("seed", COUNT, seed), .fallback = "1", .help = "the same seed gives the same values"},
+    {VB_FLAG("cases", TEXT, cases), .placeholder = "FILE",
      .help = "a YAML list of your own cases, instead of the standard ones"},
-    {"shape", VB_OPTION_LIST, .offset = AT(settings[VB_RECIPE_SHAPE]),
-     .placeholder = "[NAME=]16x5632",
+    {VB_FLAG("shape", LIST, settings[VB_RECIPE_SHAPE]), .placeholder = "[NAME=]16x5632",
      .help = "your own case instead: a tensor's shape, or the next input's"},
-    {"strides", VB_OPTION_LIST, .offset = AT(settings[VB_RECIPE_STRIDES]),
-     .placeholder = "[NAME=]LAYOUT",
+    {VB_FLAG("strides", LIST, settings[VB_RECIPE_STRIDES]), .placeholder = "[NAME=]LAYOUT",
      .help = "numbers, or padded, permuted, flipped, transposed, reversed, spaced, broadcast, "
              "broadcast-last or scalar"},
-    {"type", VB_OPTION_LIST, .offset = AT(settings[VB_RECIPE_TYPE]),
-     .placeholder = "[NAME=]F16,F32",
+    {VB_FLAG("type", LIST, settings[VB_RECIPE_TYPE]), .placeholder = "[NAME=]F16,F32",
      .help = "the cases' types, or one tensor's (default: all that the operator takes)"},
-    {"range", VB_OPTION_LIST, .offset = AT(settings[VB_RECIPE_RANGE]),
-     .placeholder = "[NAME=]LOW,HIGH", .help = "an input's values"},
-    {"set", VB_OPTION_LIST, .offset = AT(settings[VB_RECIPE_SET]), .placeholder = "NAME=VALUE",
+    {VB_FLAG("range", LIST, settings[VB_RECIPE_RANGE]), .placeholder = "[NAME=]LOW,HIGH",
+     .help = "an input's values"},
+    {VB_FLAG("set", LIST, settings[VB_RECIPE_SET]), .placeholder = "NAME=VALUE",
      .help = "an attribute, such as alpha=2"},
-    {"threads", VB_OPTION_COUNT, .offset = AT(threads), .min = 1, .max = VB_MAX_THREADS,
+    {VB_FLAG("threads", COUNT, threads), .min = 1, .max = VB_MAX_THREADS,
      .help = "threads (default: every CPU)"},
     {0},
 };

@@ -14,23 +14,18 @@ struct values {
     bool json, quiet, skip_unsupported;
 };
 
-#define AT(field) offsetof(struct values, field)
-
 static const struct vb_option options[] = {
-    {"filter", VB_OPTION_TEXT, .offset = AT(filter), .placeholder = "REGEX",
+    {VB_FLAG("filter", TEXT, filter), .placeholder = "REGEX",
      .help = "only cases whose operator, type and shapes match, such as 'gemm F16' or 'strides'"},
-    {"case", VB_OPTION_TEXT, .offset = AT(number), .placeholder = "N",
-     .help = "only case N of each file"},
-    {"warmup", VB_OPTION_COUNT, .offset = AT(shared.warmup), .max = VB_MAX_OP_CALLS,
-     .fallback = "3", .help = "calls before the timed ones"},
-    {"run", VB_OPTION_COUNT, .offset = AT(shared.runs), .max = VB_MAX_OP_CALLS, .fallback = "25",
+    {VB_FLAG("case", TEXT, number), .placeholder = "N", .help = "only case N of each file"},
+    {VB_FLAG("warmup", COUNT, shared.warmup), .max = VB_MAX_OP_CALLS, .fallback = "3",
+     .help = "calls before the timed ones"},
+    {VB_FLAG("run", COUNT, shared.runs), .max = VB_MAX_OP_CALLS, .fallback = "25",
      .help = "timed calls; 0 only checks"},
-    {"json", VB_OPTION_SWITCH, .offset = AT(json), .help = "print records, one a line"},
-    {"junit", VB_OPTION_TEXT, .offset = AT(junit), .placeholder = "FILE",
-     .help = "also write JUnit XML"},
-    {"quiet", VB_OPTION_SWITCH, .offset = AT(quiet), .letter = 'q',
-     .help = "list only the cases that fail"},
-    {"skip-unsupported", VB_OPTION_SWITCH, .offset = AT(skip_unsupported),
+    {VB_FLAG("json", SWITCH, json), .help = "print records, one a line"},
+    {VB_FLAG("junit", TEXT, junit), .placeholder = "FILE", .help = "also write JUnit XML"},
+    {VB_FLAG("quiet", SWITCH, quiet), .letter = 'q', .help = "list only the cases that fail"},
+    {VB_FLAG("skip-unsupported", SWITCH, skip_unsupported),
      .help = "do not count a case that the back end declines as a failure"},
     {0},
 };
@@ -198,7 +193,7 @@ const struct vb_command vb_command_ops_test = {
     .summary = "Check kernels against GGUF test files, and time those that pass.",
     .min_arguments = 1,
     .max_arguments = INT_MAX,
-    .groups = {{options, 0}, {vb_ops_options, AT(shared)}},
+    .groups = {{options, 0}, {vb_ops_options, offsetof(struct values, shared)}},
     .values_size = sizeof(struct values),
     .run = run,
     .main = start,

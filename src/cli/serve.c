@@ -13,29 +13,24 @@ struct values {
     uint64_t port, build_threads, engine_threads, seed;
 };
 
-#define ROW(flag, kind, field) \
-    .name = (flag), .type = VB_OPTION_##kind, .offset = offsetof(struct values, field)
-
-/* clang-format off */
 static const struct vb_option options[] = {
-    {ROW("engine", TEXT, engine), .fallback = "flat", .placeholder = "E",
+    {VB_FLAG("engine", TEXT, engine), .fallback = "flat", .placeholder = "E",
      .help = "indexes every collection"},
-    {ROW("set", LIST, set), .placeholder = "NAME=VALUE",
+    {VB_FLAG("set", LIST, set), .placeholder = "NAME=VALUE",
      .help = "a parameter of the engine, or write_policy, concurrency or merge_share; repeat it"},
-    {ROW("data", TEXT, data), .fallback = "vecbench-data", .placeholder = "DIR",
+    {VB_FLAG("data", TEXT, data), .fallback = "vecbench-data", .placeholder = "DIR",
      .help = "where the collections are stored"},
-    {ROW("host", TEXT, host), .fallback = "127.0.0.1", .placeholder = "ADDRESS",
+    {VB_FLAG("host", TEXT, host), .fallback = "127.0.0.1", .placeholder = "ADDRESS",
      .help = "any but loopback needs a token in $VECBENCH_TOKEN"},
-    {ROW("port", COUNT, port), .fallback = "5000", .max = 65535, .placeholder = "P",
+    {VB_FLAG("port", COUNT, port), .fallback = "5000", .max = 65535, .placeholder = "P",
      .help = "0 takes a free one"},
-    {ROW("engine-threads", COUNT, engine_threads), .fallback = "1", .min = 1,
+    {VB_FLAG("engine-threads", COUNT, engine_threads), .fallback = "1", .min = 1,
      .max = VB_MAX_THREADS, .help = "threads inside one search"},
-    {ROW("build-threads", COUNT, build_threads), .min = 1, .max = VB_MAX_THREADS,
+    {VB_FLAG("build-threads", COUNT, build_threads), .min = 1, .max = VB_MAX_THREADS,
      .help = "threads for a build (default: every CPU)"},
-    {ROW("seed", COUNT, seed), .fallback = "1", .help = "for the builds"},
+    {VB_FLAG("seed", COUNT, seed), .fallback = "1", .help = "for the builds"},
     {0},
 };
-/* clang-format on */
 
 static const struct vb_engine *find_engine(const char *name, struct vb_error *error)
 {
