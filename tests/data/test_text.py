@@ -222,6 +222,11 @@ def test_empty_rows_may_outlast_what_is_read_at_once(tmp_path):
     assert "line 41 (row 40): every cell is empty" in message
 
 
+def test_other_fields_may_hold_what_only_python_writes(tmp_path):
+    text = json.dumps({"score": float("nan"), "about": {"a": ['"]', float("inf")]}, "v": [1, 2]})
+    assert read(tmp_path, "a.jsonl", text).tolist() == [[1, 2]]
+
+
 def test_a_row_may_be_longer_than_what_is_read_at_once(tmp_path):
     wide = np.arange(2 * 400_000).reshape(2, -1)
     assert np.array_equal(read(tmp_path, "a.jsonl", lines(wide.tolist())), wide)

@@ -91,12 +91,22 @@ TEST(random_text_is_accepted_exactly_when_jansson_accepts_it)
         g_autoptr(GString) text = g_string_new("[");
         for (int left = trial % 8; left; left--)
             g_string_append(text, pieces[vb_random_below(&random, G_N_ELEMENTS(pieces))]);
-        g_string_append_c(text, ']');
+        g_string_append_printf(text, "]%*s", trial / 8 % 2 * 64, ""); /* room to read by words */
         struct vb_error error;
         json_auto_t *ours = vb_wire_parse(text->str, text->len, 1 + trial % 3, floats, &error);
         json_auto_t *theirs = json_loads(text->str, 0, NULL);
         assert_int_equal(!ours, !theirs);
     }
+}
+
+TEST(numbers_that_float32_cannot_hold_are_rounded)
+{
+    struct vb_error error;
+    g_autoptr(GArray) floats = g_array_new(FALSE, FALSE, sizeof(float));
+    g_autofree char *text = g_strdup_printf("[16777217, -1e39, 1e-99]%64s", "");
+    json_auto_t *parsed = vb_wire_parse(text, strlen(text), 1, floats, &error);
+    assert_memory_equal(vb_wire_vector(parsed, floats, 3, &error),
+                        ((float[]){0x1p24F, -INFINITY, 0}), 3 * sizeof(float));
 }
 
 static bool read_hits(const char *text, int64_t ids[3], struct vb_time_parts *parts)
@@ -131,6 +141,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(what_is_written_reads_back_the_same_here_and_in_jansson),
+        cmocka_unit_test(numbers_that_float32_cannot_hold_are_rounded),
         cmocka_unit_test(only_the_ids_of_hits_are_read),
         cmocka_unit_test(a_reply_has_no_more_digits_than_printf_needs),
         cmocka_unit_test(what_printf_writes_is_read_exactly),
