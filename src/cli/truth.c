@@ -152,8 +152,8 @@ static bool run_rank(const struct vb_ranks *ranks, char **arguments, void *parse
     __attribute__((cleanup(job_free))) struct job job = {
         .files = {.base = base, .holds_ranges = !values->k, .first_id = values->first_id}};
     double radius = 0;
-    bool ready = check_shard_order(shards, error) &&
-                 vb_truth_files_name(&job.files, values->output, values->rows, error) &&
+    bool ready = vb_truth_files_name(&job.files, values->output, values->rows, error) &&
+                 check_shard_order(shards, error) &&
                  check_goal(values, job.files.prefixes->len, &radius, error) &&
                  (ranks->rank || check_outputs(values, &job.files, arguments, error)) &&
                  vb_matrix_load(&job.queries, query, VB_ROLE_QUERIES, values->queries, error);
