@@ -42,6 +42,15 @@ def run(*command: object, env: dict[str, str] | None = None) -> str:
     return subprocess.check_output(words, text=True, env={**os.environ, **(env or {})})
 
 
+def fashion(part: str, rows: int, suffix: str) -> Path:
+    """The first rows of Fashion-MNIST's "train" or "t10k", in a file that is made once."""
+    path = DATA / f"fashion-{part}-{rows}{suffix}"
+    if not path.exists():
+        images = FASHION_MNIST / f"{part}-images-idx3-ubyte.gz"
+        run(VECBENCH, "data", "convert", images, path, "--rows", rows)
+    return path
+
+
 def best_seconds(job: Callable[[], object], repeats: int = 3) -> float:
     """The shortest of several runs: noise only ever adds time."""
     best = math.inf

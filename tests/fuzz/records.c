@@ -6,8 +6,8 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    static const char *const outputs[] = {"out.html", "out.md", "out.csv", "out.sqlite",
-                                          "suite.db"};
+    static const char *const outputs[] = {"out.html",   "out.md",   "out.csv",
+                                          "out.sqlite", "suite.db", "memory.csv"};
     const size_t choice = size % (G_N_ELEMENTS(outputs) + 2);
     g_autofree char *path = scratch_file("results.jsonl", bytes, size);
     struct vb_error error;
@@ -15,6 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         g_autofree char *output = scratch_path(outputs[choice]);
         struct vb_report_spec spec = {
             .output = output,
+            .table = g_str_has_suffix(output, "memory.csv") ? "memory" : NULL,
             .schema = g_str_has_suffix(output, ".db") ? VB_SCHEMA_FAISS_SUITE : VB_SCHEMA_VECBENCH};
         vb_report_write((const char *[]){path, NULL}, &spec, &error);
     } else if (choice == G_N_ELEMENTS(outputs)) {
