@@ -43,8 +43,7 @@ static void fit_reals(struct vb_exact_index *index, const float *sample, size_t 
     /* Differences of codes mean something only if all rows share one scale. */
     float spans[VB_SAMPLE_ROWS];
     for (size_t i = 0; i < count; i++)
-        vb_kernels()->row_sums(VB_SUM_LARGEST_DIFFERENCE, centre,
-                               (const void *[]){sample + i * dim}, 1, dim, &spans[i]);
+        spans[i] = vb_kernels()->float32_sum(VB_SUM_LARGEST_DIFFERENCE, centre, sample + i * dim, dim);
     index->quantizer.min_scale =
         fmaxf(vb_cut_for(spans, count, count - count / 100) / 127, underflow);
     index->quantizer.max_scale = index->quantizer.min_scale;

@@ -5,6 +5,7 @@
 /* Between these lengths no square or product of float32 values overflows, and what underflows is
  * too small to matter. */
 static const float shortest = 1e-12F, longest = 1e15F;
+static const float unchecked = 0x1p31F; /* no value of a row this short is too large to rank */
 
 bool vb_floats_read(struct vb_floats *floats, const struct vb_matrix *matrix, uint64_t row,
                     uint64_t first_id, float *buffer, struct vb_error *error)
@@ -22,23 +23,17 @@ bool vb_floats_read(struct vb_floats *floats, const struct vb_matrix *matrix, ui
         if (bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0)
             floats->length = 0;
     }
-    return length < 0x1p31F || vb_check_row(matrix, row, first_id, error);
+    return length <= unchecked || vb_check_row(matrix, row, first_id, error);
 }
 
-bool vb_floats_lengths(float *lengths, const struct vb_matrix *matrix, uint64_t first, size_t count,
+bool vb_floats_lengths(float *lengths, const float *squares, const struct vb_matrix *matrix, uint64_t first, size_t count,
                        uint64_t first_id, float *buffer, struct vb_error *error)
 {
-    if (matrix->dtype == VB_FLOAT32) {
-        const void *rows[VB_PANEL];
-        float squares[VB_PANEL];
-        for (size_t i = 0; i < count; i++)
-            rows[i] = vb_matrix_row(matrix, first + i);
-        memset(buffer, 0, matrix->dim * sizeof *buffer);
+    if (squares) {
         const struct vb_kernels *kernels = vb_kernels();
-        kernels->row_sums(VB_SUM_SQUARED_DIFFERENCE, buffer, rows, count, matrix->dim, squares);
         kernels->root(squares, 2, lengths, count);
         if (kernels->count_up_to(lengths, count, shortest) == 0 &&
-            kernels->count_up_to(lengths, count, longest) == count)
+            kernels->count_up_to(lengths, count, unchecked) == count)
             return true;
     }
     for (size_t i = 0; i < count; i++) {
@@ -53,6 +48,7 @@ bool vb_floats_lengths(float *lengths, const struct vb_matrix *matrix, uint64_t 
 enum vb_sum vb_floats_sum(enum vb_metric metric)
 {
     return metric == VB_L2   ? VB_SUM_SQUARED_DIFFERENCE
+           : metric == VB_HAMMING ? VB_SUM_DIFFERING_BITS
            : metric == VB_L1 ? VB_SUM_ABSOLUTE_DIFFERENCE
                              : VB_SUM_PRODUCT;
 }
@@ -60,6 +56,8 @@ enum vb_sum vb_floats_sum(enum vb_metric metric)
 struct vb_bound vb_floats_bound(const struct vb_exact_index *index, const struct vb_probe *probe,
                                 float length)
 {
+    if (index->metric == VB_HAMMING)
+        return (struct vb_bound){.gain = 1, .scale = 1, .lossless = true};
     float sum_error = vb_sum_error(index->base.dim);
     struct vb_bound bound = {.gain = 1, .scale = 1, .slack = 1e-32F /* what underflows */};
     if (index->metric == VB_IP) {

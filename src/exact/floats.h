@@ -19,9 +19,7 @@ static inline float vb_sum_error(size_t dim)
 
 static inline float vb_floats_product(const float *a, const float *b, size_t dim)
 {
-    float sum = 0;
-    vb_kernels()->row_sums(VB_SUM_PRODUCT, a, (const void *[]){b}, 1, dim, &sum);
-    return sum;
+    return vb_kernels()->float32_sum(VB_SUM_PRODUCT, a, b, dim);
 }
 
 /* A vector as float32, and its length: NaN if it is too long or too short for float32 sums. */
@@ -34,8 +32,9 @@ struct vb_floats {
 bool vb_floats_read(struct vb_floats *floats, const struct vb_matrix *matrix, uint64_t row,
                     uint64_t first_id, float *buffer, struct vb_error *error);
 
-/* The same for up to VB_PANEL rows, of which only the lengths are wanted. */
-bool vb_floats_lengths(float *lengths, const struct vb_matrix *matrix, uint64_t first, size_t count,
+/* The same for up to VB_PANEL rows, of which only the lengths are wanted. Given their `squares`,
+ * which may be NULL, ordinary rows need not be read. */
+bool vb_floats_lengths(float *lengths, const float *squares, const struct vb_matrix *matrix, uint64_t first, size_t count,
                        uint64_t first_id, float *buffer, struct vb_error *error);
 
 /* A row's entry in index->weights. */

@@ -120,7 +120,7 @@ bool vb_exact_build(struct vb_exact_index *index, const struct vb_matrix *base, 
         .base = vb_matrix_slice(base, 0, base->rows),
         .first_id = first_id,
         .metric = metric,
-        .mode = metric == VB_HAMMING ? VB_EXACT_CODES : mode,
+        .mode = metric == VB_HAMMING && mode != VB_EXACT_UNREAD ? VB_EXACT_CODES : mode,
         .words = vb_divide_up(base->dim, 4),
     };
     if (!vb_check_searchable(base, metric, error))

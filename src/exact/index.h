@@ -11,8 +11,8 @@
 
 enum vb_exact_mode {
     VB_EXACT_CODES,  /* screens on one-byte codes, and on float32 where they fail */
-    VB_EXACT_FLOATS, /* screens on float32 alone; hamming always uses codes */
-    VB_EXACT_UNREAD, /* the same, for a few queries and no filter: their scan checks the rows */
+    VB_EXACT_FLOATS, /* screens on float32 alone; hamming uses codes instead */
+    VB_EXACT_UNREAD, /* for a few queries and no filter: no codes, and the scan checks the rows */
     VB_SCALED_INT8,  /* not exact: ranks by the codes themselves, with one scale per vector */
 };
 

@@ -48,10 +48,8 @@ bool vb_seems_shuffled(const struct vb_matrix *base)
         for (size_t i = 0; i < 3; i++)
             vb_kernels()->to_float32(base->dtype, vb_matrix_row(base, picks[i]), rows + i * dim,
                                      dim);
-        float apart[2];
-        vb_kernels()->row_sums(VB_SUM_SQUARED_DIFFERENCE, rows,
-                               (const void *[]){rows + dim, rows + 2 * dim}, 2, dim, apart);
-        wins += apart[0] < apart[1];
+        wins += vb_kernels()->float32_sum(VB_SUM_SQUARED_DIFFERENCE, rows, rows + dim, dim) <
+                vb_kernels()->float32_sum(VB_SUM_SQUARED_DIFFERENCE, rows, rows + 2 * dim, dim);
     }
     return wins <= MOST_WINS;
 }

@@ -13,7 +13,7 @@ struct scan {
     const uint32_t *picks; /* under a filter, the rows that pass */
     const float *weights;  /* in the order of the scan */
 
-    /* For rows that are still unread. */
+    bool checks_rows; /* since they are still unread; it needs the rest */
     float *buffer, tile_weights[VB_PANEL];
     struct vb_error *error;
     size_t read_end; /* of the tile that they belong to */
@@ -48,13 +48,13 @@ static void add_tile_row(const struct scan *scan, struct vb_shortlist *list,
 static bool read_rows(const struct scan *scan, const struct vb_tile *tile, float *weights)
 {
     const struct vb_exact_index *index = scan->bench->index;
-    bool weighted = index->metric == VB_IP || index->metric == VB_COSINE;
+    bool weighted = vb_floats_sum(index->metric) == VB_SUM_PRODUCT;
     float near = index->metric == VB_L2 ? 0x1p58F : 0x1p29F;
     /* A row near a short query is short, and so within every limit. */
     if (!weighted && scan->lists[tile->a_first]->floats.length < 0x1p29F &&
         vb_kernels()->count_up_to(tile->sums, tile->b_count, near) == tile->b_count)
         return true;
-    if (!vb_floats_lengths(weights, &index->base, scan->first + tile->b_first, tile->b_count,
+    if (!vb_floats_lengths(weights, weighted ? tile->squares : NULL, &index->base, scan->first + tile->b_first, tile->b_count,
                            index->first_id, scan->buffer, scan->error))
         return false;
     for (size_t i = 0; index->metric == VB_COSINE && i < VB_PANEL; i++)
@@ -66,7 +66,7 @@ static void add_tile(void *context, const struct vb_tile *tile)
 {
     struct scan *scan = context;
     const float *weights = scan->weights ? scan->weights + tile->b_first : NULL;
-    if (scan->bench->index->mode == VB_EXACT_UNREAD) {
+    if (scan->checks_rows) {
         if (!scan->failed && scan->read_end != tile->b_first + tile->b_count)
             scan->failed = !read_rows(scan, tile, scan->tile_weights);
         scan->read_end = tile->b_first + tile->b_count;
@@ -100,8 +100,11 @@ bool vb_scan_floats(struct vb_shortlist **lists, size_t count, const struct vb_s
 {
     const struct vb_exact_index *index = bench->index;
     const struct vb_matrix *base = &index->base;
+    enum vb_sum sum = vb_floats_sum(index->metric);
+    bool bits = sum == VB_SUM_DIFFERING_BITS;
     struct scan scan = {bench, lists, range->first,
                         .weights = index->weights ? index->weights + range->first : NULL,
+                        .checks_rows = index->mode == VB_EXACT_UNREAD && !bits,
                         .error = error};
     g_autofree uint32_t *picks = NULL;
     if (range->allowed && !(scan.picks = picks = pick_rows(index, range, &scan.weights, error)))
@@ -111,13 +114,14 @@ bool vb_scan_floats(struct vb_shortlist **lists, size_t count, const struct vb_s
         return false;
     scan.buffer = queries + count * base->dim;
     for (size_t q = 0; q < count; q++) {
-        memcpy(queries + q * base->dim, lists[q]->floats.values, base->dim * sizeof *queries);
+        memcpy(queries + q * base->dim, bits ? lists[q]->probe.stored : lists[q]->floats.values, base->dim * (bits ? 1 : sizeof *queries));
         vb_shortlist_start(lists[q], bench,
                            vb_floats_bound(index, &lists[q]->probe, lists[q]->floats.length),
                            false);
     }
     const struct vb_blocked job = {
-        .sum = vb_floats_sum(index->metric),
+        .sum = sum,
+        .squares = scan.checks_rows && sum == VB_SUM_PRODUCT,
         .depth = base->dim,
         .a = {queries, count, base->dim * sizeof(float), sizeof(float), .dtype = VB_FLOAT32},
         .b = {.data = vb_matrix_row(base, picks ? 0 : range->first),

@@ -6,9 +6,6 @@
 #define FAST_PRODUCT_LIMIT 128
 #define TILE_VECTORS 4
 
-/* VB_CODE_DIFFERING_BITS with VPOPCNTD, which the first CPUs with VNNI lack. */
-#define CODE_POPCOUNT (-1)
-
 /* The panel's codes are 128 too high. */
 VB_INLINE int32_t code_start(int sum, int32_t code_total)
 {

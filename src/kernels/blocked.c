@@ -15,6 +15,7 @@ enum {
     THIN_COLUMNS = 4096,
     THIN_RUN = 16 * VB_PANEL,
     THIN_RUN_FLOATS = 64 << 10,
+    WIDENED_FLOATS = 2048,
     TILE_FLOATS = VB_STRIP * VB_PANEL
 };
 
@@ -135,7 +136,7 @@ static const float *read_a(const struct vb_blocked *job, size_t first, size_t co
 struct block {
     size_t first, count; /* rows of b */
     size_t column, step; /* the part of the depth */
-    float *packed;
+    float *packed, *squares;
 };
 
 static void pack_transposed(const struct vb_blocked *job, const struct block *block)
@@ -166,6 +167,16 @@ static void pack_rows(const struct vb_operand *b, const struct block *block, flo
     }
 }
 
+/* A row's squared length is its distance from the origin. */
+static void add_squares(const struct block *block)
+{
+    static const float origin[MAX_STEP];
+    for (size_t at = 0; at < block->count; at += VB_PANEL)
+        vb_kernels()->float_tile(VB_SUM_SQUARED_DIFFERENCE, origin, 0, 1,
+                                 block->packed + at * block->step, block->step, block->column > 0,
+                                 block->squares + at);
+}
+
 struct strips {
     const float *rows;
     size_t stride, first, count;
@@ -181,7 +192,7 @@ static void multiply_block(const struct vb_blocked *job, const struct strips *a,
         for (size_t at = 0; at < block->count; at += VB_PANEL) {
             float *sums = partial ? partial : only;
             struct vb_tile tile = {a->first + row, MIN(VB_STRIP, a->count - row), block->first + at,
-                                   MIN(VB_PANEL, block->count - at), sums};
+                                   MIN(VB_PANEL, block->count - at), sums, block->squares + at};
             kernels->float_tile(job->sum, a->rows + row * a->stride + block->column, a->stride,
                                 tile.a_count, block->packed + at * block->step, block->step,
                                 block->column > 0, sums);
@@ -206,10 +217,11 @@ static bool run_tiles(const struct vb_blocked *job, struct vb_error *error)
 
     size_t partial_floats = step < depth ? a_block * b_block : 0;
     float *packed =
-        thread_scratch((b_block + VB_PANEL) * step + partial_floats + a_block * depth, error);
+        thread_scratch((b_block + VB_PANEL) * step + b_block + partial_floats + a_block * depth, error);
     if (!packed)
         return false;
-    float *b_buffer = packed + b_block * step, *partial = b_buffer + VB_PANEL * step;
+    float *b_buffer = packed + b_block * step, *squares = b_buffer + VB_PANEL * step;
+    float *partial = squares + b_block;
 
     for (struct strips a = {0}; a.first < job->a.rows; a.first += a.count) {
         a.count = MIN(a_block, job->a.rows - a.first);
@@ -217,11 +229,13 @@ static bool run_tiles(const struct vb_blocked *job, struct vb_error *error)
         for (size_t first = 0; first < job->b.rows; first += b_block)
             for (size_t column = 0; column < depth; column += step) {
                 struct block block = {first, MIN(b_block, job->b.rows - first), column,
-                                      MIN(step, job->depth - column), packed};
+                                      MIN(step, job->depth - column), packed, squares};
                 if (transposed)
                     pack_transposed(job, &block);
                 else
                     pack_rows(&job->b, &block, b_buffer);
+                if (job->squares)
+                    add_squares(&block);
                 multiply_block(job, &a, &block, partial_floats ? partial : NULL);
             }
     }
@@ -229,60 +243,78 @@ static bool run_tiles(const struct vb_blocked *job, struct vb_error *error)
 }
 
 /* Hands over lines of sums, `stride` apart, as tiles of one row. */
-static void finish_lines(const struct vb_blocked *job, size_t a_first, size_t a_count,
-                         size_t b_first, size_t b_count, const float *sums, size_t stride)
+static void finish_lines(const struct vb_blocked *job, const struct vb_tile *lines, size_t stride)
 {
-    for (size_t at = 0; at < b_count; at += VB_PANEL)
-        for (size_t r = 0; r < a_count; r++)
-            job->finish(job->context,
-                        &(struct vb_tile){a_first + r, 1, b_first + at, MIN(VB_PANEL, b_count - at),
-                                          sums + r * stride + at});
+    for (size_t at = 0; at < lines->b_count; at += VB_PANEL)
+        for (size_t r = 0; r < lines->a_count; r++)
+            job->finish(job->context, &(struct vb_tile){lines->a_first + r, 1, lines->b_first + at,
+                                                        MIN(VB_PANEL, lines->b_count - at),
+                                                        lines->sums + r * stride + at,
+                                                        job->squares ? lines->squares + at : NULL});
 }
 
-/* A strip of a against rows of b as they lie, four at a time if they must be widened first. */
+/* How many rows of b are widened at a time: a multiple of 4 that stays in the first-level cache. */
+static size_t widened_rows(const struct vb_blocked *job)
+{
+    return vb_round_up(WIDENED_FLOATS / (job->depth + 1) + 1, 4);
+}
+
+/* Some of `count` rows of b: all, where they lie, if the kernel reads their type. */
+static struct vb_row_list take_rows(const struct vb_blocked *job, size_t first, size_t count,
+                                float *buffer)
+{
+    const struct vb_operand *b = &job->b;
+    size_t depth = job->depth;
+    if (is_plain(b) || job->sum == VB_SUM_DIFFERING_BITS ||
+        (b->dtype == VB_FLOAT16 && b->column_stride == 2 && job->sum != VB_SUM_POWERED_DIFFERENCE))
+        return (struct vb_row_list){b->picks ? b->data : element(b, first, 0),
+                                b->row_stride,
+                                b->picks ? b->picks + first : NULL,
+                                count,
+                                depth,
+                                real_type(b)};
+    count = MIN(count, widened_rows(job));
+    for (size_t i = 0; i < count; i++)
+        read_row(b, first + i, 0, depth, buffer + i * depth);
+    return (struct vb_row_list){buffer, (ptrdiff_t)(depth * sizeof *buffer), NULL, count, depth, VB_REAL_F32};
+}
+
+/* A strip of a against rows of b that are not packed. The squares follow the strip's sums. */
 static void sum_unpacked(const struct vb_blocked *job, const struct strips *a, size_t first,
-                         size_t total, float *buffer, float *sums)
+                         size_t count, float *buffer, float *sums)
 {
     const struct vb_kernels *kernels = vb_kernels();
-    const struct vb_operand *b = &job->b;
-    bool halves =
-        b->dtype == VB_FLOAT16 && b->column_stride == 2 && job->sum != VB_SUM_POWERED_DIFFERENCE;
-    size_t group = halves || is_plain(b) ? THIN_RUN : 4, depth = job->depth;
-    for (size_t at = 0; at < total; at += group) {
-        const void *rows[THIN_RUN];
-        size_t count = MIN(group, total - at);
-        for (size_t i = 0; i < count; i++)
-            rows[i] = halves ? (const void *)element(b, first + at + i, 0)
-                             : read_row(b, first + at + i, 0, depth, buffer + i % 4 * depth);
+    float *squares = sums + (size_t)VB_STRIP * THIN_RUN;
+    for (size_t at = 0; at < count;) {
+        struct vb_row_list rows = take_rows(job, first + at, count - at, buffer);
         for (size_t r = 0; r < a->count; r++) {
             const float *row = a->rows + r * a->stride;
             float *to = sums + r * THIN_RUN + at;
             if (job->sum == VB_SUM_POWERED_DIFFERENCE)
-                kernels->power_sums(job->power, row, rows, count, depth, to);
-            else if (halves)
-                kernels->half_row_sums(job->sum, row, rows, b->bfloat16, count, depth, to);
+                kernels->power_sums(job->power, row, &rows, to);
             else
-                kernels->row_sums(job->sum, row, rows, count, depth, to);
+                kernels->row_sums(job->sum, row, &rows, to,
+                                  job->squares && !r ? squares + at : NULL);
         }
+        at += rows.count;
     }
+    finish_lines(job, &(struct vb_tile){a->first, a->count, first, count, sums, squares}, THIN_RUN);
 }
 
 /* Short rows are read many tiles at a time, in runs that are long enough to be prefetched. */
 static bool run_unpacked(const struct vb_blocked *job, struct vb_error *error)
 {
-    float *sums = thread_scratch((size_t)VB_STRIP * THIN_RUN + (4 + VB_STRIP) * job->depth, error);
+    size_t sum_floats = (size_t)(VB_STRIP + 1) * THIN_RUN, b_floats = widened_rows(job) * job->depth;
+    float *sums = thread_scratch(sum_floats + b_floats + VB_STRIP * job->depth, error);
     if (!sums)
         return false;
-    float *buffer = sums + (size_t)VB_STRIP * THIN_RUN;
+    float *buffer = sums + sum_floats;
     size_t run = MIN(vb_round_up(THIN_RUN_FLOATS / (job->depth + 1) + 1, VB_PANEL), THIN_RUN);
     for (struct strips a = {0}; a.first < job->a.rows; a.first += a.count) {
         a.count = MIN(VB_STRIP, job->a.rows - a.first);
-        a.rows = read_a(job, a.first, a.count, buffer + 4 * job->depth, &a.stride);
-        for (size_t first = 0; first < job->b.rows; first += run) {
-            size_t count = MIN(run, job->b.rows - first);
-            sum_unpacked(job, &a, first, count, buffer, sums);
-            finish_lines(job, a.first, a.count, first, count, sums, THIN_RUN);
-        }
+        a.rows = read_a(job, a.first, a.count, buffer + b_floats, &a.stride);
+        for (size_t first = 0; first < job->b.rows; first += run)
+            sum_unpacked(job, &a, first, MIN(run, job->b.rows - first), buffer, sums);
     }
     return true;
 }
@@ -313,7 +345,7 @@ static bool run_thin_lines(const struct vb_blocked *job, struct vb_error *error)
                                                element(b, first, column), 0, type, count,
                                                sums + r * width);
             }
-        finish_lines(job, 0, job->a.rows, first, count, sums, width);
+        finish_lines(job, &(struct vb_tile){0, job->a.rows, first, count, sums, NULL}, width);
     }
     return true;
 }
@@ -322,7 +354,7 @@ bool vb_blocked_run(const struct vb_blocked *job, struct vb_error *error)
 {
     if (!job->a.rows || !job->b.rows)
         return true;
-    if (job->sum == VB_SUM_POWERED_DIFFERENCE ||
+    if (job->sum == VB_SUM_POWERED_DIFFERENCE || job->sum == VB_SUM_DIFFERING_BITS ||
         (job->a.rows <= THIN_ROWS && !is_transposed(&job->b)))
         return run_unpacked(job, error);
     if (job->a.rows <= THIN_ROWS && job->sum == VB_SUM_PRODUCT)

@@ -19,13 +19,16 @@ struct vb_tile {
     size_t a_first, a_count; /* at most VB_STRIP */
     size_t b_first, b_count; /* at most VB_PANEL */
     const float *sums;       /* VB_PANEL to a row; those past b_count mean nothing */
+    const float *squares;    /* if asked for: the squared length of each row of b */
 };
 
 /* For VB_SUM_PAIR_PRODUCT, a column is two of the matrix's, and an operand passes for float32. A
- * transposed `b` stays bfloat16, with a pair's second line half a column_stride after its first. */
+ * transposed `b` stays bfloat16, with a pair's second line half a column_stride after its first.
+ * For VB_SUM_DIFFERING_BITS, b is bytes, and a passes for float32. */
 struct vb_blocked {
     enum vb_sum sum;
     float power; /* for VB_SUM_POWERED_DIFFERENCE */
+    bool squares; /* for VB_SUM_PRODUCT, unless b is transposed */
     size_t depth;
     struct vb_operand a, b;
     /* For any one row of `a`, tiles arrive in the order of `b`. */

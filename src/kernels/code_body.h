@@ -1,5 +1,14 @@
 /* One-byte codes: making them, and screening with them. Part of table_body.h. */
 
+VB_INLINE bool has_code_popcount(void)
+{
+#if VF_LANES == 16
+    return __builtin_cpu_supports("avx512vpopcntdq");
+#else
+    return false;
+#endif
+}
+
 VB_INLINE vf load_centred(const struct vb_quantizer *quantizer, const float *x, size_t at,
                           size_t count)
 {
@@ -171,9 +180,7 @@ static size_t screen(enum vb_code_sum sum, const struct vb_strip *strip,
         return screen_by_count(VB_CODE_PRODUCT, strip, panels, first, end, hits);
     if (sum == VB_CODE_MINIMUM)
         return screen_by_count(VB_CODE_MINIMUM, strip, panels, first, end, hits);
-#ifdef CODE_POPCOUNT
-    if (__builtin_cpu_supports("avx512vpopcntdq"))
+    if (has_code_popcount())
         return screen_by_count(CODE_POPCOUNT, strip, panels, first, end, hits);
-#endif
     return screen_by_count(VB_CODE_DIFFERING_BITS, strip, panels, first, end, hits);
 }

@@ -1,4 +1,4 @@
-/* Float32 rows, panels and tiles. Part of table_body.h. */
+/* Float32 terms, panels and tiles. Part of table_body.h. */
 
 /* Calls `function(SUM, ...)` with `sum` as a constant, so that its inner loop has no branch. */
 #define WITH_CONSTANT_SUM(function, sum, ...)                    \
@@ -36,7 +36,7 @@ VB_INLINE vf add_term(enum vb_sum sum, vf total, vf a, vf b)
 /* `count` elements from element `first` on; the other lanes are zero. */
 VB_INLINE vf load_reals(enum vb_real type, const void *array, size_t first, size_t count)
 {
-    const char *from = (const char *)array + first * (type == VB_REAL_F32 ? 4 : 2);
+    const char *from = (const char *)array + first * real_size(type);
     if (type == VB_REAL_F32)
         return count == VF_LANES ? vf_load(from) : vf_load_first(from, count);
     if (count == VF_LANES)
@@ -45,67 +45,14 @@ VB_INLINE vf load_reals(enum vb_real type, const void *array, size_t first, size
     return load_half(&halves, type == VB_REAL_BF16);
 }
 
-/* Several rows at once share the loads of `a` and hide the latency of the additions. */
-VB_INLINE void sum_rows(enum vb_sum sum, const float *a, const void *const *rows, enum vb_real type,
-                        size_t count, size_t dim, float *sums)
-{
-    vf total[4] = {0};
-    size_t i = 0;
-    for (; i + VF_LANES <= dim; i += VF_LANES) {
-        VB_UNROLL
-        for (size_t r = 0; r < count; r++)
-            total[r] =
-                add_term(sum, total[r], vf_load(a + i), load_reals(type, rows[r], i, VF_LANES));
-    }
-    VB_UNROLL
-    for (size_t r = 0; r < count; r++) {
-        if (i < dim)
-            total[r] = add_term(sum, total[r], vf_load_first(a + i, dim - i),
-                                load_reals(type, rows[r], i, (dim - i) % VF_LANES));
-        sums[r] = sum == VB_SUM_LARGEST_DIFFERENCE ? vf_largest(total[r]) : vf_sum(total[r]);
-    }
-}
-
-VB_INLINE void row_sums_of(enum vb_sum sum, const float *a, const void *const *rows,
-                           enum vb_real type, size_t count, size_t dim, float *sums)
-{
-    /* Four rows a quarter of the list apart are four straight streams for the prefetcher. */
-    size_t quarter = count / 4;
-    for (size_t r = 0; r < quarter; r++) {
-        const void *four[4];
-        float totals[4];
-        for (size_t i = 0; i < 4; i++)
-            four[i] = rows[r + i * quarter];
-        sum_rows(sum, a, four, type, 4, dim, totals);
-        for (size_t i = 0; i < 4; i++)
-            sums[r + i * quarter] = totals[i];
-    }
-    for (size_t r = 4 * quarter; r < count; r++)
-        sum_rows(sum, a, rows + r, type, 1, dim, sums + r);
-}
-
-static void row_sums(enum vb_sum sum, const float *a, const void *const *rows, size_t count,
-                     size_t dim, float *sums)
-{
-    WITH_CONSTANT_SUM(row_sums_of, sum, a, rows, VB_REAL_F32, count, dim, sums);
-}
-
-static void half_row_sums(enum vb_sum sum, const float *a, const void *const *rows, bool bfloat,
-                          size_t count, size_t dim, float *sums)
-{
-    if (bfloat)
-        WITH_CONSTANT_SUM(row_sums_of, sum, a, rows, VB_REAL_BF16, count, dim, sums);
-    else
-        WITH_CONSTANT_SUM(row_sums_of, sum, a, rows, VB_REAL_F16, count, dim, sums);
-}
-
-VB_INLINE void pack_square(const void *const *rows, size_t first, size_t count, float *to)
+VB_INLINE void pack_square(const void *const *rows, size_t first, size_t count, ptrdiff_t ahead, float *to)
 {
     vf square[VF_LANES];
     VB_UNROLL
     for (size_t r = 0; r < VF_LANES; r++) {
         const float *from = (const float *)rows[r] + first;
         square[r] = count == VF_LANES ? vf_load(from) : vf_load_first(from, count);
+        __builtin_prefetch((const char *)from + ahead);
     }
     transpose_square(square);
     VB_UNROLL
@@ -116,12 +63,16 @@ VB_INLINE void pack_square(const void *const *rows, size_t first, size_t count, 
 
 static void pack_panel(const void *const *rows, size_t words, void *panel)
 {
+    /* The hardware does not foresee the next square of rows. Evenly spaced ones are fetched. */
+    intptr_t step = (intptr_t)rows[1] - (intptr_t)rows[0];
+    bool even = (intptr_t)rows[VB_PANEL - 1] - (intptr_t)rows[0] == step * (VB_PANEL - 1);
+    ptrdiff_t ahead = even ? VF_LANES * step : 0;
     for (size_t row = 0; row < VB_PANEL; row += VF_LANES) {
         size_t word = 0;
         for (; word + VF_LANES <= words; word += VF_LANES)
-            pack_square(rows + row, word, VF_LANES, (float *)panel + row);
+            pack_square(rows + row, word, VF_LANES, ahead, (float *)panel + row);
         if (word < words)
-            pack_square(rows + row, word, words - word, (float *)panel + row);
+            pack_square(rows + row, word, words - word, ahead, (float *)panel + row);
     }
 }
 

@@ -33,7 +33,7 @@ enum vb_sum {
     VB_SUM_LARGEST_DIFFERENCE, /* float32 kernels only */
     VB_SUM_PAIR_PRODUCT,       /* likewise, if vb_has_pair_product: each word is two bfloat16 */
     VB_SUM_POWERED_DIFFERENCE, /* power_sums only */
-    VB_SUM_DIFFERING_BITS,     /* byte_sum only */
+    VB_SUM_DIFFERING_BITS,     /* byte_sum and row_sums only, where `dim` counts bytes */
 };
 
 /* The floats that kernels widen as they load them. */
@@ -41,6 +41,14 @@ enum vb_real {
     VB_REAL_F32,
     VB_REAL_F16,
     VB_REAL_BF16,
+};
+
+struct vb_row_list {
+    const void *data;
+    ptrdiff_t stride;      /* in bytes */
+    const uint32_t *picks; /* NULL, or the stored row that stands in each place */
+    size_t count, dim;
+    enum vb_real type;
 };
 
 enum {
@@ -175,13 +183,13 @@ struct vb_kernels {
     /* Exact, for up to 65,536 bytes. */
     int64_t (*byte_sum)(enum vb_sum sum, const void *a, const void *b, bool is_signed, size_t dim);
 
-    /* `a` against each of `count` float32 rows, summed in any order. */
-    void (*row_sums)(enum vb_sum sum, const float *a, const void *const *rows, size_t count,
-                     size_t dim, float *sums);
-    void (*half_row_sums)(enum vb_sum sum, const float *a, const void *const *rows, bool bfloat,
-                          size_t count, size_t dim, float *sums);
-    void (*power_sums)(float power, const float *a, const void *const *rows, size_t count,
-                       size_t dim, float *sums);
+    /* These sum in any order. */
+    float (*float32_sum)(enum vb_sum sum, const float *a, const float *b, size_t dim);
+    /* `a`, which is float32 or else bits, against each row. A product also gives the rows' squared
+     * lengths, unless `squares` is NULL. */
+    void (*row_sums)(enum vb_sum sum, const void *a, const struct vb_row_list *rows, float *sums,
+                     float *squares);
+    void (*power_sums)(float power, const float *a, const struct vb_row_list *rows, float *sums);
     /* to = sums^(1 / power), and to = alpha * sums + beta * old, where `old` may be NULL or `to`.
      */
     void (*root)(const float *sums, float power, float *to, size_t count);

@@ -5,17 +5,11 @@ enum {
     FAR_LINES = 1024 /* bytes */
 };
 
-/* Calls an inline function with the type as a constant first argument. */
-#define FOR_REAL(type, function, ...)                             \
-    ((type) == VB_REAL_F32   ? function(VB_REAL_F32, __VA_ARGS__) \
-     : (type) == VB_REAL_F16 ? function(VB_REAL_F16, __VA_ARGS__) \
-                             : function(VB_REAL_BF16, __VA_ARGS__))
-
-static void power_sums(float power, const float *a, const void *const *rows, size_t count,
-                       size_t dim, float *sums)
+static void power_sums(float power, const float *a, const struct vb_row_list *rows, float *sums)
 {
-    for (size_t r = 0; r < count; r++) {
-        const float *b = rows[r];
+    size_t dim = rows->dim;
+    for (size_t r = 0; r < rows->count; r++) {
+        const float *b = (const float *)stored_row(rows, r);
         vf total = {0};
         size_t i = 0;
         for (; i + VF_LANES <= dim; i += VF_LANES)

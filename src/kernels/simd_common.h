@@ -12,6 +12,9 @@
 #define VB_INLINE static inline __attribute__((always_inline))
 #define VB_UNROLL _Pragma("GCC unroll 32")
 
+/* VB_CODE_DIFFERING_BITS with AVX-512's VPOPCNTD, which the first CPUs with VNNI lack. */
+#define CODE_POPCOUNT (-1)
+
 #define VD_LANES (VF_LANES / 2)
 
 typedef float vf __attribute__((vector_size(4 * VF_LANES)));

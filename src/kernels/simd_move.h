@@ -17,9 +17,20 @@ VB_INLINE void store_half(void *to, vf value, bool bfloat)
         vf_store_f16(to, value);
 }
 
+/* Calls an inline function with the type as a constant first argument. */
+#define FOR_REAL(type, function, ...)                             \
+    ((type) == VB_REAL_F32   ? function(VB_REAL_F32, __VA_ARGS__) \
+     : (type) == VB_REAL_F16 ? function(VB_REAL_F16, __VA_ARGS__) \
+                             : function(VB_REAL_BF16, __VA_ARGS__))
+
+VB_INLINE size_t real_size(enum vb_real type)
+{
+    return type == VB_REAL_F32 ? 4 : 2;
+}
+
 VB_INLINE void store_reals(enum vb_real type, void *array, size_t first, size_t count, vf value)
 {
-    void *to = (char *)array + first * (type == VB_REAL_F32 ? 4 : 2);
+    void *to = (char *)array + first * real_size(type);
     if (type == VB_REAL_F32 && count == VF_LANES) {
         vf_store(to, value);
     } else if (type == VB_REAL_F32) {
@@ -39,19 +50,23 @@ VB_INLINE void store_reals(enum vb_real type, void *array, size_t first, size_t 
     }
 }
 
-/* Zipping the first half with the second, log2(lanes) times, transposes a square. */
+/* Shuffles `count` vectors as a pack of cards: the first half is zipped with the second. */
+VB_INLINE void riffle(vf *vectors, size_t count)
+{
+    vf zipped[VF_LANES];
+    VB_UNROLL
+    for (size_t i = 0; i < count / 2; i++)
+        vf_zip(vectors[i], vectors[i + count / 2], &zipped[2 * i], &zipped[2 * i + 1]);
+    VB_UNROLL
+    for (size_t i = 0; i < count; i++)
+        vectors[i] = zipped[i];
+}
+
 VB_INLINE void transpose_square(vf *square)
 {
     VB_UNROLL
-    for (int round = 1; round < VF_LANES; round *= 2) {
-        vf zipped[VF_LANES];
-        VB_UNROLL
-        for (size_t i = 0; i < VF_LANES / 2; i++)
-            vf_zip(square[i], square[i + VF_LANES / 2], &zipped[2 * i], &zipped[2 * i + 1]);
-        VB_UNROLL
-        for (size_t i = 0; i < VF_LANES; i++)
-            square[i] = zipped[i];
-    }
+    for (int round = 1; round < VF_LANES; round *= 2)
+        riffle(square, VF_LANES);
 }
 
 #endif

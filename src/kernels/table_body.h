@@ -16,6 +16,8 @@
 #include "kernels/convert_body.h"
 #include "kernels/exact_body.h"
 #include "kernels/float_body.h"
+#include "kernels/rows_body.h"
+
 #include "kernels/product_body.h"
 #include "kernels/scatter_body.h"
 #include "kernels/sift_body.h"
@@ -56,8 +58,8 @@ const struct vb_kernels KERNEL_TABLE = {
     .to_bfloat16 = to_bfloat16,
     .float64_sum = float64_sum,
     .byte_sum = byte_sum,
+    .float32_sum = float32_sum,
     .row_sums = row_sums,
-    .half_row_sums = half_row_sums,
     .add_scaled_lines = add_scaled_lines,
     .pack_line = pack_line,
     .pack_two_lines = pack_two_lines,

@@ -156,7 +156,7 @@ TEST(rows_and_tiles_match_plain_sums)
             kernels->float_tile(sum, a, dim, count, panel, half, false, *tile);
             kernels->float_tile(sum, a + half, dim, count, panel + half * VB_PANEL, dim - half,
                                 true, *tile);
-            kernels->row_sums(sum, a, rows, 63, dim, sums);
+kernels->row_sums(sum, a, &(struct vb_row_list){b, 4 * dim, NULL, 63, dim}, sums, NULL);
             for (size_t i = 0; i < 63; i++)
                 check_near(sums[i], plain_sum(sum, a, rows[i], dim), 1e-5 * dim);
             for (size_t r = 0; r < count; r++)

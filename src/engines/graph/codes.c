@@ -177,10 +177,7 @@ static void fit_levels(struct vb_graph_codes *codes, const uint64_t *tally)
 
 static float span_of(const struct vb_graph *graph, const float *row)
 {
-    float span = 0;
-    vb_kernels()->row_sums(VB_SUM_LARGEST_DIFFERENCE, graph->codes.centre, (const void *[]){row}, 1,
-                           graph->rows.dim, &span);
-    return span;
+    return vb_kernels()->float32_sum(VB_SUM_LARGEST_DIFFERENCE, graph->codes.centre, row, graph->rows.dim);
 }
 
 /* A few outliers must not coarsen the grid for the rest. */
