@@ -43,7 +43,8 @@ static void fit_reals(struct vb_exact_index *index, const float *sample, size_t 
     /* Differences of codes mean something only if all rows share one scale. */
     float spans[VB_SAMPLE_ROWS];
     for (size_t i = 0; i < count; i++)
-        spans[i] = vb_kernels()->float32_sum(VB_SUM_LARGEST_DIFFERENCE, centre, sample + i * dim, dim);
+        spans[i] =
+            vb_kernels()->float32_sum(VB_SUM_LARGEST_DIFFERENCE, centre, sample + i * dim, dim);
     index->quantizer.min_scale =
         fmaxf(vb_cut_for(spans, count, count - count / 100) / 127, underflow);
     index->quantizer.max_scale = index->quantizer.min_scale;
@@ -173,6 +174,7 @@ bool vb_codes_encode_row(const struct vb_exact_index *index, uint64_t row, struc
     terms->bias[row % VB_PANEL] = bias;
     terms->max_norm = MAX(terms->max_norm, error.norm);
     terms->max_residual = MAX(terms->max_residual, error.residual);
+    terms->max_slack = MAX(terms->max_slack, error.slack);
     if (index->errors)
         index->errors[row] = error;
     return lossless;

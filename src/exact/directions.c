@@ -34,6 +34,13 @@ bool vb_row_products(const float *a, size_t a_rows, const float *b, size_t b_row
     return vb_gemm(&job, 1, 0, error);
 }
 
+void vb_normalise_rows(float *rows, size_t count, size_t dim)
+{
+    for (float *row = rows; row < rows + count * dim; row += dim)
+        vb_kernels()->blend(row, 1 / sqrtf(vb_floats_product(row, row, dim) + FLT_MIN), NULL, 0,
+                            row, dim);
+}
+
 bool vb_directions_start(struct vb_directions *directions, const float *sample, size_t rows,
                          size_t dim, size_t most, unsigned threads, struct vb_error *error)
 {
@@ -84,8 +91,7 @@ static bool orthonormalise(const struct vb_directions *directions, float *block,
     for (float *row = block; row < block + STEP * dim; row += dim) {
         for (const float *earlier = block; earlier < row; earlier += dim)
             vb_kernels()->blend(earlier, -vb_floats_product(row, earlier, dim), row, 1, row, dim);
-        vb_kernels()->blend(row, 1 / sqrtf(vb_floats_product(row, row, dim) + FLT_MIN), NULL, 0,
-                            row, dim);
+        vb_normalise_rows(row, 1, dim);
     }
     return true;
 }

@@ -24,6 +24,9 @@ bool vb_directions_grow(struct vb_directions *directions, struct vb_error *error
 
 void vb_directions_free(struct vb_directions *directions);
 
+/* Gives each row a length of 1, or less if it is too short to measure. */
+void vb_normalise_rows(float *rows, size_t count, size_t dim);
+
 /* out[i][j] = a[i] . b[j], over dense rows of `dim` floats. */
 bool vb_row_products(const float *a, size_t a_rows, const float *b, size_t b_rows, size_t dim,
                      float *out, struct vb_error *error);

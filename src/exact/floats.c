@@ -26,8 +26,9 @@ bool vb_floats_read(struct vb_floats *floats, const struct vb_matrix *matrix, ui
     return length <= unchecked || vb_check_row(matrix, row, first_id, error);
 }
 
-bool vb_floats_lengths(float *lengths, const float *squares, const struct vb_matrix *matrix, uint64_t first, size_t count,
-                       uint64_t first_id, float *buffer, struct vb_error *error)
+bool vb_floats_lengths(float *lengths, const float *squares, const struct vb_matrix *matrix,
+                       uint64_t first, size_t count, uint64_t first_id, float *buffer,
+                       struct vb_error *error)
 {
     if (squares) {
         const struct vb_kernels *kernels = vb_kernels();
@@ -47,10 +48,10 @@ bool vb_floats_lengths(float *lengths, const float *squares, const struct vb_mat
 
 enum vb_sum vb_floats_sum(enum vb_metric metric)
 {
-    return metric == VB_L2   ? VB_SUM_SQUARED_DIFFERENCE
+    return metric == VB_L2        ? VB_SUM_SQUARED_DIFFERENCE
            : metric == VB_HAMMING ? VB_SUM_DIFFERING_BITS
-           : metric == VB_L1 ? VB_SUM_ABSOLUTE_DIFFERENCE
-                             : VB_SUM_PRODUCT;
+           : metric == VB_L1      ? VB_SUM_ABSOLUTE_DIFFERENCE
+                                  : VB_SUM_PRODUCT;
 }
 
 struct vb_bound vb_floats_bound(const struct vb_exact_index *index, const struct vb_probe *probe,

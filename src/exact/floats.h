@@ -34,8 +34,9 @@ bool vb_floats_read(struct vb_floats *floats, const struct vb_matrix *matrix, ui
 
 /* The same for up to VB_PANEL rows, of which only the lengths are wanted. Given their `squares`,
  * which may be NULL, ordinary rows need not be read. */
-bool vb_floats_lengths(float *lengths, const float *squares, const struct vb_matrix *matrix, uint64_t first, size_t count,
-                       uint64_t first_id, float *buffer, struct vb_error *error);
+bool vb_floats_lengths(float *lengths, const float *squares, const struct vb_matrix *matrix,
+                       uint64_t first, size_t count, uint64_t first_id, float *buffer,
+                       struct vb_error *error);
 
 /* A row's entry in index->weights. */
 static inline float vb_floats_weight(float length, enum vb_metric metric)

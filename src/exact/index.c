@@ -46,7 +46,7 @@ static void build_bit_panel(const struct vb_exact_index *index, uint64_t panel, 
     size_t count = MIN(VB_PANEL, index->base.rows - panel * VB_PANEL);
     struct vb_panel_terms *terms = &index->terms[panel];
     const void *rows[VB_PANEL];
-    terms->max_norm = terms->max_residual = 0;
+    terms->max_norm = terms->max_residual = terms->max_slack = 0;
     for (size_t i = 0; i < VB_PANEL; i++) {
         terms->scale[i] = 1;
         terms->bias[i] = i < count ? 0 : INFINITY;

@@ -27,7 +27,8 @@ static bool fails_second_screen(const struct cursor *cursor, const struct vb_exa
                                 uint32_t row)
 {
     const struct vb_shortlist *list = cursor->list;
-    float sum = vb_kernels()->float32_sum(vb_floats_sum(index->metric), list->floats.values, vb_matrix_row(&index->base, row), index->base.dim);
+    float sum = vb_kernels()->float32_sum(vb_floats_sum(index->metric), list->floats.values,
+                                          vb_matrix_row(&index->base, row), index->base.dim);
     float lower = vb_floats_interval(&cursor->bound, index->metric, sum,
                                      index->weights ? index->weights[row] : 0)
                       .lower;

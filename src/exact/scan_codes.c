@@ -5,10 +5,19 @@
 
 #include "base/memory.h"
 #include "exact/codes.h"
+#include "exact/rank.h"
 #include "exact/sift.h"
 
 enum {
-    BLOCK_BYTES = 192 << 10 /* codes that stay in cache while every strip passes over them */
+    BLOCK_BYTES = 192 << 10, /* codes that stay in cache while every strip passes over them */
+    OPENING_PANELS = 16,
+    MAX_OPENING_RANK = VB_PANEL * 3 / 4
+};
+
+/* The panels at the start of a scan, whose estimates give the first limits. */
+struct opening {
+    size_t panels, rank;
+    struct vb_row_error error; /* the largest among their rows */
 };
 
 struct scan {
@@ -17,6 +26,7 @@ struct scan {
     struct vb_panels panels;
     float doubt;        /* a guess is the estimate plus this share of its error bound */
     float share_of_row; /* of the range, if rows lie in no order; otherwise 1 */
+    struct opening opening;
 };
 
 /* A strip of queries on its way through the rows. */
@@ -65,24 +75,38 @@ static void make_lane(struct lane *lane, struct vb_shortlist **lists, size_t cou
     }
 }
 
+static float code_error(struct vb_bound bound, struct vb_row_error of_row)
+{
+    return bound.norm * of_row.residual + bound.residual * of_row.norm;
+}
+
+/* The row's slack is already taken off its estimate. */
+static float guess_for(const struct scan *scan, struct vb_bound bound, struct vb_row_error of_row,
+                       float estimate)
+{
+    return estimate + scan->doubt * code_error(bound, of_row) + (2 * of_row.slack + bound.slack);
+}
+
 static inline void add_hit(const struct scan *scan, struct vb_shortlist *list,
                            struct vb_bound bound, uint32_t row, float estimate)
 {
     const struct vb_row_error *errors = scan->bench->index->errors;
     struct vb_row_error of_row = errors ? errors[row] : (struct vb_row_error){0};
-    float error = bound.norm * of_row.residual + bound.residual * of_row.norm;
-    /* The row's slack is already taken off its estimate. */
-    vb_shortlist_add(list, row, estimate - error - bound.slack,
-                     estimate + scan->doubt * error + (2 * of_row.slack + bound.slack));
+    vb_shortlist_add(list, row, estimate - code_error(bound, of_row) - bound.slack,
+                     guess_for(scan, bound, of_row, estimate));
 }
 
 /* No row from `end` on has been seen yet. */
+static float share_seen(const struct scan *scan, uint64_t end)
+{
+    return MIN(1, (float)(end - scan->range->first) * scan->share_of_row);
+}
+
 static void prune_if_full(const struct scan *scan, struct lane *lane, size_t r, uint64_t end)
 {
     struct vb_shortlist *list = lane->lists[r];
     if (list->count >= list->prune_at) {
-        uint64_t seen = end - scan->range->first;
-        vb_shortlist_prune(list, scan->bench, seen, MIN(1, (float)seen * scan->share_of_row));
+        vb_shortlist_prune(list, scan->bench, end - scan->range->first, share_seen(scan, end));
         lane->strip.limit[r] = strip_limit(list);
     }
 }
@@ -93,27 +117,72 @@ static uint64_t real_rows(const struct vb_scan_range *range, size_t panel)
     return left < VB_PANEL ? (UINT64_C(1) << left) - 1 : UINT64_MAX;
 }
 
+static inline void add_hits(const struct scan *scan, struct lane *lane, size_t r, size_t panel,
+                            uint64_t mask, const float *estimates)
+{
+    struct vb_shortlist *list = lane->lists[r];
+    struct vb_bound bound = list->bound;
+    for (mask &= real_rows(scan->range, panel); mask; mask &= mask - 1) {
+        int i = __builtin_ctzll(mask);
+        add_hit(scan, list, bound, panel * VB_PANEL + i, estimates[i]);
+    }
+    prune_if_full(scan, lane, r, (panel + 1) * VB_PANEL);
+}
+
+/* A list that starts with no limit takes in many rows, only to drop them. So the opening panels are
+ * estimated first. Each column's least estimate belongs to another row, so their k-th is a limit.
+ */
+static void scan_opening(const struct scan *scan, struct lane *lane, size_t first)
+{
+    const struct vb_kernels *kernels = vb_kernels();
+    enum vb_code_sum sum = vb_codes_sum(scan->bench->index);
+    const struct opening *opening = &scan->opening;
+    struct vb_hits tiles[OPENING_PANELS];
+    for (size_t r = 0; r < lane->strip.count; r++)
+        lane->strip.limit[r] = -INFINITY;
+    for (size_t p = 0; p < opening->panels; p++)
+        kernels->screen(sum, &lane->strip, &scan->panels, first + p, first + p + 1, &tiles[p]);
+    for (size_t r = 0; r < lane->strip.count; r++) {
+        struct vb_shortlist *list = lane->lists[r];
+        float minima[VB_PANEL];
+        kernels->column_minima(tiles->estimate[r], sizeof *tiles / sizeof(float), opening->panels,
+                               minima);
+        float guess = guess_for(scan, list->bound, opening->error,
+                                vb_cut_for(minima, VB_PANEL, opening->rank));
+        list->limit = guess < list->limit ? guess : list->limit;
+        lane->strip.limit[r] = strip_limit(list);
+        const struct vb_gate gate = {
+            .gain = 1, .limit = lane->strip.limit[r] + code_error(list->bound, opening->error)};
+        unsigned with_hits = 0;
+        for (size_t p = 0; p < opening->panels; p++) {
+            tiles[p].mask[r] = kernels->gate(tiles[p].estimate[r], &gate);
+            with_hits |= (unsigned)(tiles[p].mask[r] != 0) << p;
+        }
+        for (; with_hits && !list->gave_up; with_hits &= with_hits - 1) {
+            int p = __builtin_ctz(with_hits);
+            add_hits(scan, lane, r, first + p, tiles[p].mask[r], tiles[p].estimate[r]);
+        }
+    }
+}
+
 static void scan_tiles(const struct scan *scan, struct lane *lane, size_t first, size_t end)
 {
     const struct vb_kernels *kernels = vb_kernels();
     const struct vb_strip *strip = &lane->strip;
     enum vb_code_sum sum = vb_codes_sum(scan->bench->index);
-    _Alignas(64) struct vb_hits hits;
+    if (scan->opening.panels && first * VB_PANEL == scan->range->first) {
+        scan_opening(scan, lane, first);
+        first += scan->opening.panels;
+    }
+    struct vb_hits hits;
     for (size_t p = first; (p = kernels->screen(sum, strip, &scan->panels, p, end, &hits)) < end;
          p++) {
-        uint64_t row = p * VB_PANEL, real = real_rows(scan->range, p);
         unsigned with_hits = 0;
         for (unsigned r = 0; r < strip->count; r++)
             with_hits |= (unsigned)(hits.mask[r] != 0) << r;
         for (; with_hits; with_hits &= with_hits - 1) {
             int r = __builtin_ctz(with_hits);
-            struct vb_shortlist *list = lane->lists[r];
-            struct vb_bound bound = list->bound;
-            for (uint64_t mask = hits.mask[r] & real; mask; mask &= mask - 1) {
-                int i = __builtin_ctzll(mask);
-                add_hit(scan, list, bound, row + i, hits.estimate[r][i]);
-            }
-            prune_if_full(scan, lane, r, row + VB_PANEL);
+            add_hits(scan, lane, r, p, hits.mask[r], hits.estimate[r]);
         }
     }
 }
@@ -186,6 +255,24 @@ static void sift_block(const struct scan *scan, struct lane *lanes, size_t count
     }
 }
 
+static struct opening plan_opening(const struct scan *scan, const struct vb_shortlist *list,
+                                   size_t block)
+{
+    const struct vb_scan_range *range = scan->range;
+    const struct vb_panel_terms *terms = scan->panels.terms;
+    uint64_t end = MIN(range->first + MIN(block, OPENING_PANELS) * VB_PANEL, range->end);
+    struct opening opening = {.rank =
+                                  vb_shortlist_rank(list, scan->bench->k, share_seen(scan, end))};
+    if (range->allowed || list->limit < INFINITY || opening.rank > MAX_OPENING_RANK)
+        return opening;
+    for (size_t p = range->first / VB_PANEL; p * VB_PANEL < end; p++, opening.panels++) {
+        opening.error.norm = MAX(opening.error.norm, terms[p].max_norm);
+        opening.error.residual = MAX(opening.error.residual, terms[p].max_residual);
+        opening.error.slack = MAX(opening.error.slack, terms[p].max_slack);
+    }
+    return opening;
+}
+
 void vb_scan_codes(struct vb_shortlist **lists, size_t count, const struct vb_scan_range *range,
                    const struct vb_workbench *bench, void *scratch)
 {
@@ -209,12 +296,13 @@ void vb_scan_codes(struct vb_shortlist **lists, size_t count, const struct vb_sc
 
     /* The bound is the worst case, in which residuals line up with the vectors. They seldom do:
      * a real error is about 1 / sqrt(2 dim) of it. */
-    const struct scan scan = {
+    struct scan scan = {
         bench, range, .panels = {index->codes, index->terms, range->allowed, index->words},
         .doubt = fminf(1, 3.5F / sqrtf((float)index->base.dim)),
         .share_of_row = range->shuffled ? 1 / (float)(range->end - range->first) : 1};
     size_t block = range->sketches ? sieve.block : vb_divide_up(BLOCK_BYTES, vb_panel_bytes(index));
     size_t end = vb_divide_up(range->end, VB_PANEL);
+    scan.opening = plan_opening(&scan, *lists, block);
     for (size_t first = range->first / VB_PANEL; first < end; first += block) {
         if (range->sketches)
             sift_block(&scan, lanes, lane_count, &sieve, first, MIN(first + block, end));

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/memory.h"
+#include "exact/rank.h"
 #include "kernels/blocked.h"
 
 struct scan {
@@ -25,6 +26,10 @@ static void add_tile_row(const struct scan *scan, struct vb_shortlist *list,
 {
     const struct vb_bound *bound = &list->bound;
     enum vb_metric metric = scan->bench->index->metric;
+    size_t k = scan->bench->k;
+    if (list->limit == INFINITY && k < tile->b_count && vb_floats_sum(metric) != VB_SUM_PRODUCT)
+        list->limit = /* keys rise with these sums, so the first tile need not be taken whole */
+            vb_floats_interval(bound, metric, vb_cut_for(sums, tile->b_count, k), 0).upper;
     const struct vb_gate gate = {
         .weight = metric == VB_COSINE ? weights : NULL,
         .length = metric == VB_IP ? weights : NULL,
@@ -54,8 +59,9 @@ static bool read_rows(const struct scan *scan, const struct vb_tile *tile, float
     if (!weighted && scan->lists[tile->a_first]->floats.length < 0x1p29F &&
         vb_kernels()->count_up_to(tile->sums, tile->b_count, near) == tile->b_count)
         return true;
-    if (!vb_floats_lengths(weights, weighted ? tile->squares : NULL, &index->base, scan->first + tile->b_first, tile->b_count,
-                           index->first_id, scan->buffer, scan->error))
+    if (!vb_floats_lengths(weights, weighted ? tile->squares : NULL, &index->base,
+                           scan->first + tile->b_first, tile->b_count, index->first_id,
+                           scan->buffer, scan->error))
         return false;
     for (size_t i = 0; index->metric == VB_COSINE && i < VB_PANEL; i++)
         weights[i] = vb_floats_weight(weights[i], VB_COSINE);
@@ -102,7 +108,9 @@ bool vb_scan_floats(struct vb_shortlist **lists, size_t count, const struct vb_s
     const struct vb_matrix *base = &index->base;
     enum vb_sum sum = vb_floats_sum(index->metric);
     bool bits = sum == VB_SUM_DIFFERING_BITS;
-    struct scan scan = {bench, lists, range->first,
+    struct scan scan = {bench,
+                        lists,
+                        range->first,
                         .weights = index->weights ? index->weights + range->first : NULL,
                         .checks_rows = index->mode == VB_EXACT_UNREAD && !bits,
                         .error = error};
@@ -114,7 +122,8 @@ bool vb_scan_floats(struct vb_shortlist **lists, size_t count, const struct vb_s
         return false;
     scan.buffer = queries + count * base->dim;
     for (size_t q = 0; q < count; q++) {
-        memcpy(queries + q * base->dim, bits ? lists[q]->probe.stored : lists[q]->floats.values, base->dim * (bits ? 1 : sizeof *queries));
+        memcpy(queries + q * base->dim, bits ? lists[q]->probe.stored : lists[q]->floats.values,
+               base->dim * (bits ? 1 : sizeof *queries));
         vb_shortlist_start(lists[q], bench,
                            vb_floats_bound(index, &lists[q]->probe, lists[q]->floats.length),
                            false);

@@ -13,10 +13,10 @@ size_t vb_shortlist_capacity(size_t k, uint64_t rows)
 
 /* If rows lie in no order, a share of them holds fewer than this many of the k nearest, in all but
  * about one scan in 100,000. */
-static size_t likely_rank(size_t k, float share)
+size_t vb_shortlist_rank(const struct vb_shortlist *list, size_t k, float share)
 {
     float mean = (float)k * share;
-    return MIN(k, (size_t)(mean + 4 * sqrtf(mean * (1 - share)) + 5));
+    return list->may_give_up ? MIN(k, (size_t)(mean + 4 * sqrtf(mean * (1 - share)) + 5)) : k;
 }
 
 static void schedule_prune(struct vb_shortlist *list, const struct vb_workbench *bench, size_t rank)
@@ -40,7 +40,7 @@ void vb_shortlist_start(struct vb_shortlist *list, const struct vb_workbench *be
     list->limit = limit_for(list, list->ceiling);
     list->may_give_up = may_give_up;
     list->gave_up = false;
-    schedule_prune(list, bench, may_give_up ? likely_rank(bench->k, 0) : bench->k);
+    schedule_prune(list, bench, vb_shortlist_rank(list, bench->k, 0));
 }
 
 static void drop_above_limit(struct vb_shortlist *list)
@@ -103,7 +103,7 @@ static void settle(struct vb_shortlist *list, const struct vb_workbench *bench)
 void vb_shortlist_prune(struct vb_shortlist *list, const struct vb_workbench *bench,
                         uint64_t rows_scanned, float share)
 {
-    size_t rank = list->may_give_up ? likely_rank(bench->k, share) : bench->k;
+    size_t rank = vb_shortlist_rank(list, bench->k, share);
     tighten(list, rank);
     if (list->count > MAX(bench->k, (bench->capacity - VB_PANEL) * 7 / 8)) {
         /* Scoring a row costs about as much as screening 16 in float32. */

@@ -51,6 +51,9 @@ static inline void vb_shortlist_add(struct vb_shortlist *list, uint32_t row, flo
     list->count = at + (lower <= list->limit);
 }
 
+/* The rank, among a random `share` of the rows, whose guess can serve as the limit for them all. */
+size_t vb_shortlist_rank(const struct vb_shortlist *list, size_t k, float share);
+
 /* Call once `count` reaches `prune_at`, which leaves room for one panel more. If the rows
  * scanned are like a random `share` of them all, the limit foresees the rest; otherwise pass 1. */
 void vb_shortlist_prune(struct vb_shortlist *list, const struct vb_workbench *bench,

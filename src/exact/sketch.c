@@ -122,7 +122,7 @@ static void project(const struct sketcher *sketcher, const uint8_t *panel, const
     for (size_t i = 0; i < VB_PANEL; i++)
         plain.scale[i] = 1;
     const struct vb_panels panels = {panel, &plain, NULL, sketcher->words};
-    _Alignas(64) struct vb_hits hits;
+    struct vb_hits hits;
     for (size_t first = 0; first < sketcher->basis->count; first += VB_STRIP) {
         vb_prefetch_part(next, sketcher->words * sizeof(uint32_t[VB_PANEL]), first / VB_STRIP,
                          sketcher->basis->count / VB_STRIP);

@@ -31,31 +31,19 @@ static size_t fit_rows(const struct vb_sketch_job *job)
     return (size_t)CLAMP(rows / (double)job->index->base.dim, MIN_FIT_ROWS, MAX_FIT_ROWS);
 }
 
-static void subtract(float *rows, size_t count, size_t dim, const float *centre)
-{
-    for (float *row = rows; row < rows + count * dim; row += dim)
-        vb_kernels()->blend(centre, -1, row, 1, row, dim);
-}
-
 static float squared_length(const float *row, size_t dim)
 {
     return vb_floats_product(row, row, dim);
-}
-
-static void normalise(float *rows, size_t count, size_t dim)
-{
-    for (float *row = rows; row < rows + count * dim; row += dim) {
-        float square = squared_length(row, dim);
-        vb_kernels()->blend(row, square > 1e-30F ? 1 / sqrtf(square) : 0, NULL, 0, row, dim);
-    }
 }
 
 static float *centred_sample(const struct vb_exact_index *index, const struct vb_matrix *matrix,
                              size_t wanted, size_t *count, struct vb_error *error)
 {
     float *sample = vb_take_sample(matrix, index->metric, wanted, count, error);
-    if (sample)
-        subtract(sample, *count, matrix->dim, index->centre);
+    /* Codes centre everything but the queries of an inner product. */
+    bool centred = matrix == &index->base || index->metric != VB_IP;
+    for (size_t i = 0, dim = matrix->dim; sample && centred && i < *count; i++)
+        vb_kernels()->blend(index->centre, -1, sample + i * dim, 1, sample + i * dim, dim);
     return sample;
 }
 
@@ -68,7 +56,7 @@ static bool keeps_to_few_directions(const struct vb_exact_index *index)
     float cosines[GLANCE_ROWS * GLANCE_ROWS], total = 0;
     if (!sample || count < 2)
         return false;
-    normalise(sample, count, dim);
+    vb_normalise_rows(sample, count, dim);
     if (!vb_row_products(sample, count, sample, count, dim, cosines, &ignored))
         return false;
     for (size_t i = 0; i < count; i++)
@@ -156,9 +144,7 @@ static bool start_directions(struct vb_directions *directions, const struct vb_s
     g_autofree float *sample = centred_sample(index, source, wanted, &count, error);
     if (!sample)
         return false;
-    for (size_t i = 0; source == job->queries && index->metric == VB_IP && i < count; i++)
-        vb_kernels()->blend(index->centre, 1, sample + i * dim, 1, sample + i * dim, dim);
-    normalise(sample, count, dim);
+    vb_normalise_rows(sample, count, dim);
     return vb_directions_start(directions, sample, count, dim, most, job->threads, error);
 }
 

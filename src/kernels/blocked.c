@@ -191,8 +191,12 @@ static void multiply_block(const struct vb_blocked *job, const struct strips *a,
     for (size_t row = 0; row < a->count; row += VB_STRIP)
         for (size_t at = 0; at < block->count; at += VB_PANEL) {
             float *sums = partial ? partial : only;
-            struct vb_tile tile = {a->first + row, MIN(VB_STRIP, a->count - row), block->first + at,
-                                   MIN(VB_PANEL, block->count - at), sums, block->squares + at};
+            struct vb_tile tile = {a->first + row,
+                                   MIN(VB_STRIP, a->count - row),
+                                   block->first + at,
+                                   MIN(VB_PANEL, block->count - at),
+                                   sums,
+                                   block->squares + at};
             kernels->float_tile(job->sum, a->rows + row * a->stride + block->column, a->stride,
                                 tile.a_count, block->packed + at * block->step, block->step,
                                 block->column > 0, sums);
@@ -216,8 +220,8 @@ static bool run_tiles(const struct vb_blocked *job, struct vb_error *error)
     a_block = vb_round_up(vb_divide_up(job->a.rows, vb_divide_up(job->a.rows, a_block)), VB_STRIP);
 
     size_t partial_floats = step < depth ? a_block * b_block : 0;
-    float *packed =
-        thread_scratch((b_block + VB_PANEL) * step + b_block + partial_floats + a_block * depth, error);
+    float *packed = thread_scratch(
+        (b_block + VB_PANEL) * step + b_block + partial_floats + a_block * depth, error);
     if (!packed)
         return false;
     float *b_buffer = packed + b_block * step, *squares = b_buffer + VB_PANEL * step;
@@ -228,8 +232,9 @@ static bool run_tiles(const struct vb_blocked *job, struct vb_error *error)
         a.rows = read_a(job, a.first, a.count, partial + partial_floats, &a.stride);
         for (size_t first = 0; first < job->b.rows; first += b_block)
             for (size_t column = 0; column < depth; column += step) {
-                struct block block = {first, MIN(b_block, job->b.rows - first), column,
-                                      MIN(step, job->depth - column), packed, squares};
+                struct block block = {first,  MIN(b_block, job->b.rows - first),
+                                      column, MIN(step, job->depth - column),
+                                      packed, squares};
                 if (transposed)
                     pack_transposed(job, &block);
                 else
@@ -261,22 +266,23 @@ static size_t widened_rows(const struct vb_blocked *job)
 
 /* Some of `count` rows of b: all, where they lie, if the kernel reads their type. */
 static struct vb_row_list take_rows(const struct vb_blocked *job, size_t first, size_t count,
-                                float *buffer)
+                                    float *buffer)
 {
     const struct vb_operand *b = &job->b;
     size_t depth = job->depth;
     if (is_plain(b) || job->sum == VB_SUM_DIFFERING_BITS ||
         (b->dtype == VB_FLOAT16 && b->column_stride == 2 && job->sum != VB_SUM_POWERED_DIFFERENCE))
         return (struct vb_row_list){b->picks ? b->data : element(b, first, 0),
-                                b->row_stride,
-                                b->picks ? b->picks + first : NULL,
-                                count,
-                                depth,
-                                real_type(b)};
+                                    b->row_stride,
+                                    b->picks ? b->picks + first : NULL,
+                                    count,
+                                    depth,
+                                    real_type(b)};
     count = MIN(count, widened_rows(job));
     for (size_t i = 0; i < count; i++)
         read_row(b, first + i, 0, depth, buffer + i * depth);
-    return (struct vb_row_list){buffer, (ptrdiff_t)(depth * sizeof *buffer), NULL, count, depth, VB_REAL_F32};
+    return (struct vb_row_list){buffer,     (ptrdiff_t)(depth * sizeof *buffer), NULL, count, depth,
+                                VB_REAL_F32};
 }
 
 /* A strip of a against rows of b that are not packed. The squares follow the strip's sums. */
@@ -304,7 +310,8 @@ static void sum_unpacked(const struct vb_blocked *job, const struct strips *a, s
 /* Short rows are read many tiles at a time, in runs that are long enough to be prefetched. */
 static bool run_unpacked(const struct vb_blocked *job, struct vb_error *error)
 {
-    size_t sum_floats = (size_t)(VB_STRIP + 1) * THIN_RUN, b_floats = widened_rows(job) * job->depth;
+    size_t sum_floats = (size_t)(VB_STRIP + 1) * THIN_RUN,
+           b_floats = widened_rows(job) * job->depth;
     float *sums = thread_scratch(sum_floats + b_floats + VB_STRIP * job->depth, error);
     if (!sums)
         return false;

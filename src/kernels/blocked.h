@@ -27,7 +27,7 @@ struct vb_tile {
  * For VB_SUM_DIFFERING_BITS, b is bytes, and a passes for float32. */
 struct vb_blocked {
     enum vb_sum sum;
-    float power; /* for VB_SUM_POWERED_DIFFERENCE */
+    float power;  /* for VB_SUM_POWERED_DIFFERENCE */
     bool squares; /* for VB_SUM_PRODUCT, unless b is transposed */
     size_t depth;
     struct vb_operand a, b;

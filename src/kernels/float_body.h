@@ -45,7 +45,8 @@ VB_INLINE vf load_reals(enum vb_real type, const void *array, size_t first, size
     return load_half(&halves, type == VB_REAL_BF16);
 }
 
-VB_INLINE void pack_square(const void *const *rows, size_t first, size_t count, ptrdiff_t ahead, float *to)
+VB_INLINE void pack_square(const void *const *rows, size_t first, size_t count, ptrdiff_t ahead,
+                           float *to)
 {
     vf square[VF_LANES];
     VB_UNROLL
@@ -130,19 +131,4 @@ static void float_tile(enum vb_sum sum, const float *strip, size_t strip_stride,
                        const float *panel, size_t depth, bool resume, float *tile)
 {
     WITH_CONSTANT_SUM(float_tile_of, sum, strip, strip_stride, count, panel, depth, resume, tile);
-}
-
-static uint64_t gate(const float *sums, const struct vb_gate *test)
-{
-    uint64_t mask = 0;
-    VB_UNROLL
-    for (size_t at = 0; at < VB_PANEL; at += VF_LANES) {
-        vf lower = vf_load(sums + at) * test->gain;
-        if (test->weight)
-            lower *= vf_load(test->weight + at);
-        if (test->length)
-            lower -= test->error * vf_load(test->length + at);
-        mask |= (uint64_t)vf_not_above(lower, vf_set(test->limit)) << at;
-    }
-    return mask;
 }

@@ -89,7 +89,7 @@ struct vb_quantized {
  * above strip.limit + strip.norm * panel.max_residual + strip.residual * panel.max_norm. */
 struct vb_panel_terms {
     float scale[VB_PANEL], bias[VB_PANEL];
-    float max_norm, max_residual;
+    float max_norm, max_residual, max_slack;
 };
 
 struct vb_strip {
@@ -107,7 +107,7 @@ struct vb_panels {
 };
 
 struct vb_hits {
-    float estimate[VB_STRIP][VB_PANEL];
+    _Alignas(64) float estimate[VB_STRIP][VB_PANEL];
     uint64_t mask[VB_STRIP];
 };
 
@@ -220,7 +220,8 @@ struct vb_kernels {
     /* Writes `dim` codes, halves rounded away from zero. */
     struct vb_quantized (*quantize)(const struct vb_quantizer *quantizer, const float *x,
                                     size_t dim, uint8_t *codes);
-    /* Returns the first panel in [first, end) that has a hit, and its hits; or else `end`. */
+    /* Returns the first panel in [first, end) that has a hit, and its hits; or else `end`.
+     * The estimates are those of the last panel that it read. */
     size_t (*screen)(enum vb_code_sum sum, const struct vb_strip *strip,
                      const struct vb_panels *panels, size_t first, size_t end,
                      struct vb_hits *hits);
@@ -241,6 +242,10 @@ struct vb_kernels {
 
     bool (*all_whole)(const float *values, size_t count); /* and below 2^22 */
     size_t (*count_up_to)(const float *values, size_t count, float limit);
+    /* Of `count` lines of VB_PANEL values, `stride` values apart. */
+    void (*column_minima)(const float *lines, size_t stride, size_t count, float *minima);
+    /* For a few values, as it compares every pair. Infinity if fewer than k are numbers. */
+    float (*kth_least)(const float *values, size_t count, size_t k);
     size_t (*count_bits)(const uint64_t *words, size_t count);
 };
 

@@ -39,7 +39,8 @@ VB_INLINE struct stream add_elements(int sum, enum vb_real type, struct stream s
                                      size_t first, size_t count)
 {
     vf b = load_elements(sum, type, stream.row, first, count);
-    stream.total = sums_bits(sum) ? add_bits(sum, stream.total, a, b) : add_term(sum, stream.total, a, b);
+    stream.total =
+        sums_bits(sum) ? add_bits(sum, stream.total, a, b) : add_term(sum, stream.total, a, b);
     stream.square = vf_fma(b, b, stream.square);
     return stream;
 }
@@ -84,7 +85,8 @@ VB_INLINE vf fold_all(int sum, const vf *v, size_t count)
         return count == 1 ? v[0] : fold(sum, v[0], v[1]);
     if (count == 4)
         return fold_four(sum, v[0], v[1], v[2], v[3]);
-    return fold(sum, fold_four(sum, v[0], v[2], v[4], v[6]), fold_four(sum, v[1], v[3], v[5], v[7]));
+    return fold(sum, fold_four(sum, v[0], v[2], v[4], v[6]),
+                fold_four(sum, v[1], v[3], v[5], v[7]));
 }
 
 VB_INLINE void store_streams(float *to, const size_t *starts, vf totals, size_t count)
@@ -99,14 +101,17 @@ VB_INLINE void store_streams(float *to, const size_t *starts, vf totals, size_t 
 }
 
 /* Rows a quarter of the list apart are four straight streams for the prefetcher. */
-VB_INLINE void sum_streams(int sum, enum vb_real type, const void *a, const struct vb_row_list *given,
-                           float *sums, bool squared, float *squares)
+VB_INLINE void sum_streams(int sum, enum vb_real type, const void *a,
+                           const struct vb_row_list *given, float *sums, bool squared,
+                           float *squares)
 {
     const struct vb_row_list rows = *given; /* a copy that the results cannot alias */
     size_t length = vb_divide_up(rows.count, STREAMS);
     size_t last = rows.count - length; /* the later streams may overlap */
-    const size_t starts[STREAMS] = {0, length < last ? length : last, 2 * length < last ? 2 * length : last, last};
-    size_t step = sums_bits(sum) ? sizeof(vf) : VF_LANES, size = sums_bits(sum) ? 1 : real_size(type);
+    const size_t starts[STREAMS] = {0, length < last ? length : last,
+                                    2 * length < last ? 2 * length : last, last};
+    size_t step = sums_bits(sum) ? sizeof(vf) : VF_LANES,
+           size = sums_bits(sum) ? 1 : real_size(type);
     size_t ahead = rows.picks ? 0 : STREAM_AHEAD;
     size_t rest = rows.dim % step, whole = rows.dim - rest;
     vf totals[STREAM_LANES] = {0}, square_totals[STREAM_LANES] = {0};
@@ -124,13 +129,15 @@ VB_INLINE void sum_streams(int sum, enum vb_real type, const void *a, const stru
                 add_columns(sum, type, a, s, whole, rest);
             totals[i] = fold_four(sum, s[0].total, s[1].total, s[2].total, s[3].total);
             if (squared)
-                square_totals[i] = fold_four(sum, s[0].square, s[1].square, s[2].square, s[3].square);
+                square_totals[i] =
+                    fold_four(sum, s[0].square, s[1].square, s[2].square, s[3].square);
         }
         vf folded = fold_all(sum, totals, STREAM_LANES);
         store_streams(sums + first, starts, sums_bits(sum) ? vf_from_int((vi)folded) : folded,
                       length - first);
         if (squared)
-            store_streams(squares + first, starts, fold_all(sum, square_totals, STREAM_LANES), length - first);
+            store_streams(squares + first, starts, fold_all(sum, square_totals, STREAM_LANES),
+                          length - first);
     }
 }
 
@@ -155,7 +162,8 @@ VB_INLINE void sum_dense_bits(int sum, const char *a, const char *data, size_t c
         vf totals[VF_LANES];
         VB_UNROLL
         for (size_t v = 0; v < words; v++)
-            totals[v] = add_bits(sum, vf_set(0), repeated, vf_load(data + 4 * (row * words + v * VF_LANES)));
+            totals[v] = add_bits(sum, vf_set(0), repeated,
+                                 vf_load(data + 4 * (row * words + v * VF_LANES)));
         VB_UNROLL
         for (size_t apart = words; apart < VF_LANES; apart *= 2)
             riffle(totals, words);

@@ -20,6 +20,7 @@
 
 #include "kernels/product_body.h"
 #include "kernels/scatter_body.h"
+#include "kernels/select_body.h"
 #include "kernels/sift_body.h"
 
 static bool all_whole(const float *values, size_t count)
@@ -30,14 +31,6 @@ static bool all_whole(const float *values, size_t count)
         broken |= (size >= 0x1p22F) | ((size + 0x1p23F) - 0x1p23F != size); /* the sum rounds */
     }
     return !broken;
-}
-
-static size_t count_up_to(const float *values, size_t count, float limit)
-{
-    uint32_t total = 0;
-    for (size_t i = 0; i < count; i++)
-        total += values[i] <= limit;
-    return total;
 }
 
 static size_t count_bits(const uint64_t *words, size_t count)
@@ -80,5 +73,7 @@ const struct vb_kernels KERNEL_TABLE = {
     .insert_sorted = insert_sorted,
     .all_whole = all_whole,
     .count_up_to = count_up_to,
+    .column_minima = column_minima,
+    .kth_least = kth_least,
     .count_bits = count_bits,
 };

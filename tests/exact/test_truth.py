@@ -108,8 +108,9 @@ def test_every_kind_of_data_is_ranked_exactly(tmp_path, kind, metric):
     for ids, distances in results:
         assert (ids == want).all()
         assert distances.tobytes() == results[0][1].tobytes()
-    few, _ = truth(tmp_path, base, queries[-2:], k, metric)  # too few for codes to pay
-    assert (few == want[-2:]).all()
+    for count in (2, 7):  # too few for codes to pay: rows as they lie, and in tiles
+        few, _ = truth(tmp_path, base, queries[-count:], k, metric)
+        assert (few == want[-count:]).all()
 
 
 @pytest.mark.parametrize("isa", ISAS)
@@ -119,6 +120,8 @@ def test_hamming(tmp_path, isa, dim):
     ids, distances = truth(tmp_path, rows[:-20], rows[-20:], 30, "hamming", isa=isa)
     assert (ids == expected(rows[:-20], rows[-20:], 30, "hamming")).all()
     assert (distances[0] == keys(rows[ids[0]], rows[-20], "hamming")).all()
+    few, few_distances = truth(tmp_path, rows[:-20], rows[-7:], 30, "hamming", isa=isa)
+    assert (few == ids[-7:]).all() and (few_distances == distances[-7:]).all()
 
 
 @pytest.mark.parametrize("metric", ["l2", "cosine"])

@@ -140,7 +140,7 @@ TEST(byte_sums_are_exact)
                      65536L * 255 * 255);
 }
 
-TEST(rows_and_tiles_match_plain_sums)
+TEST(tiles_match_plain_sums)
 {
     FOR_EACH_LENGTH () {
         g_autofree float *a = random_floats(VB_STRIP * dim), *b = random_floats(VB_PANEL * dim);
@@ -152,17 +152,88 @@ TEST(rows_and_tiles_match_plain_sums)
         for (int sum = VB_SUM_PRODUCT; sum <= VB_SUM_LARGEST_DIFFERENCE; sum++) {
             unsigned count = 1 + (nth + sum) % VB_STRIP;
             size_t half = dim / 2;
-            float tile[VB_STRIP][VB_PANEL], sums[VB_PANEL];
+            float tile[VB_STRIP][VB_PANEL];
             kernels->float_tile(sum, a, dim, count, panel, half, false, *tile);
             kernels->float_tile(sum, a + half, dim, count, panel + half * VB_PANEL, dim - half,
                                 true, *tile);
-kernels->row_sums(sum, a, &(struct vb_row_list){b, 4 * dim, NULL, 63, dim}, sums, NULL);
-            for (size_t i = 0; i < 63; i++)
-                check_near(sums[i], plain_sum(sum, a, rows[i], dim), 1e-5 * dim);
             for (size_t r = 0; r < count; r++)
                 for (size_t i = 0; i < VB_PANEL; i++)
                     check_near(tile[r][i], plain_sum(sum, a + r * dim, rows[i], dim), 1e-5 * dim);
         }
+    }
+}
+
+TEST(row_lists_match_plain_sums)
+{
+    static const uint32_t picks[] = {30, 2, 2, 17, 0, 36, 9};
+    FOR_EACH_LENGTH () {
+        size_t count = 1 + nth * 3, stride = dim + nth % 2;
+        g_autofree float *a = random_floats(dim), *b = random_floats(37 * stride);
+        g_autofree uint16_t *halves = g_new(uint16_t, 37 * stride);
+        for (int type = VB_REAL_F32; type <= VB_REAL_BF16; type++) {
+            if (type == VB_REAL_F16) {
+                portable->to_float16(b, halves, 37 * stride);
+                portable->to_float32(VB_FLOAT16, halves, b, 37 * stride);
+            } else if (type == VB_REAL_BF16) {
+                portable->to_bfloat16(b, halves, 37 * stride);
+                portable->from_bfloat16(halves, b, 37 * stride);
+            }
+            struct vb_row_list rows = {type ? (void *)halves : b,
+                                       (ptrdiff_t)stride * (type ? 2 : 4),
+                                       count <= G_N_ELEMENTS(picks) ? picks : NULL,
+                                       count,
+                                       dim,
+                                       type};
+            g_autofree float *sums = g_new(float, count), *squares = g_new(float, count);
+            for (int sum = VB_SUM_PRODUCT; sum <= VB_SUM_LARGEST_DIFFERENCE; sum++) {
+                kernels->row_sums(sum, a, &rows, sums, sum == VB_SUM_PRODUCT ? squares : NULL);
+                for (size_t i = 0; i < count; i++) {
+                    const float *row = b + (rows.picks ? picks[i] : i) * stride;
+                    check_near(sums[i], plain_sum(sum, a, row, dim), 1e-5 * dim);
+                    check_near(kernels->float32_sum(sum, a, row, dim), sums[i], 1e-5 * dim);
+                    check_near(squares[i], plain_sum(VB_SUM_PRODUCT, row, row, dim), 1e-5 * dim);
+                }
+            }
+        }
+    }
+}
+
+TEST(rows_of_bits_are_exact)
+{
+    static const size_t sizes[] = {1, 5, 8, 16, 20, 32, 64, 99};
+    for (size_t n = 0; n < G_N_ELEMENTS(sizes); n++)
+        FOR_EACH_LENGTH () {
+            size_t size = sizes[n], count = dim, stride = size + (nth % 3 == 0);
+            g_autofree uint8_t *a = random_bytes(size, 0, 255);
+            g_autofree uint8_t *b = random_bytes(count * stride, 0, 255);
+            g_autofree float *sums = g_new(float, count);
+            const struct vb_row_list rows = {b, (ptrdiff_t)stride, .count = count, .dim = size};
+            kernels->row_sums(VB_SUM_DIFFERING_BITS, a, &rows, sums, NULL);
+            for (size_t i = 0; i < count; i++) {
+                int bits = 0;
+                for (size_t j = 0; j < size; j++)
+                    bits += __builtin_popcount(a[j] ^ b[i * stride + j]);
+                check_near(sums[i], bits, 0);
+            }
+        }
+}
+
+static int compare_floats(const void *a, const void *b)
+{
+    return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
+}
+
+TEST(the_kth_least_is_that_of_a_sort)
+{
+    for (size_t count = 1; count <= VB_PANEL; count++) {
+        g_autofree float *values = random_floats(count), *sorted = g_new(float, count);
+        for (size_t i = 0; i < count; i++)
+            sorted[i] = values[i] = roundf(8 * values[i]) + (float)(count % 3) * 20 - 20;
+        qsort(sorted, count, sizeof *sorted, compare_floats);
+        for (size_t k = 1; k <= count; k++)
+            check_near(kernels->kth_least(values, count, k), sorted[k - 1], 0);
+        values[count / 2] = NAN;
+        assert_true(kernels->kth_least(values, count, count) == INFINITY);
     }
 }
 
@@ -349,7 +420,7 @@ TEST(powers_and_roots_match_libm)
         a[dim / 2] = dim > 1 ? b[dim / 2] : a[0];
         for (size_t i = 0; i < dim; i++)
             want += pow(fabs((double)a[i] - b[i]), (double)power);
-        kernels->power_sums(power, a, (const void *[]){b}, 1, dim, &sum);
+        kernels->power_sums(power, a, &(struct vb_row_list){b, .count = 1, .dim = dim}, &sum);
         kernels->root(&sum, power, &root, 1);
         check_near(sum, want, 3e-6 * want);
         check_near(root, pow(want, 1.0 / power), 6e-6 * root);
@@ -363,7 +434,10 @@ int main(void)
         cmocka_unit_test(narrowing_rounds_ties_to_even),
         cmocka_unit_test(float64_sums_have_the_same_bits_everywhere),
         cmocka_unit_test(byte_sums_are_exact),
-        cmocka_unit_test(rows_and_tiles_match_plain_sums),
+        cmocka_unit_test(tiles_match_plain_sums),
+        cmocka_unit_test(row_lists_match_plain_sums),
+        cmocka_unit_test(rows_of_bits_are_exact),
+        cmocka_unit_test(the_kth_least_is_that_of_a_sort),
         cmocka_unit_test(codes_round_halves_away_and_report_what_they_miss),
         cmocka_unit_test(code_tiles_are_exact),
         cmocka_unit_test(sifted_pairs_and_their_products_are_exact),

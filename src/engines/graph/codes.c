@@ -177,7 +177,8 @@ static void fit_levels(struct vb_graph_codes *codes, const uint64_t *tally)
 
 static float span_of(const struct vb_graph *graph, const float *row)
 {
-    return vb_kernels()->float32_sum(VB_SUM_LARGEST_DIFFERENCE, graph->codes.centre, row, graph->rows.dim);
+    return vb_kernels()->float32_sum(VB_SUM_LARGEST_DIFFERENCE, graph->codes.centre, row,
+                                     graph->rows.dim);
 }
 
 /* A few outliers must not coarsen the grid for the rest. */
