@@ -43,6 +43,7 @@ __all__ = [
 ]
 
 _Path = str | os.PathLike[str]
+_PATHS = (str, os.PathLike)
 _MAX_THREADS = 4096
 
 
@@ -67,17 +68,17 @@ def _metric(name: str) -> int:
 
 
 def _vectors(source: ArrayLike | _Path, role: str) -> c.vb_matrix:
-    if not isinstance(source, str | os.PathLike):
+    if not isinstance(source, _PATHS):
         return to_matrix(source, role)
     return to_matrix(_read(source, role, None, mmap=True), os.fspath(source))
 
 
 def _path_of(source: object) -> _Path | None:
-    return source if isinstance(source, str | os.PathLike) else None
+    return source if isinstance(source, _PATHS) else None
 
 
 def _ids(source: ArrayLike | Neighbors | _Path, name: str, base: object) -> c.vb_neighbors:
-    if isinstance(source, str | os.PathLike):
+    if isinstance(source, _PATHS):
         source = read_truth(source, base=_path_of(base))
     return to_neighbors(source.ids if isinstance(source, Neighbors) else source, None, name)
 
@@ -141,7 +142,7 @@ def _search(
 ) -> None:
     """Streams a file, unless a filter must be checked against its rows."""
     asked = _vectors(queries, "queries")
-    if isinstance(base, str | os.PathLike) and filter is None:
+    if isinstance(base, _PATHS) and filter is None:
         file = c.vb_base_file(_encode(base), 0, _count("memory", memory))
         c.call(function + "_of_file", file, asked, spec, *rest)
         return
@@ -212,7 +213,7 @@ def recall(
         spec.base = ctypes.pointer(_vectors(base, "base"))
         spec.queries = ctypes.pointer(_vectors(queries, "queries"))
         spec.metric = _metric(metric)
-    elif any(part is not None for part in (base, queries, metric)):
+    elif base is not None or queries is not None or metric is not None:
         raise Error("base, queries and metric go together: give all three or none")
     result = c.vb_recall()
     c.call("vb_recall", found, _ids(truth, "truth", base), spec, result)
@@ -255,7 +256,7 @@ def audit(
     filter: ArrayLike | None = None,
 ) -> Audit:
     """Checks a truth by exact search, for every query or for `sample` of them."""
-    if isinstance(truth, str | os.PathLike):
+    if isinstance(truth, _PATHS):
         truth = read_truth(truth, base=_path_of(base))
     ids, distances = truth if isinstance(truth, Neighbors) else (truth, None)
     rows = _vectors(base, "base")

@@ -1,7 +1,6 @@
 """NumPy arrays as the library's structs and back, with no copy where the layout allows."""
 
 import ctypes
-import weakref
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,15 +24,27 @@ class Ranges(NamedTuple):
     distances: NDArray[np.float64]
 
 
+# Looking a type up here takes a fraction of the time that asking for its name does.
+_CODES = {np.dtype(name): code for code, name in enumerate(DTYPES)}
+_CODES |= {dtype.newbyteorder(): code for dtype, code in _CODES.items()}
+
+
 def _as_rows(values: ArrayLike, name: str) -> NDArray[Any]:
     array = np.asarray(values)
-    if array.dtype == np.bool_:
+    if array.dtype.kind == "b":
         array = array.view(np.uint8)
-    if array.dtype.name not in DTYPES:
+    if array.dtype not in _CODES:
         raise Error(f"{name}: holds {array.dtype}, expected integers or floats of 1 to 8 bytes")
     if array.ndim not in (1, 2):
         raise Error(f"{name}: has shape {array.shape}, expected (rows, dim)")
-    return np.atleast_2d(array)
+    return array if array.ndim == 2 else array[None]
+
+
+def _address(array: NDArray[Any]) -> int:
+    """The buffer protocol is the quicker way, for the arrays that it serves."""
+    if array.flags.carray and array.size:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
+    return array.ctypes.data
 
 
 def to_matrix(values: ArrayLike, name: str) -> vb_matrix:
@@ -43,28 +54,27 @@ def to_matrix(values: ArrayLike, name: str) -> vb_matrix:
     if not (in_order and array.flags.aligned and array.dtype.isnative):
         array = np.array(array, dtype=array.dtype.name, order="C")
     stride = max(array.strides[0], dim * array.itemsize)
-    dtype = DTYPES.index(array.dtype.name)
-    matrix = vb_matrix(array.ctypes.data, rows, dim, stride, dtype, name.encode())
+    matrix = vb_matrix(_address(array), rows, dim, stride, _CODES[array.dtype], name.encode())
     matrix.owner = array
     return matrix
 
 
 def to_neighbors(ids: ArrayLike, distances: ArrayLike | None, name: str) -> vb_neighbors:
-    if np.ndim(ids) != 2:  # one query's list, or one id for each query: there is no telling
-        raise Error(f"{name}: has shape {np.shape(ids)}, expected (queries, k)")
-    given = _as_rows(ids, name)
-    if given.dtype.kind == "f":
+    given = np.asarray(ids)
+    if given.ndim != 2:  # one query's list, or one id for each query: there is no telling
+        raise Error(f"{name}: has shape {given.shape}, expected (queries, k)")
+    if _as_rows(given, name).dtype.kind == "f":
         raise Error(f"{name}: holds {given.dtype}, not ids")
-    wide = np.require(given, np.int64, ["C", "A"])
-    if given.dtype.name == "uint32":  # unsigned ids are padded with all bits set
+    wide = given.astype(np.int64, "C", copy=not given.flags.aligned)
+    if given.dtype.kind == "u" and given.itemsize == 4:  # unsigned ids are padded with all bits set
         wide[wide == 2**32 - 1] = -1
-    neighbors = vb_neighbors(*wide.shape, wide.ctypes.data)
+    neighbors = vb_neighbors(*wide.shape, _address(wide))
     neighbors.owners = [wide]
     if distances is not None:
         reals = np.require(distances, np.float64, ["C", "A"])
         if reals.shape != wide.shape:
             raise Error(f"{name}: the distances have shape {reals.shape}, the ids {wide.shape}")
-        neighbors.distances = reals.ctypes.data
+        neighbors.distances = _address(reals)
         neighbors.owners.append(reals)
     return neighbors
 
@@ -73,7 +83,10 @@ class _Owner:
     """Releases the library's memory when the last array over it is gone."""
 
     def __init__(self, release: str, struct: ctypes.Structure) -> None:
-        weakref.finalize(self, library()[release], ctypes.byref(struct)).atexit = False
+        self.release, self.struct = getattr(library(), release), ctypes.byref(struct)
+
+    def __del__(self) -> None:
+        self.release(self.struct)
 
 
 class _View:

@@ -5,6 +5,7 @@ import functools
 import os
 from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from pathlib import Path
+from typing import Any
 
 # In the order of their enums.
 DTYPES = (
@@ -183,11 +184,16 @@ def library() -> ctypes.CDLL:
     return ctypes.CDLL(path)
 
 
-def call(name: str, *arguments: object) -> None:
-    """Calls a function that can fail, and raises Error if it does."""
+@functools.cache
+def _function(name: str) -> Any:
     function = library()[name]
     function.argtypes = [*_ARGUMENTS[name], POINTER(vb_error)]
     function.restype = c_bool
+    return function
+
+
+def call(name: str, *arguments: object) -> None:
+    """Calls a function that can fail, and raises Error if it does."""
     error = vb_error()
-    if not function(*arguments, error):
+    if not _function(name)(*arguments, error):
         raise Error(error.message.decode(errors="replace"))

@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/memory.h"
@@ -41,36 +43,46 @@ bool vb_metric_parse(const char *text, enum vb_metric *metric, struct vb_error *
     return false;
 }
 
+/* The heap can reuse its pages, and fresh ones cost more than a small file's reading. */
+static void *zeroed_pages(size_t bytes)
+{
+    void *data = NULL;
+    if (bytes < VB_LEAST_MAPPED_BYTES)
+        return posix_memalign(&data, sysconf(_SC_PAGESIZE), bytes ? bytes : 1)
+                   ? NULL
+                   : memset(data, 0, bytes);
+    data = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (data == MAP_FAILED)
+        return NULL;
+    madvise(data, bytes, MADV_HUGEPAGE);
+    return data;
+}
+
 bool vb_matrix_alloc(struct vb_matrix *matrix, uint64_t rows, size_t dim, enum vb_dtype dtype,
                      struct vb_error *error)
 {
     size_t stride = 0, bytes = 0;
-    void *data = MAP_FAILED;
-    if (!__builtin_mul_overflow(dim, vb_dtype_size(dtype), &stride) &&
-        !__builtin_mul_overflow(rows, stride, &bytes)) {
-        bytes = bytes ? bytes : 1;
-        int at_once = bytes < (1 << 20) ? MAP_POPULATE : 0; /* cheaper than a fault for each page */
-        data =
-            mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | at_once, -1, 0);
-    }
-    if (data == MAP_FAILED)
+    void *data = NULL;
+    if (__builtin_mul_overflow(dim, vb_dtype_size(dtype), &stride) ||
+        __builtin_mul_overflow(rows, stride, &bytes) || !(data = zeroed_pages(bytes)))
         return VB_FAIL(error, "out of memory for %" PRIu64 " rows of %zu %s values", rows, dim,
                        vb_dtype_name(dtype));
-    madvise(data, bytes, MADV_HUGEPAGE);
     *matrix = (struct vb_matrix){.data = data,
                                  .rows = rows,
                                  .dim = dim,
                                  .stride = stride,
                                  .dtype = dtype,
                                  .mapping = data,
-                                 .mapping_size = bytes};
+                                 .mapping_size = bytes < VB_LEAST_MAPPED_BYTES ? 0 : bytes};
     return true;
 }
 
 void vb_matrix_free(struct vb_matrix *matrix)
 {
-    if (matrix->mapping)
+    if (matrix->mapping_size)
         munmap(matrix->mapping, matrix->mapping_size);
+    else
+        free(matrix->mapping);
     *matrix = (struct vb_matrix){0};
 }
 

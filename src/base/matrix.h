@@ -3,6 +3,11 @@
 
 #include "vecbench/matrix.h"
 
+/* A smaller matrix lies in the heap, and has a mapping_size of 0. */
+enum {
+    VB_LEAST_MAPPED_BYTES = 1 << 20
+};
+
 /* In enum order and ending with NULL, for option tables. */
 extern const char *const vb_dtype_names[];
 extern const char *const vb_metric_names[];

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/matrix.h"
 #include "formats/reader_map.h"
 #include "formats/reader_threads.h"
 #include "formats/shards.h"
@@ -354,7 +355,7 @@ static bool append_block(struct vb_reader *reader, struct vb_matrix *matrix,
                          struct vb_matrix *block, struct vb_error *error)
 {
     uint64_t first = reader->position, rows = MIN(block_rows(reader), reader->rows - first);
-    while ((first + rows) * matrix->stride > matrix->mapping_size)
+    while (matrix->mapping_size && (first + rows) * matrix->stride > matrix->mapping_size)
         if (!grow(matrix, error))
             return false;
     bool ok = vb_reader_fill(reader, vb_matrix_row(matrix, first), &rows, error);
@@ -365,7 +366,8 @@ static bool append_block(struct vb_reader *reader, struct vb_matrix *matrix,
 
 bool vb_reader_load(struct vb_reader *reader, struct vb_matrix *matrix, struct vb_error *error)
 {
-    uint64_t rows = reader->rows == VB_UNKNOWN ? 1 : reader->rows;
+    uint64_t enough_to_grow = VB_LEAST_MAPPED_BYTES / MAX(reader->dim, 1) + 1;
+    uint64_t rows = reader->rows == VB_UNKNOWN ? enough_to_grow : reader->rows;
     if (!vb_matrix_alloc(matrix, rows, reader->dim, reader->dtype, error)) {
         vb_error_prefix(error, "%s", reader->name);
         return false;
