@@ -8,7 +8,9 @@ import contextlib
 import http.client
 import json
 import os
+import re
 import shutil
+import tarfile
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
@@ -17,12 +19,15 @@ import pytest
 from fake_endpoint import fake_endpoint
 from layers.servers import Server
 from models.test_agent import honest, pet_row
-from support import BUILD, ROOT, SANITIZED, vecbench
+from support import BUILD, ROOT, SANITIZED, VECBENCH, run, vecbench
 from vectors import save
 
 pytestmark = pytest.mark.skipif(SANITIZED, reason="the sanitizer has an allocator of its own")
 
 FAULTS = ["full", "kill", "large", "small"]
+each_fault = pytest.mark.parametrize(
+    "fault", [*FAULTS[:3], pytest.param("small", marks=pytest.mark.peers)]
+)
 STEPS = int(os.environ.get("VECBENCH_FAULT_STEPS", 3))
 JOURNALS = ["results.jsonl", "earlier.jsonl"]
 TRUTH = "base.fvecs query.fvecs -k 5 --metric l2"
@@ -37,7 +42,9 @@ MEMORIES = """\
 {"question": "which pears", "evidence": 2}"""
 CATALOGUE = """\
 - {name: mine, rows: 300, dim: 8, query-rows: 20, metric: l2, base: base.fvecs, query: query.fvecs,
-   files: [url: "http://127.0.0.1/base.fvecs", url: "http://127.0.0.1/query.fvecs"]}"""
+   files: [url: "http://127.0.0.1/base.fvecs", url: "http://127.0.0.1/query.fvecs"]}
+- {name: packed, rows: 300, dim: 8, metric: l2, base: base.fvecs, query: query.fvecs,
+   files: [{url: "http://127.0.0.1/set.tar.gz", members: [base.fvecs, query.fvecs]}]}"""
 
 
 @dataclass
@@ -57,11 +64,14 @@ WRITERS = [
     Writer("data generate out.fbin --rows 9K --dim 9 --queries q.fbin --query-rows 9",
            "data convert query.fvecs out.fbin"),
     Writer(f"truth {TRUTH} -o out.bin", f"truth {TRUTH} -o out.bin --filter uniform:50%"),
+    Writer("truth base.fvecs query.fvecs --radius 1 --metric l2 -o out.rangeres", "version"),
     Writer(f"truth {TRUTH} -o out.h5", "data convert base.fvecs out.h5"),
     Writer(f"truth {TRUTH.replace('base', 'long')} -o out.ivecs --memory 60K --checkpoint-every 0",
            f"truth {TRUTH} -o out.ivecs --rows 9"),
     Writer("data embed new.yaml out.fbin --lexical-dim 8", "data embed old.yaml out.fbin"),
+    Writer("data embed new.yaml out.fbin --embedder e --endpoint {url} --retries 0", "version"),
     Writer("data fetch mine --mirror mirror --retries 0 -o sets", "version"),
+    Writer("data fetch packed --mirror mirror --retries 0 -o sets", "version"),
     Writer(f"data export {TRUTH} --for ann-benchmarks -o out.hdf5", "version"),
     Writer(f"data export {TRUTH} --for big-ann -o out", "version"),
     Writer(f"data export {TRUTH} --for vectordbbench -o out", "version", "parquet.format"),
@@ -84,11 +94,36 @@ RECORDERS = [
     Writer("run new.yaml -o .", "run old.yaml -o ."),
     Writer(f"bench {TRUTH} --queries 8 --rounds 1 --layer collection -o results.jsonl",
            f"bench {TRUTH} --queries 8 --rounds 1 --engine flat-int8 -o results.jsonl"),
+    Writer(f"bench {TRUTH} --queries 8 --rounds 1 --engine graph --build-threads 1 --keep-index "
+           "-o results.jsonl", f"bench {TRUTH} --queries 8 --rounds 1 -o results.jsonl"),
     Writer("memory memories.txt --engine flat -k 2 -o .",
            "memory memories.txt --engine flat -k 1 -o ."),
     Writer(f"agent {TASKS} -k 2", f"agent {TASKS} -k 1"),
 ]
+
+# These take up what an earlier run measured, and write these files again.
+EXPERIMENTERS = {
+    "choose base.fvecs --time 30s --memory 8K --recall 0.5 --interpreter false -o .":
+        ["candidates.yaml", "choice.yaml"],
+    "demo -o .": ["demo.yaml"],
+}
+
+# These write only to the standard output.
+PRINTERS = [
+    "doctor", "version", "data info base.fvecs", "data list", "compare few.jsonl few.jsonl",
+    "audit t.ivecs --base base.fvecs --query query.fvecs --metric l2", "recall t.ivecs t.ivecs -k 5",
+    "ops inspect cases.gguf", "infiniop-test cases.gguf",
+    "suite benchmark flat.index query.fvecs t.ivecs 5 50 /1x1",
+]
 # fmt: on
+
+
+def test_every_command_is_tried():
+    tried = [writer.command for writer in WRITERS + RECORDERS] + [*EXPERIMENTERS, *PRINTERS]
+    tried += ["ops test", "serve"]  # by tests of their own
+    names = re.findall(r"^  (\S+(?: \S+)?)  ", vecbench("--help").stdout, re.MULTILINE)
+    assert len(names) > 30
+    assert [name for name in names if not any(line.startswith(name) for line in tried)] == []
 
 
 class Trials:
@@ -113,8 +148,10 @@ class Trials:
         (self.folder / "tasks.txt").write_text(json.dumps(pet_row()))
         (self.folder / "catalogue.yaml").write_text(CATALOGUE)
         (self.folder / "mirror/127.0.0.1").mkdir(parents=True)
-        for name in ("base.fvecs", "query.fvecs"):
-            shutil.copy(self.folder / name, self.folder / "mirror/127.0.0.1")
+        with tarfile.open(self.folder / "mirror/127.0.0.1/set.tar.gz", "w:gz") as archive:
+            for name in ("base.fvecs", "query.fvecs"):
+                shutil.copy(self.folder / name, self.folder / "mirror/127.0.0.1")
+                archive.add(self.folder / name, name)
         (root / "scratch").mkdir()
         self.root = root
         self.env = {
@@ -155,12 +192,25 @@ class Trials:
         return int.from_bytes(self.counter.read_bytes(), "little")
 
     def steps(self):
-        """Spread over those that the last run took, each with the folder as it was at the start."""
+        """Spread over those that the last run took, each with the folder as it was at the start.
+
+        Each fault must come. A run may take fewer steps than the last, so then it is tried sooner.
+        """
         count = self.count()
         assert count
         for step in np.unique(np.linspace(0, count, STEPS + 1)[1:].round().clip(1).astype(int)):
-            self.reset()
-            yield step
+            while True:
+                self.reset()
+                self.counter.write_bytes(bytes(8))
+                yield step
+                if self.count() >= step:
+                    break
+                assert self.count(), "the fault never came"
+                step = self.count()
+
+    def check_noticed(self, failures):
+        """A program may do without some memory, but not without its disk or its life."""
+        assert failures or self.fault in ("large", "small"), "no fault was noticed"
 
     def files(self):
         paths = [path for path in self.folder.rglob("*") if path.is_file()]
@@ -168,17 +218,23 @@ class Trials:
         return {name: path.read_bytes() for name, path in named.items() if name[:6] != "cache/"}
 
 
+@pytest.fixture(scope="module")
+def endpoint():
+    with fake_endpoint(honest) as server:
+        yield server
+
+
 def check_ending(trials, result, told):
     if trials.fault == "full" and result.returncode:
         assert result.returncode == 1 and "No space left" in result.stderr + result.stdout, told
 
 
-@pytest.mark.parametrize("fault", FAULTS)
+@each_fault
 @pytest.mark.parametrize("writer", WRITERS, ids=lambda writer: writer.command)
-def test_each_file_is_the_old_one_or_the_whole_new_one(tmp_path, writer, fault):
+def test_each_file_is_the_old_one_or_the_whole_new_one(tmp_path, endpoint, writer, fault):
     if not (BUILD / "lib/vecbench" / writer.plugin).exists():
         pytest.skip(f"needs the plug-in {writer.plugin}")
-    trials = Trials(tmp_path, fault)
+    trials = Trials(tmp_path, fault, endpoint.url)
     trials.run(writer.earlier)
     trials.begin()
     old = trials.files()
@@ -199,18 +255,13 @@ def test_each_file_is_the_old_one_or_the_whole_new_one(tmp_path, writer, fault):
             allowed = [new.get(name), old.get(name)] if result.returncode else [new.get(name)]
             is_whole = found.get(name) in allowed
             assert is_whole, f"{name}: {told}"
-        if parts and not is_littered:  # which a second run takes up
+        is_cached = (trials.folder / "cache").exists()
+        if (parts or is_cached) and not is_littered:  # which a second run takes up
             trials.run(writer.command)
             is_complete = trials.files() == new
             assert is_complete, told
         assert result.returncode or new.keys() <= found.keys(), told
-    assert failures or fault in ("large", "small"), "the fault never came"
-
-
-@pytest.fixture(scope="module")
-def endpoint():
-    with fake_endpoint(honest) as server:
-        yield server
+    trials.check_noticed(failures)
 
 
 def whole_lines(trials):
@@ -220,6 +271,17 @@ def whole_lines(trials):
         with contextlib.suppress(ValueError):
             lines.add(json.dumps(json.loads(line)))
     return lines
+
+
+def check_other_files(trials, told):
+    """Pages, predictions and answers."""
+    for name, data in trials.files().items():
+        if name.endswith(".html"):
+            assert data.endswith(b"</html>\n"), f"{name}: {told}"
+        elif name.endswith(".json"):
+            json.loads(data)
+        elif name.endswith(".jsonl") and name not in [*JOURNALS, "few.jsonl"]:
+            assert [json.loads(line) for line in data.splitlines()], f"{name}: {told}"
 
 
 def outline(value):
@@ -238,7 +300,7 @@ def good_cases(lines):
     return [(outline(case), score_of(case["summary"]), case["dataset"]) for case in cases]
 
 
-@pytest.mark.parametrize("fault", FAULTS)
+@each_fault
 @pytest.mark.parametrize("writer", RECORDERS, ids=lambda writer: writer.command.split()[0])
 def test_no_record_is_lost_or_false_and_the_next_run_completes(tmp_path, endpoint, writer, fault):
     trials = Trials(tmp_path, fault, endpoint.url)
@@ -248,10 +310,13 @@ def test_no_record_is_lost_or_false_and_the_next_run_completes(tmp_path, endpoin
     trials.run(writer.command, step=0)
     wanted = good_cases(whole_lines(trials) - old)
     assert wanted
+    failures = 0
     for step in trials.steps():
         result = trials.run(writer.command, step)
         told = f"step {step}: exit {result.returncode}: {result.stderr}"
         check_ending(trials, result, told)
+        failures += result.returncode != 0
+        check_other_files(trials, told)
         lines = whole_lines(trials)
         assert old <= lines, told
         cases = good_cases(lines - old)
@@ -261,17 +326,20 @@ def test_no_record_is_lost_or_false_and_the_next_run_completes(tmp_path, endpoin
             trials.run(writer.command)
             cases = good_cases(whole_lines(trials) - old)
             assert all(case in cases for case in wanted), told
+    trials.check_noticed(failures)
 
 
-@pytest.mark.parametrize("fault", FAULTS)
+@each_fault
 def test_junit_is_the_old_file_or_tells_how_the_case_ended(tmp_path, fault):
     command = "ops test cases.gguf --junit out.xml"
     trials = Trials(tmp_path, fault)
     (trials.folder / "out.xml").write_text("old")
     trials.begin()
     trials.run(command, step=0)
+    failures = 0
     for step in trials.steps():
         result = trials.run(command, step)
+        failures += result.returncode != 0
         xml = trials.files()["out.xml"]
         told = f"step {step}: exit {result.returncode}: {result.stderr}{xml}"
         check_ending(trials, result, told)
@@ -279,6 +347,22 @@ def test_junit_is_the_old_file_or_tells_how_the_case_ended(tmp_path, fault):
             [case] = ElementTree.fromstring(xml).iter("testcase")
             assert case.find("failure") is None, told  # which would blame the kernel's answer
             assert (case.find("error") is not None) == bool(result.returncode), told
+    trials.check_noticed(failures)
+
+
+@pytest.mark.peers
+@pytest.mark.parametrize("command", PRINTERS)
+def test_a_command_that_only_prints_fails_if_that_does(tmp_path, command):
+    trials = Trials(tmp_path, "full")
+    trials.run(f"truth {TRUTH} -o t.ivecs")
+    if "flat.index" in command:
+        if not (BUILD / "lib/vecbench/faiss.so").exists():
+            pytest.skip("needs the plug-in faiss.so")
+        trials.run("suite index build flat.index Flat l2 verbose=0 base.fvecs 1")
+    assert trials.run(command, step=0).stdout and trials.count() == 0
+    words = "sh", "-c", 'exec "$@" >/dev/full', "sh", VECBENCH, *command.split()
+    result = run(*words, cwd=trials.folder, env=trials.env, status=None)
+    assert result.returncode in (1, 255) and "No space left" in result.stderr
 
 
 def test_yaml_is_read_whole_or_not_at_all_at_every_large_allocation(tmp_path):
@@ -289,29 +373,36 @@ def test_yaml_is_read_whole_or_not_at_all_at_every_large_allocation(tmp_path):
     assert any("libyaml is out of memory" in result.stderr for result in results)
 
 
-def test_a_choice_is_the_old_one_or_the_whole_new_one(tmp_path):
+@pytest.mark.parametrize(
+    "command", [pytest.param(c, marks=[pytest.mark.peers] * ("demo" in c)) for c in EXPERIMENTERS]
+)
+def test_an_experiment_and_its_page_are_the_old_ones_or_the_whole_new_ones(tmp_path, command):
     """Its measuring is that of `run`, so it is done once, and each trial takes it up."""
-    command = "choose base.fvecs --time 30s --memory 8K --recall 0.5 --interpreter false -o ."
     trials = Trials(tmp_path, "none")
     trials.env["VECBENCH_SYSTEMS"] = str(tmp_path)
     trials.run(command)
     new, records = trials.files(), whole_lines(trials)
-    for name in ("choice.yaml", "report.html"):
+    for name in [*EXPERIMENTERS[command], "report.html"]:
         (trials.folder / name).write_text("old")
+    shutil.move(trials.folder / "cache", tmp_path)  # too large to copy for each trial
+    trials.env["VECBENCH_CACHE"] = str(tmp_path / "cache")
     trials.begin()
     for trials.fault in FAULTS:
         trials.reset()
         trials.run(command, step=0)
+        failures = 0
         for step in trials.steps():
             result = trials.run(command, step)
             told = f"{trials.fault} at step {step}: exit {result.returncode}: {result.stderr}"
             check_ending(trials, result, told)
+            failures += result.returncode != 0
             found = trials.files()
             assert records <= whole_lines(trials), told
-            assert found["candidates.yaml"] == new["candidates.yaml"], told
-            choice, report = found["choice.yaml"], found["report.html"]
-            assert choice == new["choice.yaml"] or (result.returncode and choice == b"old"), told
-            assert report.endswith(b"</html>\n") or (result.returncode and report == b"old"), told
+            for name in [*EXPERIMENTERS[command], "report.html"]:
+                data = found[name]
+                is_new = data.endswith(b"</html>\n") if ".html" in name else data == new[name]
+                assert is_new or (result.returncode and data == b"old"), f"{name}: {told}"
+        trials.check_noticed(failures)
 
 
 def load_server(folder, env):
@@ -331,14 +422,16 @@ def load_server(folder, env):
     return acknowledged
 
 
-@pytest.mark.parametrize("fault", FAULTS)
+@each_fault
 def test_a_server_starts_again_with_every_write_that_it_acknowledged(tmp_path, fault):
     trials = Trials(tmp_path, fault)
     trials.begin()
     folder = trials.folder / "served"
     assert load_server(folder, trials.injecting(0)) == 4
+    failures = 0
     for step in trials.steps():
         acknowledged = load_server(folder, trials.injecting(step))
+        failures += acknowledged < 4
         server = Server(folder)
         try:
             hits = server.search(limit=1000) if acknowledged else []
@@ -350,3 +443,4 @@ def test_a_server_starts_again_with_every_write_that_it_acknowledged(tmp_path, f
                 server.create()
         finally:
             server.stop()
+    trials.check_noticed(failures)
