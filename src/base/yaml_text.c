@@ -33,6 +33,7 @@ static bool next_event(struct reader *reader)
         reader->place.line = (unsigned)reader->event.start_mark.line + 1;
         return true;
     }
+    insist(parser->problem != NULL); /* only a lack of memory comes with no words */
     if (parser->error == YAML_READER_ERROR) {
         reader->place.line = vb_place_in(reader->text, reader->text + parser->problem_offset).line;
         return VB_YAML_REFUSE(&reader->place, reader->error, "%s; save the file as UTF-8",
@@ -51,8 +52,7 @@ static bool next_event(struct reader *reader)
         parser->context
             ? g_strdup_printf(" %s from line %zu", parser->context, parser->context_mark.line + 1)
             : g_strdup("");
-    return VB_YAML_REFUSE(&reader->place, reader->error, "%s%s",
-                          parser->problem ? parser->problem : "not YAML", context);
+    return VB_YAML_REFUSE(&reader->place, reader->error, "%s%s", parser->problem, context);
 }
 
 /* Counts a node and all below it against the limits, which is what stops an alias bomb. */

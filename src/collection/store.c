@@ -44,6 +44,9 @@ static void drop_torn_header(const char *folder)
 
 bool vb_store_check(const struct vb_store *store, int status, struct vb_error *error)
 {
+    if (status == MDB_MAP_FULL)
+        return VB_FAIL(error, "%s: is full: a collection holds 256 GiB, or an eighth of ulimit -v",
+                       store->folder);
     return !status || VB_FAIL(error, "%s: %s", store->folder, mdb_strerror(status));
 }
 

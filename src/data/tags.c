@@ -205,7 +205,7 @@ bool vb_tags_load(struct vb_filter *filter, const char *base_path, const char *q
                   uint64_t queries, uint64_t *tagged_rows, struct vb_error *error)
 {
     __attribute__((cleanup(spmat_close))) struct spmat base = {0}, query = {0};
-    if (filter->rows >= UINT32_MAX || queries >= UINT32_MAX)
+    if (filter->rows > UINT32_MAX || queries > UINT32_MAX)
         return VB_UNSUPPORTED(error, "%s: tags serve fewer than 2^32 rows", base_path);
     if (!spmat_open(&base, base_path, filter->rows, error) ||
         !spmat_open(&query, query_path, queries, error))

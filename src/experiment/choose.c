@@ -168,6 +168,12 @@ char *vb_choice_candidates(const struct vb_choice_spec *spec, struct vb_error *e
     }
     g_autoptr(vb_yaml) root = parse_own("name: choose");
     g_autofree char *path = g_canonicalize_filename(spec->file, NULL);
+    if (!g_utf8_validate(path, -1, NULL)) {
+        vb_error_set(error, VB_ERROR_FAILED,
+                     "%s: an experiment file holds only UTF-8, and this path is not; rename it",
+                     path);
+        return NULL;
+    }
     put_text(root, "metric", "%s", pick_metric(spec, file.dtype));
     put_text(root, "k", "%" PRIu64, spec->k);
     put_text(root, "threads", "%" PRIu64, spec->threads);

@@ -1,5 +1,7 @@
-/* The memory that is free, on the machine and in each control group above this process. */
+/* The memory that is free, on the machine, in each control group above this process, and under its
+ * own limits. */
 #include <string.h>
+#include <sys/resource.h>
 
 #include "probe/machine.h"
 #include "probe/procfs.h"
@@ -45,6 +47,17 @@ static uint64_t room_in_groups(const struct cgroup_layout *layout)
     return room;
 }
 
+/* `ulimit -v` and `ulimit -d`, with which some batch systems hold a job to its share. */
+static uint64_t room_under_limit(int resource, const char *used_name)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
+        return UINT64_MAX;
+    g_autofree char *status = vb_procfs_read("/proc/self/status");
+    uint64_t used = vb_procfs_bytes(status, used_name);
+    return limit.rlim_cur - MIN(used, limit.rlim_cur);
+}
+
 uint64_t vb_memory_available(void)
 {
     /* clang-format off */
@@ -61,5 +74,7 @@ uint64_t vb_memory_available(void)
         uint64_t limited = room_in_groups(&layouts[i]);
         room = MIN(room, limited);
     }
-    return room;
+    uint64_t addresses = room_under_limit(RLIMIT_AS, "VmSize");
+    uint64_t data = room_under_limit(RLIMIT_DATA, "VmData");
+    return MIN(room, MIN(addresses, data));
 }

@@ -177,6 +177,8 @@ def test_choose_recommends_what_meets_the_limits(tmp_path):
     assert case["summary"]["recall"] > 0.85 and case["build"]["index_bytes"] <= 500 * 1024
     refused = vecbench(*words, "--memory", "1K", cwd=tmp_path, status=1)
     assert "no engine meets" in refused.stderr
+    latin = (tmp_path / "v.npy").rename(tmp_path / "caf\udce9.npy")
+    assert "holds only UTF-8" in vecbench("choose", latin, cwd=tmp_path, status=1).stderr
 
 
 @pytest.mark.peers

@@ -111,8 +111,8 @@ EXPERIMENTERS = {
 # These write only to the standard output.
 PRINTERS = [
     "doctor", "version", "data info base.fvecs", "data list", "compare few.jsonl few.jsonl",
-    "audit t.ivecs --base base.fvecs --query query.fvecs --metric l2", "recall t.ivecs t.ivecs -k 5",
-    "ops inspect cases.gguf", "infiniop-test cases.gguf",
+    "audit t.ivecs --base base.fvecs --query query.fvecs --metric l2",
+    "recall t.ivecs t.ivecs -k 5", "ops inspect cases.gguf", "infiniop-test cases.gguf",
     "suite benchmark flat.index query.fvecs t.ivecs 5 50 /1x1",
 ]
 # fmt: on
@@ -371,6 +371,7 @@ def test_yaml_is_read_whole_or_not_at_all_at_every_large_allocation(tmp_path):
     results = [trials.run("data list", step) for step in range(1, trials.count() + 1)]
     assert all(result.returncode or result.stdout == whole for result in results)
     assert any("libyaml is out of memory" in result.stderr for result in results)
+    assert not any("not YAML" in result.stderr for result in results)
 
 
 @pytest.mark.parametrize(

@@ -6,14 +6,15 @@ What lies at a limit must work, and what lies past it must be refused with a mes
 # ruff: noqa: E501
 
 import json
+import os
 import socket
 from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 import pytest
-from layers.servers import SEARCH, UPSERT, Server, query
-from support import SANITIZED, VECBENCH, run
+from layers.servers import FIELDS, SEARCH, UPSERT, Server, query
+from support import BUILD, SANITIZED, VECBENCH, run
 from vectors import save
 
 pytestmark = [pytest.mark.peers, pytest.mark.skipif(SANITIZED, reason="it maps terabytes")]
@@ -78,6 +79,13 @@ def parameters(count):
     return experiment(f"{DATASET}engines: {{engine: python, set: {values}}}")
 
 
+def search_parameters(count):
+    values = json.dumps({f"p{i}": 1 for i in range(count)})
+    return experiment(
+        f"{DATASET}engines: {{engine: python, set: {{class: 'a:B'}}, search: {values}}}"
+    )
+
+
 def record(extra="0", size=0):
     start = '{"format":1,"record":"case","status":"failed","layer":"index","engine":"e","x":'
     line = f"{start}{extra}".ljust(size - 1) + "}"
@@ -93,6 +101,27 @@ def operator_cases(count):
     return f"ops generate all --cases {write('cases.yaml', cases)} -o out"
 
 
+def rows_of(count, name="b.fvecs"):
+    return save(Path(name), np.arange(count, dtype="f4")[:, None])
+
+
+def graph(name):
+    return lambda n: f"{BENCH.replace('null', 'graph')} --set {name}={n}"
+
+
+def memories(k):
+    lines = [json.dumps({"id": i, "text": f"w{i}"}) for i in range(k)]
+    text = "\n".join([*lines, '{"question": "w2", "evidence": 2}'])
+    return f"memory {write('m.jsonl', text)} --engine flat --lexical-dim 16 -k {k} -o out"
+
+
+def interleaved(span):
+    step = span // 4 + 1
+    return (
+        f"ops generate add --type F32 --shape 3x2 --strides c={step},{span - 1 - 2 * step} -o out"
+    )
+
+
 # The limit, the command for a value, and words of the refusal.
 # fmt: off
 LIMITS = {
@@ -104,7 +133,7 @@ LIMITS = {
     "truth reals": (150, lambda n: holding(float(f"1e{n}"), "f8"), "1e150"),
     "truth integers": (2**32, lambda n: holding(n, "i8"), "2^32"),
     "truth k": (20, lambda n: f"truth a.npy a.npy -k {n} --metric l2 -o out.ivecs", "20"),
-    "k": (2**20, lambda n: f"bench {save(Path('b.npy'), np.arange(n + 1, dtype='f4')[:, None])} {wide(1)} --metric l2 --rounds 1 --queries 1 -k {n}", "1048576"),
+    "k": (2**20, lambda n: f"bench {rows_of(n + 1)} {wide(1)} --metric l2 --rounds 1 --queries 1 -k {n}", "1048576"),
     "batch": (2**20, flag("--batch", "-k 1"), "1048576"),
     "threads": (4096, flag("--threads"), "4096"),
     "queries in flight": (2**19, flag("--batch", "-k 1 --threads 4"), "2097152"),
@@ -119,6 +148,14 @@ LIMITS = {
     "experiment values": (200_000, lambda n: described([0] * (n - 15)), "200000"),
     "experiment depth": (32, lambda n: described(nested(n)), "32"),
     "parameters": (64, parameters, "64"),
+    "search parameters": (64, search_parameters, "64"),
+    "generated dimensions": (2**16, lambda n: f"data generate out.npy --rows 2 --dim {n}", "65536"),
+    "engine dimensions": (2**16, lambda n: f"bench {wide(n)} wide.fbin -k 1 --metric l2 --engine graph --rounds 1 --queries 1", "65536"),
+    "graph degree": (256, graph("graph_degree"), "256"),
+    "graph width": (1024, graph("intermediate_graph_degree"), "1024"),
+    "graph candidates": (2**16, graph("itopk_size"), "65536"),
+    "memories": (10_000, memories, "10000"),
+    "interleaved strides": (2**25, interleaved, "33554432"),
     "record bytes": (256 << 20, lambda n: record(size=n), "256 MiB"),
     "record depth": (64, lambda n: record(nested(n - 1)), "64"),
     "tensor axes": (8, lambda n: f"ops generate add --type F32 --shape {'x'.join('2' * n)} -o out", "8"),
@@ -144,6 +181,58 @@ def test_a_command(tmp_path, monkeypatch, name):
         path.unlink()
 
 
+def sparse(name, rows):
+    """Of one zero byte each."""
+    header = np.array([rows, 1], "<u4" if rows < 2**32 else "<u8").tobytes()
+    Path(name).write_bytes(header)
+    os.truncate(name, len(header) + rows)
+
+
+# To work at these takes minutes, or more memory than the cap.
+# fmt: off
+TOO_LARGE = {
+    "data convert huge.u8bin out-idx3-ubyte": "fewer than 2^32 rows",
+    "truth huge.u8bin one.u8bin -k 1 --metric l2 -o out.npy --filter tags:b.spmat,q.spmat": "fewer than 2^32 rows",
+    "truth huge.u8bin many.u8bin --radius 1 --metric l2 -o out.rangeres --rows 2G": "rows lie within the radius",
+    "ops generate add --type F64 --shape 2147483649 -o out": "limit of 16 GiB",
+    "ops generate add --type F64 --shape 2147483648 -o out": "out of memory",
+    "data generate out.fbin --rows 1e15 --dim 1": "the disk has",
+}
+# fmt: on
+
+
+@pytest.mark.parametrize("command", TOO_LARGE)
+def test_what_is_too_large_is_refused_within_the_cap(tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    sparse("huge.u8bin", 2**32), sparse("one.u8bin", 1), sparse("many.u8bin", 64)
+    words = *CAPPED, f"--as={768 << 20}", VECBENCH, *command.split()
+    result = run(*words, status=None, env=FEW_THREADS)
+    assert result.returncode in (1, 2) and TOO_LARGE[command] in result.stderr
+    assert not [path for path in tmp_path.rglob("*") if path.is_file() and path.suffix != ".u8bin"]
+
+
+def test_a_graph_is_built_by_the_most_threads(tmp_path):
+    """libgomp keeps a note for each on the first thread's stack, so that is left as it usually is."""
+    base = save(tmp_path / "b.npy", np.random.default_rng(1).random((2000, 4), "f4"))
+    words = BENCH.replace("null", "graph").replace("a.npy", str(base)).split()
+    small_stacks = FEW_THREADS | {"OMP_STACKSIZE": "128K"}
+    run(*CAPPED[:3], VECBENCH, *words, "--build-threads", 4096, env=small_stacks)
+
+
+def test_the_largest_top_of_the_drop_in_programs(tmp_path, monkeypatch):
+    if not (BUILD / "lib/vecbench/faiss.so").exists():
+        pytest.skip("needs the plug-in faiss.so")
+    monkeypatch.chdir(tmp_path)
+    suite = *CAPPED, VECBENCH, "suite"
+    base, queries = rows_of(10**6), rows_of(1, "q.fvecs")
+    run(*suite, "groundtruth", "t.ivecs", base, queries, "l2", 10**6, 1, env=FEW_THREADS)
+    run(*suite, "index", "build", "i", "Flat", "l2", "", base, 1, env=FEW_THREADS)
+    benchmark = *suite, "benchmark", "i", queries, "t.ivecs"
+    assert "average=1" in run(*benchmark, 10**6, 50, "/1x1", env=FEW_THREADS).stdout
+    assert "1000000" in run(*benchmark, 10**6 + 1, 50, "/1x1", status=1).stderr
+    assert "GB of memory" in run(*benchmark, 1, 50, "/200000000x1x1", status=1).stderr
+
+
 def creation(name="d", fields=1, dim=1):
     listed = [{"FieldName": f"f{i}", "FieldType": "string"} for i in range(fields)]
     listed[0]["IsPrimaryKey"] = True
@@ -164,7 +253,7 @@ def with_description(text):
 # fmt: off
 REQUESTS = {
     "depth": (32, lambda n: with_description(nested(n - 1)), "32"),
-    "values": (2**20, lambda n: with_description([0] * (n - 11)), "1048576"),
+    "values": (2**20, lambda n: with_description([0] * (n - 12)), "1048576"),
     "limit": (10_000, lambda n: (SEARCH, query(limit=n)), "10000"),
     "offset": (10_000, lambda n: (SEARCH, query(offset=n)), "10000"),
     "operators": (1024, operators, "1024"),
@@ -214,3 +303,18 @@ def test_collections(tmp_path):
     finally:
         server.stop()
     assert codes == [0] * 100 + [1000001]
+
+
+def test_a_full_collection_refuses_more_and_keeps_what_it_has(tmp_path):
+    server = Server(tmp_path, env=FEW_THREADS, prefix=[*CAPPED, f"--as={512 << 20}"])
+    try:
+        server.create(fields=[FIELDS[0], FIELDS[1] | {"Dim": 2**16}])
+        for stored in range(0, 256, 16):  # an eighth of the cap, at 256 KiB each
+            records = [{"name": str(stored + i), "v": [0] * 2**16} for i in range(16)]
+            reply = server.send(UPSERT, {"collection_name": "c", "fields": records})[1]
+            if reply["code"]:
+                break
+        assert "an eighth of ulimit -v" in reply["message"] and stored > 200
+        assert len(server.search([0] * 2**16, limit=300, output_fields=["name"])) == stored
+    finally:
+        server.stop()

@@ -206,19 +206,25 @@ static size_t sort_out(struct vb_graph *graph, const uint32_t *rows, const uint3
     return kept;
 }
 
+/* The new rows may all lie in one new place, so batches start small in any graph. */
+static size_t batch_after(uint64_t linked, size_t done)
+{
+    return CLAMP(MIN((linked + done) / BATCH_DIVISOR, done / 4), 1, MAX_BATCH);
+}
+
 void vb_link_rows(struct vb_graph *graph, unsigned layer, uint32_t *rows, size_t *count,
                   uint64_t linked)
 {
     g_autofree uint32_t *originals = g_new(uint32_t, MIN(*count, MAX_BATCH));
     size_t total = *count, nodes = 0, added = 0;
-#pragma omp parallel num_threads(graph->settings.threads) if (total >= MIN_THREADED_BATCH)
+    /* Threads beyond the rows of the largest batch would only slow each barrier. */
+#pragma omp parallel num_threads( \
+    MIN(graph->settings.threads, batch_after(linked, total))) if (total >= MIN_THREADED_BATCH)
     {
         struct vb_walker walker;
         vb_walker_init(&walker, graph);
         for (size_t done = 0, batch = 0; done < total; done += batch) {
-            /* The new rows may all lie in one new place, so batches start small in any graph. */
-            batch = CLAMP(MIN((linked + done) / BATCH_DIVISOR, done / 4), 1, MAX_BATCH);
-            batch = MIN(batch, total - done);
+            batch = MIN(batch_after(linked, done), total - done);
 #pragma omp for schedule(dynamic, 4)
             for (size_t i = 0; i < batch; i++)
                 originals[i] = link_outwards(&walker, layer, rows[done + i]);
