@@ -3,6 +3,9 @@
 #include <inttypes.h>
 #include <math.h>
 
+enum {
+    ROWS_AHEAD = 3
+};
 static const double largest_real = 1e150;     /* squares and their sums stay finite */
 static const double largest_integer = 0x1p32; /* sums of squares fit two doubles */
 
@@ -136,13 +139,9 @@ static struct vb_scored score_wide_integers(const struct vb_probe *probe, uint64
     return (struct vb_scored){rounded, (double)(total - (__int128)rounded), (int64_t)row};
 }
 
-static double cosine_distance(const struct vb_probe *probe, uint64_t row)
+static double cosine_distance(double product, double lengths)
 {
-    double lengths = probe->length * vb_probe_row_length(probe, row);
-    if (lengths == 0)
-        return 1;
-    double product = sum_with_query(probe, VB_SUM_PRODUCT, vb_matrix_row(probe->base, row));
-    double distance = 1 - product / lengths;
+    double distance = lengths == 0 ? 1 : 1 - product / lengths;
     return distance < 0 ? 0 : distance > 2 ? 2 : distance;
 }
 
@@ -162,7 +161,8 @@ struct vb_scored vb_probe_score(const struct vb_probe *probe, uint64_t row)
         scored.distance = 0 - sum_with_query(probe, VB_SUM_PRODUCT, stored);
         break;
     case VB_COSINE:
-        scored.distance = cosine_distance(probe, row);
+        scored.distance = cosine_distance(sum_with_query(probe, VB_SUM_PRODUCT, stored),
+                                          probe->length * vb_probe_row_length(probe, row));
         break;
     case VB_L1:
         scored.distance = sum_with_query(probe, VB_SUM_ABSOLUTE_DIFFERENCE, stored);
@@ -171,4 +171,51 @@ struct vb_scored vb_probe_score(const struct vb_probe *probe, uint64_t row)
         scored.distance = sum_with_query(probe, VB_SUM_DIFFERING_BITS, stored);
     }
     return scored;
+}
+
+/* float64_sum's bits, for a constant `dim` of at most VB_SHORT_ROW. Vectors would take longer. */
+static inline __attribute__((always_inline)) double short_sum(enum vb_sum sum, const double *a,
+                                                              const double *b, size_t dim)
+{
+    double terms[VB_SHORT_ROW];
+    for (size_t i = 0; i < dim; i++)
+        terms[i] = sum == VB_SUM_PRODUCT ? a[i] * b[i] : (a[i] - b[i]) * (a[i] - b[i]);
+#pragma GCC unroll 3
+    for (size_t half = VB_SHORT_ROW / 2; half; half /= 2)
+        for (size_t i = 0; i < half && i + half < dim; i++)
+            terms[i] += terms[i + half];
+    return terms[0];
+}
+
+static inline __attribute__((always_inline)) double short_distance(const struct vb_probe *probe,
+                                                                   const float *stored, size_t dim)
+{
+    double row[VB_SHORT_ROW];
+    for (size_t i = 0; i < dim; i++)
+        row[i] = stored[i];
+    if (probe->metric == VB_L2)
+        return short_sum(VB_SUM_SQUARED_DIFFERENCE, probe->values, row, dim);
+    double product = short_sum(VB_SUM_PRODUCT, probe->values, row, dim);
+    if (probe->metric == VB_IP)
+        return 0 - product;
+    return cosine_distance(product, probe->length * sqrt(short_sum(VB_SUM_PRODUCT, row, row, dim)));
+}
+
+void vb_probe_keys(const struct vb_probe *probe, const uint32_t *rows, size_t count, double unit,
+                   float *restrict keys)
+{
+    const struct vb_matrix *base = probe->base;
+    if (!vb_has_short_rows(base) || probe->metric == VB_L1) {
+        for (size_t i = 0, ahead = 0; i < count; i++) {
+            for (; ahead < count && ahead < i + ROWS_AHEAD; ahead++)
+                vb_prefetch_row(base, rows[ahead]);
+            keys[i] = (float)(vb_probe_score(probe, rows[i]).distance * unit);
+        }
+        return;
+    }
+#pragma GCC unroll 8 /* a copy for each length */
+    for (size_t dim = 1; dim <= VB_SHORT_ROW; dim++)
+        if (dim == base->dim)
+            for (size_t i = 0; i < count; i++)
+                keys[i] = (float)(short_distance(probe, vb_matrix_row(base, rows[i]), dim) * unit);
 }

@@ -5,7 +5,8 @@
 #include "kernels/kernels.h"
 
 enum {
-    VB_MAX_SEARCH_DIM = 65536 /* sums of one-byte codes then fit 32 bits */
+    VB_MAX_SEARCH_DIM = 65536, /* sums of one-byte codes then fit 32 bits */
+    VB_SHORT_ROW = 8
 };
 
 /* Smaller is nearer, so an inner product is negated. */
@@ -45,6 +46,15 @@ struct vb_probe vb_probe_make(const struct vb_matrix *base, enum vb_metric metri
                               double *row_buffer);
 
 struct vb_scored vb_probe_score(const struct vb_probe *probe, uint64_t row);
+
+/* The same distances, times `unit`. Short rows cost far less this way. */
+void vb_probe_keys(const struct vb_probe *probe, const uint32_t *rows, size_t count, double unit,
+                   float *keys);
+
+static inline bool vb_has_short_rows(const struct vb_matrix *matrix)
+{
+    return matrix->dtype == VB_FLOAT32 && matrix->dim <= VB_SHORT_ROW;
+}
 
 /* The Euclidean length of a row of the base. */
 double vb_probe_row_length(const struct vb_probe *probe, uint64_t row);

@@ -43,6 +43,44 @@ TEST(odd_and_large_dimensions)
     }
 }
 
+/* Rows that point almost one way leave under cosine only the rounding, which shows a sum's order.
+ */
+TEST(short_rows_give_the_keys_of_their_true_distances)
+{
+    enum {
+        FEW = 50
+    };
+    uint32_t ids[FEW];
+    for (size_t dim = 1; dim <= VB_SHORT_ROW + 1; dim++) {
+        VB_AUTO_MATRIX base = generated(VB_DATA_GAUSSIAN, VB_ROLE_BASE, FEW, dim);
+        for (uint32_t row = 0; row < FEW; row++) {
+            ids[row] = FEW - 1 - row;
+            for (size_t i = 0; row % 2 && i < dim; i++)
+                row_of(&base, row)[i] = row_of(&base, 0)[i] * (float)(row - 1) / 7;
+        }
+        for (int metric = VB_L2; metric < VB_HAMMING; metric++) {
+            double values[VB_SHORT_ROW + 1], buffer[VB_SHORT_ROW + 1];
+            float keys[FEW];
+            struct vb_probe probe = vb_probe_make(&base, metric, &base, 0, values, buffer);
+            vb_probe_keys(&probe, ids, FEW, 4, keys);
+            for (size_t i = 0; i < FEW; i++)
+                assert_true(keys[i] == (float)(4 * vb_probe_score(&probe, ids[i]).distance));
+        }
+    }
+}
+
+TEST(few_dimensions_need_no_codes_and_no_margin)
+{
+    search_width = K;
+    for (size_t dim = 2; dim <= 4; dim++) {
+        VB_AUTO_MATRIX base = generated(VB_DATA_GAUSSIAN, VB_ROLE_BASE, 3000, dim);
+        VB_AUTO_MATRIX queries = generated(VB_DATA_GAUSSIAN, VB_ROLE_QUERIES, QUERIES, dim);
+        for (size_t m = 0; m < G_N_ELEMENTS(metrics); m++)
+            check_recall(settings_for(metrics[m]), &base, &queries, 0.97);
+    }
+    search_width = WIDTH;
+}
+
 static uint16_t half_bits(float value)
 {
     if (fabsf(value) < 1)
@@ -312,6 +350,8 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_metric_and_kind_of_codes),
         cmocka_unit_test(odd_and_large_dimensions),
+        cmocka_unit_test(short_rows_give_the_keys_of_their_true_distances),
+        cmocka_unit_test(few_dimensions_need_no_codes_and_no_margin),
         cmocka_unit_test(half_floats_and_bytes),
         cmocka_unit_test(threads_do_not_change_the_graph_but_the_seed_does),
         cmocka_unit_test(many_duplicates),

@@ -11,8 +11,7 @@ enum {
     GRID_LIMIT = 63,
     GRID_ZERO = 64,
     LINE = 64,
-    LLOYD_ROUNDS = 40,
-    ROWS_AHEAD = 3
+    LLOYD_ROUNDS = 40
 };
 
 void vb_point_init(struct vb_point *point, const struct vb_graph *graph)
@@ -139,11 +138,8 @@ void vb_point_keys(const struct vb_point *point, const uint32_t *rows, size_t co
 {
     if (point->coded)
         vb_kernels()->code_keys(&point->query, rows, count, keys);
-    for (size_t i = 0, ahead = 0; !point->coded && i < count; i++) {
-        for (; ahead < MIN(count, i + ROWS_AHEAD); ahead++)
-            vb_prefetch_row(point->probe.base, rows[ahead]);
-        keys[i] = (float)(vb_probe_score(&point->probe, rows[i]).distance * point->unit);
-    }
+    else
+        vb_probe_keys(&point->probe, rows, count, point->unit, keys);
     for (size_t i = 0; point->weight && i < count; i++)
         keys[i] = keys[i] * point->weight * point->graph->weights[rows[i]];
 }

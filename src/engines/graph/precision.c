@@ -85,6 +85,9 @@ static bool choose(struct vb_graph *graph, enum vb_precision *chosen, struct vb_
 {
     enum vb_precision asked = graph->settings.precision;
     *chosen = VB_PRECISION_STORED;
+    /* Short rows are smaller than a line of codes, and as quick to measure. */
+    if (asked == VB_PRECISION_AUTO && vb_has_short_rows(&graph->rows))
+        return true;
     if (asked == VB_PRECISION_STORED || graph->rows.rows < KNOWN)
         return true;
     struct trial trial = {0};

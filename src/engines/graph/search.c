@@ -292,6 +292,17 @@ static size_t depth_past_ties(const struct vb_walker *walker, size_t k)
     return depth + (depth == walker->count); /* the tie may go on beyond the beam */
 }
 
+/* Whether the beam's first k need no scoring: keys from the stored rows, none of which tie. */
+static bool is_ranked(const struct vb_walker *walker, size_t k)
+{
+    if (walker->point.coded || walker->graph->first_zero != VB_NO_ROW || walker->count < k)
+        return false;
+    bool tied = false;
+    for (size_t i = 1; i < MIN(walker->count, k + 1); i++)
+        tied |= vb_entries_tie(walker->beam[i - 1], walker->beam[i]);
+    return !tied;
+}
+
 /* Ranks the head of the beam, and the zero rows' chain, by exact distance, and goes on down while
  * good rows turn up near the end. Returns false if the beam ran out first. */
 static bool rescore(struct vb_graph_searcher *searcher, const struct vb_graph_request *request)
@@ -300,6 +311,11 @@ static bool rescore(struct vb_graph_searcher *searcher, const struct vb_graph_re
     const struct vb_graph *graph = walker->graph;
     make_room(searcher, walker->count + 1);
     searcher->count = 0;
+    if (is_ranked(walker, request->k)) {
+        for (; searcher->count < request->k; searcher->count++)
+            searcher->ranked[searcher->count].id = vb_entry_row(walker->beam[searcher->count]);
+        return walker->count > request->k;
+    }
     if (graph->first_zero != VB_NO_ROW)
         searcher->ranked[searcher->count++] =
             vb_probe_score(&walker->point.probe, graph->first_zero);

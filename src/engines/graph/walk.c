@@ -6,6 +6,7 @@
 
 enum {
     EXPANDED = 1,
+    SHORT_BEAM = 40,         /* below it, rewriting every entry is quicker than finding the place */
     EARLY_BYTES = 128,       /* of each neighbour's codes, fetched a step ahead */
     BEAM_PER_UPPER_NODE = 24 /* a wide search takes more care over where it starts */
 };
@@ -34,13 +35,28 @@ void vb_beam_start(struct vb_walker *walker, size_t width)
     walker->count = 0;
 }
 
+/* The larger of each pair is carried on, which has no branch to mispredict. */
+static size_t insert_by_carrying(vb_entry *beam, size_t count, vb_entry entry)
+{
+    size_t place = 0;
+    for (size_t i = 0; i < count; i++) {
+        vb_entry old = beam[i];
+        place += old < entry;
+        beam[i] = MIN(old, entry);
+        entry = MAX(old, entry);
+    }
+    beam[count] = entry;
+    return place;
+}
+
 size_t vb_beam_add(struct vb_walker *walker, vb_entry entry)
 {
     size_t count = walker->count;
     if (count == walker->width && entry >= walker->beam[--count])
         return walker->width;
     walker->count = count + 1;
-    return vb_kernels()->insert_sorted(walker->beam, count, entry);
+    return count < SHORT_BEAM ? insert_by_carrying(walker->beam, count, entry)
+                              : vb_kernels()->insert_sorted(walker->beam, count, entry);
 }
 
 void vb_walker_forget(struct vb_walker *walker)
@@ -56,7 +72,8 @@ void vb_walker_forget(struct vb_walker *walker)
     walker->trail_count = 0;
 }
 
-/* Adds the rows not seen before to the trail. */
+/* Adds the rows not seen before to the trail. No other row is listed twice. Testing them all before
+ * marking any lets the reads overlap, since none can depend on a write. */
 static inline void see(struct vb_walker *walker, const uint32_t *rows, size_t count)
 {
     if (walker->trail_count + count > walker->trail_room) {
@@ -66,12 +83,14 @@ static inline void see(struct vb_walker *walker, const uint32_t *rows, size_t co
     uint64_t *seen = walker->seen;
     uint32_t *trail = walker->trail;
     size_t end = walker->trail_count;
-    for (size_t i = 0; i < count; i++) {
-        uint32_t row = rows[i];
-        uint64_t word = seen[row / 64], bit = UINT64_C(1) << row % 64;
-        trail[end] = row;
-        end += !(word & bit);
-        seen[row / 64] = word | bit;
+    for (size_t first = 0; first < count; first += 64) {
+        uint64_t fresh = 0;
+        for (size_t i = MIN(count, first + 64); i-- > first;)
+            fresh = 2 * fresh + !(seen[rows[i] / 64] >> rows[i] % 64 & 1);
+        for (; fresh; fresh &= fresh - 1) {
+            uint32_t row = trail[end++] = rows[first + (size_t)__builtin_ctzll(fresh)];
+            seen[row / 64] |= UINT64_C(1) << row % 64;
+        }
     }
     walker->trail_count = end;
 }
@@ -147,16 +166,30 @@ static void walk_layer(struct vb_walker *walker, unsigned layer, size_t depth)
     }
 }
 
+/* Widens the beam, and forgets the rows that it dropped, so that they can still get in. */
+static void widen(struct vb_walker *walker, size_t width)
+{
+    walker->width = width;
+    vb_walker_forget(walker);
+    for (size_t i = 0; i < walker->count; i++)
+        vb_walker_meets(walker, vb_entry_row(walker->beam[i]));
+}
+
 void vb_walk(struct vb_walker *walker, unsigned layer, size_t width)
 {
     const struct vb_graph *graph = walker->graph;
+    size_t depth = 1 + width / BEAM_PER_UPPER_NODE;
     vb_beam_start(walker, width);
     vb_walker_forget(walker);
     if (!vb_graph_top_count(graph))
         return;
+    if (depth == 1) /* in a narrow search, keeping runners-up would cost more than they add */
+        walker->width = 1;
     see(walker, graph->upper, vb_graph_top_count(graph));
     measure(walker, 0, walker->trail_count, 1);
     for (unsigned above = graph->layer_count - 2; above > layer; above--)
-        walk_layer(walker, above, 1 + width / BEAM_PER_UPPER_NODE);
+        walk_layer(walker, above, depth);
+    if (depth == 1)
+        widen(walker, width);
     walk_layer(walker, layer, width);
 }
