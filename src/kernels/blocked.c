@@ -1,9 +1,9 @@
 #include "kernels/blocked.h"
 
 #include <glib.h>
-#include <stdlib.h>
 
 #include "base/memory.h"
+#include "base/scratch.h"
 
 enum {
     PACKED_FLOATS = 96 << 10, /* a packed block of b stays in a 512 KiB second-level cache */
@@ -18,21 +18,6 @@ enum {
     WIDENED_FLOATS = 2048,
     TILE_FLOATS = VB_STRIP * VB_PANEL
 };
-
-/* Kept from call to call, since fresh pages cost more than a small product does. */
-static float *thread_scratch(size_t floats, struct vb_error *error)
-{
-    static GPrivate memory = G_PRIVATE_INIT(free);
-    static _Thread_local size_t capacity;
-    if (floats > capacity) {
-        float *larger = vb_alloc(floats, sizeof(float), error);
-        if (!larger)
-            return NULL;
-        g_private_replace(&memory, larger);
-        capacity = floats;
-    }
-    return g_private_get(&memory);
-}
 
 static const char *element(const struct vb_operand *operand, size_t row, size_t column)
 {
@@ -220,8 +205,9 @@ static bool run_tiles(const struct vb_blocked *job, struct vb_error *error)
     a_block = vb_round_up(vb_divide_up(job->a.rows, vb_divide_up(job->a.rows, a_block)), VB_STRIP);
 
     size_t partial_floats = step < depth ? a_block * b_block : 0;
-    float *packed = thread_scratch(
-        (b_block + VB_PANEL) * step + b_block + partial_floats + a_block * depth, error);
+    float *packed =
+        vb_thread_scratch((b_block + VB_PANEL) * step + b_block + partial_floats + a_block * depth,
+                          sizeof(float), error);
     if (!packed)
         return false;
     float *b_buffer = packed + b_block * step, *squares = b_buffer + VB_PANEL * step;
@@ -312,7 +298,8 @@ static bool run_unpacked(const struct vb_blocked *job, struct vb_error *error)
 {
     size_t sum_floats = (size_t)(VB_STRIP + 1) * THIN_RUN,
            b_floats = widened_rows(job) * job->depth;
-    float *sums = thread_scratch(sum_floats + b_floats + VB_STRIP * job->depth, error);
+    float *sums =
+        vb_thread_scratch(sum_floats + b_floats + VB_STRIP * job->depth, sizeof(float), error);
     if (!sums)
         return false;
     float *buffer = sums + sum_floats;
@@ -331,7 +318,7 @@ static bool run_thin_lines(const struct vb_blocked *job, struct vb_error *error)
 {
     const struct vb_operand *b = &job->b;
     size_t width = MIN(THIN_COLUMNS, vb_round_up(b->rows, VB_PANEL)), stride = 0;
-    float *sums = thread_scratch(THIN_ROWS * (width + job->depth), error);
+    float *sums = vb_thread_scratch(THIN_ROWS * (width + job->depth), sizeof(float), error);
     if (!sums)
         return false;
     const float *a = read_a(job, 0, job->a.rows, sums + THIN_ROWS * width, &stride);

@@ -33,18 +33,6 @@ VB_INLINE vf add_term(enum vb_sum sum, vf total, vf a, vf b)
     return vf_max(total, vf_abs(difference));
 }
 
-/* `count` elements from element `first` on; the other lanes are zero. */
-VB_INLINE vf load_reals(enum vb_real type, const void *array, size_t first, size_t count)
-{
-    const char *from = (const char *)array + first * real_size(type);
-    if (type == VB_REAL_F32)
-        return count == VF_LANES ? vf_load(from) : vf_load_first(from, count);
-    if (count == VF_LANES)
-        return load_half(from, type == VB_REAL_BF16);
-    vf halves = vf_load_bytes(from, 2 * count);
-    return load_half(&halves, type == VB_REAL_BF16);
-}
-
 VB_INLINE void pack_square(const void *const *rows, size_t first, size_t count, ptrdiff_t ahead,
                            float *to)
 {

@@ -28,6 +28,18 @@ VB_INLINE size_t real_size(enum vb_real type)
     return type == VB_REAL_F32 ? 4 : 2;
 }
 
+/* `count` elements from element `first` on; the other lanes are zero. */
+VB_INLINE vf load_reals(enum vb_real type, const void *array, size_t first, size_t count)
+{
+    const char *from = (const char *)array + first * real_size(type);
+    if (type == VB_REAL_F32)
+        return count == VF_LANES ? vf_load(from) : vf_load_first(from, count);
+    if (count == VF_LANES)
+        return load_half(from, type == VB_REAL_BF16);
+    vf halves = vf_load_bytes(from, 2 * count);
+    return load_half(&halves, type == VB_REAL_BF16);
+}
+
 VB_INLINE void store_reals(enum vb_real type, void *array, size_t first, size_t count, vf value)
 {
     void *to = (char *)array + first * real_size(type);

@@ -30,10 +30,7 @@ static bool prepare(struct vb_kernel *kernel, struct vb_error *error)
 
 static struct vb_strided matrix_of(const struct vb_tensor *tensor)
 {
-    enum vb_real type = tensor->type == VB_ELEMENT_F32   ? VB_REAL_F32
-                        : tensor->type == VB_ELEMENT_F16 ? VB_REAL_F16
-                                                         : VB_REAL_BF16;
-    return (struct vb_strided){tensor->data, type,
+    return (struct vb_strided){tensor->data, vb_cpu_real(tensor->type),
                                vb_size_from_end(tensor, 3) > 1 ? vb_stride_from_end(tensor, 3) : 0,
                                vb_stride_from_end(tensor, 2), vb_stride_from_end(tensor, 1)};
 }

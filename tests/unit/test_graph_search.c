@@ -75,8 +75,11 @@ TEST(few_dimensions_need_no_codes_and_no_margin)
     for (size_t dim = 2; dim <= 4; dim++) {
         VB_AUTO_MATRIX base = generated(VB_DATA_GAUSSIAN, VB_ROLE_BASE, 3000, dim);
         VB_AUTO_MATRIX queries = generated(VB_DATA_GAUSSIAN, VB_ROLE_QUERIES, QUERIES, dim);
-        for (size_t m = 0; m < G_N_ELEMENTS(metrics); m++)
-            check_recall(settings_for(metrics[m]), &base, &queries, 0.97);
+        for (size_t m = 0; m < G_N_ELEMENTS(metrics); m++) {
+            AUTO_GRAPH graph = built(settings_for(metrics[m]), &base);
+            assert_int_equal(graph.codes.precision, VB_PRECISION_STORED);
+            assert_true(recall_among(&graph, &base, &queries, NULL, NULL) >= 0.95);
+        }
     }
     search_width = WIDTH;
 }

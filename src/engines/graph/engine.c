@@ -99,7 +99,8 @@ static void *open_client(void *handle, struct vb_error *error)
     (void)error;
     const struct index *index = handle;
     struct client *client =
-        g_malloc(sizeof *client + index->engine_threads * sizeof *client->searchers);
+        g_aligned_alloc(1, sizeof *client + index->engine_threads * sizeof *client->searchers,
+                        _Alignof(struct client));
     client->index = index;
     for (unsigned i = 0; i < index->engine_threads; i++)
         vb_graph_searcher_init(&client->searchers[i], &index->graph);
@@ -111,7 +112,7 @@ static void close_client(void *handle)
     struct client *client = handle;
     for (unsigned i = 0; i < client->index->engine_threads; i++)
         vb_graph_searcher_free(&client->searchers[i]);
-    g_free(client);
+    g_aligned_free(client);
 }
 
 static bool search(void *handle, const struct vb_search *call, struct vb_error *error)
@@ -130,7 +131,8 @@ static bool search(void *handle, const struct vb_search *call, struct vb_error *
                                  error);
         return ok;
     }
-#pragma omp parallel for schedule(dynamic, 4) num_threads(index->engine_threads)
+#pragma omp parallel for schedule(dynamic, vb_graph_chunk(queries->rows, index->engine_threads)) \
+    num_threads(index->engine_threads)
     for (uint64_t q = 0; q < queries->rows; q++) {
         struct vb_error failure;
         if (!vb_graph_search(&client->searchers[omp_get_thread_num()], &request, queries, q,

@@ -149,6 +149,13 @@ static inline double vb_beam_width(double k, double depth, double margin)
     return depth + margin * sqrt(depth / k);
 }
 
+/* How many items a thread takes at a time: few enough to share evenly, and so many that it seldom
+ * goes to the counter that the threads share. */
+static inline int vb_graph_chunk(uint64_t items, unsigned threads)
+{
+    return (int)(items / 64 / threads + 1);
+}
+
 /* The nodes from which every search starts. */
 static inline uint32_t vb_graph_top_count(const struct vb_graph *graph)
 {

@@ -225,7 +225,7 @@ void vb_link_rows(struct vb_graph *graph, unsigned layer, uint32_t *rows, size_t
         vb_walker_init(&walker, graph);
         for (size_t done = 0, batch = 0; done < total; done += batch) {
             batch = MIN(batch_after(linked, done), total - done);
-#pragma omp for schedule(dynamic, 4)
+#pragma omp for schedule(dynamic, vb_graph_chunk(batch, graph->settings.threads))
             for (size_t i = 0; i < batch; i++)
                 originals[i] = link_outwards(&walker, layer, rows[done + i]);
 #pragma omp single

@@ -2,13 +2,9 @@
 
 #include <glib.h>
 
-#include "base/memory.h"
 #include "exact/rank.h"
 
 enum {
-    SAMPLED_WORDS = 512,
-    SCAN_WORDS = 256,
-    SCAN_ROWS = 1024,
     ROWS_AHEAD_BYTES = 8192
 };
 
@@ -21,36 +17,17 @@ void vb_graph_searcher_init(struct vb_graph_searcher *searcher, const struct vb_
 void vb_graph_searcher_free(struct vb_graph_searcher *searcher)
 {
     vb_walker_free(&searcher->walker);
+    vb_graph_scanner_free(&searcher->scanner);
     g_free(searcher->scored);
     g_free(searcher->tally);
-    g_free(searcher->keys);
-    g_free(searcher->rows);
-}
-
-/* The bits of 64 rows, from row 64 * word on. */
-static uint64_t filter_word(const uint8_t *filter, uint64_t rows, uint64_t word)
-{
-    uint64_t bits = UINT64_MAX, left = rows - 64 * word;
-    if (filter && left >= 64)
-        memcpy(&bits, filter + 8 * word, sizeof bits);
-    else if (filter)
-        memcpy(&bits, filter + 8 * word, vb_divide_up(left, 8));
-    return left >= 64 ? bits : bits & ((UINT64_C(1) << left) - 1);
 }
 
 struct vb_graph_request vb_graph_request(const struct vb_graph *graph, size_t k, size_t width,
                                          const uint8_t *filter)
 {
-    struct vb_graph_request request = {k, MAX(width, k), filter, 1, 0};
+    struct vb_graph_request request = {k, MAX(width, k), filter,
+                                       vb_filter_share(filter, graph->rows.rows), 0};
     request.caution = 1.6 * sqrt((double)request.width / (double)k);
-    uint64_t rows = graph->rows.rows, words = vb_divide_up(rows, 64), sample[SAMPLED_WORDS];
-    size_t count = MIN(words, SAMPLED_WORDS);
-    if (filter && count) {
-        for (size_t i = 0, step = words * 1024 / count; i < count; i++)
-            sample[i] = filter_word(filter, rows, i * step / 1024);
-        request.passing =
-            (double)vb_kernels()->count_bits(sample, count) / (double)MIN(rows, 64 * count);
-    }
     return request;
 }
 
@@ -123,134 +100,6 @@ static void make_room(struct vb_graph_searcher *searcher, size_t rows)
     searcher->scored = g_renew(struct vb_scored, searcher->scored, 3 * rows);
     searcher->ranked = searcher->scored + rows;
     searcher->tally = g_renew(uint32_t, searcher->tally, rows + 1);
-    searcher->keys = g_renew(float, searcher->keys, rows);
-    searcher->rows = g_renew(uint32_t, searcher->rows, rows);
-}
-
-/* The nearest `width` nodes of a scan so far, among others, in the searcher's keys and rows. */
-struct nearest {
-    struct vb_graph_searcher *searcher;
-    size_t width, count;
-    float limit;
-};
-
-/* Of the entries from `first` on, keeps those within the limit. */
-static void keep_within(struct nearest *nearest, size_t first)
-{
-    float *keys = nearest->searcher->keys, limit = nearest->limit;
-    uint32_t *rows = nearest->searcher->rows;
-    size_t kept = first;
-    for (size_t i = first; i < nearest->count; i++) {
-        float key = keys[kept] = keys[i];
-        rows[kept] = rows[i];
-        kept += key <= limit;
-    }
-    nearest->count = kept;
-}
-
-/* A copy stands for its node, as in a walk, or one row's copies could fill the beam. */
-static void keep_nodes(struct nearest *nearest, size_t first)
-{
-    struct vb_graph_searcher *searcher = nearest->searcher;
-    const struct vb_graph *graph = searcher->walker.graph;
-    size_t kept = first;
-    for (size_t i = first; i < nearest->count; i++) {
-        uint32_t row = searcher->rows[i];
-        if ((graph->state[row] & (VB_ROW_ZERO | VB_ROW_REMOVED)) ||
-            (graph->copies && !vb_walker_meets(&searcher->walker, row = graph->node_of[row])))
-            continue;
-        searcher->keys[kept] = searcher->keys[i];
-        searcher->rows[kept++] = row;
-    }
-    nearest->count = kept;
-}
-
-/* Leaves `width` entries, and any more that tie. */
-static void cut(struct nearest *nearest)
-{
-    if (nearest->count <= nearest->width)
-        return;
-    nearest->limit = vb_cut_for(nearest->searcher->keys, nearest->count, nearest->width);
-    keep_within(nearest, 0);
-}
-
-static void sort_and_truncate(struct nearest *nearest)
-{
-    struct vb_graph_searcher *searcher = nearest->searcher;
-    for (size_t i = 0; i < nearest->count; i++)
-        searcher->scored[i] = (struct vb_scored){searcher->keys[i], .id = searcher->rows[i]};
-    vb_rank(searcher->scored, nearest->count, searcher->ranked, searcher->tally);
-    nearest->count = MIN(nearest->count, nearest->width);
-    for (size_t i = 0; i < nearest->count; i++) {
-        searcher->keys[i] = (float)searcher->scored[i].distance;
-        searcher->rows[i] = (uint32_t)searcher->scored[i].id;
-    }
-}
-
-/* Measures the `listed` rows that follow the entries. At most twice `width` entries remain. */
-static void scan_rows(struct nearest *nearest, size_t listed)
-{
-    struct vb_graph_searcher *searcher = nearest->searcher;
-    const struct vb_graph *graph = searcher->walker.graph;
-    size_t first = nearest->count;
-    vb_point_keys(&searcher->walker.point, searcher->rows + first, listed, searcher->keys + first);
-    nearest->count += listed;
-    if (nearest->limit < INFINITY)
-        keep_within(nearest, first);
-    if (graph->copies || graph->removed || graph->first_zero != VB_NO_ROW)
-        keep_nodes(nearest, first);
-    if (nearest->count <= 2 * nearest->width)
-        return;
-    cut(nearest);
-    if (nearest->count > nearest->width + nearest->width / 2)
-        sort_and_truncate(nearest);
-}
-
-/* Measures every row that passes. Taking one bit from each word in turn lists them with no branch
- * to mispredict. */
-static void scan(struct vb_graph_searcher *searcher, const struct vb_graph_request *request,
-                 size_t width)
-{
-    struct vb_walker *walker = &searcher->walker;
-    uint64_t total = walker->graph->rows.rows, word_count = vb_divide_up(total, 64);
-    uint64_t words[SCAN_WORDS];
-    uint32_t starts[SCAN_WORDS];
-    size_t listed = 0;
-    struct nearest nearest = {searcher, width, 0, INFINITY};
-    make_room(searcher, MIN(total, 2 * width + SCAN_ROWS + SCAN_WORDS));
-    if (walker->graph->copies)
-        vb_walker_forget(walker);
-    for (uint64_t first = 0; first < word_count; first += SCAN_WORDS) {
-        size_t left = 0;
-        for (uint64_t word = first; word < MIN(first + SCAN_WORDS, word_count); word++) {
-            uint64_t bits = words[left] = filter_word(request->filter, total, word);
-            starts[left] = (uint32_t)(64 * word);
-            left += bits != 0;
-        }
-        while (left) {
-            uint32_t *rows = searcher->rows + nearest.count;
-            size_t kept = 0;
-            for (size_t i = 0; i < left; i++) {
-                uint64_t bits = words[i];
-                rows[listed++] = starts[i] + (uint32_t)__builtin_ctzll(bits);
-                words[kept] = bits &= bits - 1;
-                starts[kept] = starts[i];
-                kept += bits != 0;
-            }
-            left = kept;
-            if (listed >= SCAN_ROWS) {
-                scan_rows(&nearest, listed);
-                listed = 0;
-            }
-        }
-    }
-    scan_rows(&nearest, listed);
-    cut(&nearest);
-    sort_and_truncate(&nearest);
-    vb_beam_start(walker, nearest.count);
-    for (; walker->count < nearest.count; walker->count++)
-        walker->beam[walker->count] =
-            vb_entry_make(searcher->keys[walker->count], searcher->rows[walker->count]);
 }
 
 static void score_beam(struct vb_graph_searcher *searcher, size_t first, size_t end)
@@ -344,7 +193,7 @@ bool vb_graph_search(struct vb_graph_searcher *searcher, const struct vb_graph_r
     if (walked)
         rescore(searcher, request);
     for (size_t width = depth_to_score(request, 2 * request->k); !walked; width *= 4) {
-        scan(searcher, request, width);
+        vb_graph_scan(&searcher->scanner, walker, request->filter, width);
         if (rescore(searcher, request) || walker->count < width)
             break;
     }

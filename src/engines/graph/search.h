@@ -2,7 +2,7 @@
 #ifndef VB_ENGINES_GRAPH_SEARCH_H
 #define VB_ENGINES_GRAPH_SEARCH_H
 
-#include "engines/graph/walk.h"
+#include "engines/graph/scan.h"
 
 struct vb_graph_request {
     size_t k, width;
@@ -11,13 +11,12 @@ struct vb_graph_request {
     double caution;        /* how far past its last good row re-scoring goes on */
 };
 
-/* One thread's scratch space. */
+/* One thread's scratch space, which shares no cache line with the next thread's. */
 struct vb_graph_searcher {
-    struct vb_walker walker;
+    _Alignas(64) struct vb_walker walker;
+    struct vb_graph_scanner scanner;
     struct vb_scored *scored, *ranked; /* in the beam's order, and nearest first */
     uint32_t *tally;
-    float *keys; /* of a scan, with their rows */
-    uint32_t *rows;
     size_t count, room;
 };
 

@@ -95,7 +95,7 @@ static bool mend(struct vb_graph *graph, struct vb_error *error)
         g_autofree uint32_t *candidates = g_new(uint32_t, degree * degree);
         struct vb_walker walker;
         vb_walker_init(&walker, graph);
-#pragma omp for schedule(dynamic, 256)
+#pragma omp for schedule(dynamic, vb_graph_chunk(rows, graph->settings.threads))
         for (uint32_t row = 0; row < rows; row++)
             starved[row] = !is_gone(graph, row) && !bridge(&walker, row, candidates);
 #pragma omp single

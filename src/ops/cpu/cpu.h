@@ -3,6 +3,7 @@
 #ifndef VB_OPS_CPU_CPU_H
 #define VB_OPS_CPU_CPU_H
 
+#include "kernels/kernels.h"
 #include "ops/operators.h"
 
 /* One operand's part of a block. Steps are in bytes. */
@@ -98,12 +99,17 @@ double vb_cpu_share(unsigned threads, size_t units,
  */
 bool vb_cpu_should_stream(double bytes);
 
-/* This thread's scratch memory, kept from call to call. NULL if there is not enough. */
-void *vb_cpu_scratch(size_t size);
-
 /* A row of `tensor` at `at`, or a dense copy of it in `spare` if it is strided. */
 const void *vb_cpu_dense_row(const struct vb_cpu_call *call, const struct vb_tensor *tensor,
                              const void *at, void *spare);
+
+/* For F32, F16 and BF16. */
+static inline enum vb_real vb_cpu_real(enum vb_element type)
+{
+    return type == VB_ELEMENT_F32   ? VB_REAL_F32
+           : type == VB_ELEMENT_F16 ? VB_REAL_F16
+                                    : VB_REAL_BF16;
+}
 
 /* Where the last `axes` axes start, for the `index`th place along those before them. */
 static inline char *vb_cpu_slice(const struct vb_tensor *tensor, int axes, size_t index)

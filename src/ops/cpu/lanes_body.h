@@ -48,28 +48,14 @@ VB_INLINE vf keep_lanes(vf value, size_t count, float rest)
                              : vf_select(lane_numbers() < (int32_t)count, value, vf_set(rest));
 }
 
-/* `count` elements from element `first` on; the other lanes are zero. */
 VB_INLINE vf load(enum vb_element type, const void *array, size_t first, size_t count)
 {
-    const void *from = (const char *)array + first * size_of(type);
-    if (type == VB_ELEMENT_F32)
-        return count == VF_LANES ? vf_load(from) : vf_load_first(from, count);
-    if (count == VF_LANES)
-        return load_half(from, type == VB_ELEMENT_BF16);
-    vf halves = vf_load_bytes(from, 2 * count);
-    return load_half(&halves, type == VB_ELEMENT_BF16);
-}
-
-VB_INLINE enum vb_real real_of(enum vb_element type)
-{
-    return type == VB_ELEMENT_F32   ? VB_REAL_F32
-           : type == VB_ELEMENT_F16 ? VB_REAL_F16
-                                    : VB_REAL_BF16;
+    return load_reals(vb_cpu_real(type), array, first, count);
 }
 
 VB_INLINE void store(enum vb_element type, void *array, size_t first, size_t count, vf value)
 {
-    store_reals(real_of(type), array, first, count, value);
+    store_reals(vb_cpu_real(type), array, first, count, value);
 }
 
 VB_INLINE bool is_short(enum vb_element type)

@@ -2,6 +2,7 @@
  * short rows cost little beyond their arithmetic. Rows that are not dense pass through scratch
  * memory. */
 #include "base/memory.h"
+#include "base/scratch.h"
 #include "ops/cpu/cpu.h"
 
 enum {
@@ -26,7 +27,8 @@ static bool take_spare(const struct job *job, struct spare *spare)
 {
     size_t row = vb_round_up((job->width + VB_CPU_SLACK) * sizeof(double), 64);
     size_t batch = vb_round_up(job->batch * job->width * job->size, 64);
-    char *memory = vb_cpu_scratch(3 * row + 2 * batch);
+    struct vb_error unused;
+    char *memory = vb_thread_scratch(3 * row + 2 * batch, 1, &unused);
     if (memory)
         *spare = (struct spare){memory + 3 * row,
                                 memory + 3 * row + batch,

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/memory.h"
+#include "base/scratch.h"
 #include "ops/cpu/cpu.h"
 
 /* One thread's memory. */
@@ -14,7 +15,8 @@ struct spare {
 static bool take_spare(size_t width, struct spare *spare)
 {
     size_t room = vb_round_up(width + VB_CPU_SLACK, 16);
-    float *memory = vb_cpu_scratch(6 * room * sizeof *memory);
+    struct vb_error unused;
+    float *memory = vb_thread_scratch(6 * room, sizeof *memory, &unused);
     if (memory)
         *spare = (struct spare){
             {memory, memory + room, (int32_t *)(memory + 2 * room), (int32_t *)(memory + 3 * room)},

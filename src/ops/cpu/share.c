@@ -1,9 +1,6 @@
-#include <math.h>
 #include <omp.h>
-#include <stdlib.h>
 #include <unistd.h>
 
-#include "base/memory.h"
 #include "ops/cpu/cpu.h"
 
 /* Less work than this is finished sooner than another thread can be woken for it. */
@@ -40,18 +37,6 @@ bool vb_cpu_should_stream(double bytes)
         cache = reported > 0 ? MIN(reported, usual_cache) : usual_cache;
     }
     return bytes >= (double)cache;
-}
-
-void *vb_cpu_scratch(size_t size)
-{
-    static GPrivate memory = G_PRIVATE_INIT(free);
-    static _Thread_local size_t capacity;
-    if (size > capacity) {
-        struct vb_error unused;
-        g_private_replace(&memory, vb_alloc(size, 1, &unused));
-        capacity = g_private_get(&memory) ? size : 0;
-    }
-    return g_private_get(&memory);
 }
 
 const void *vb_cpu_dense_row(const struct vb_cpu_call *call, const struct vb_tensor *tensor,
