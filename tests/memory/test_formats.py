@@ -201,6 +201,12 @@ def test_files_as_windows_saves_them(tmp_path, encoding):
     assert lines(tmp_path, saved) == lines(tmp_path, clean)
 
 
+def test_a_byte_order_mark_leaves_the_hash_alone(tmp_path):
+    (tmp_path / "marked.jsonl").write_text(PLAIN.read_text(), "utf-8-sig")
+    (marked,), (clean,) = memory(tmp_path / "marked.jsonl", tmp_path), memory(PLAIN, tmp_path)
+    assert marked["dataset"]["hash"] == clean["dataset"]["hash"]
+
+
 def test_names_match_however_accents_are_composed(tmp_path):
     items = [
         {"id": "é", "haystack": "e\u0301", "text": "x"},
