@@ -26,6 +26,13 @@ static size_t edit_distance(const char *a, const char *b)
     return row[b_length];
 }
 
+/* An abbreviation ranks between one slip and two, however much it leaves out. */
+static double remoteness(const char *name, const char *known)
+{
+    double edits = (double)edit_distance(name, known);
+    return g_ascii_strncasecmp(name, known, strlen(name)) == 0 ? MIN(edits, 1.5) : edits;
+}
+
 void vb_error_unknown_name(struct vb_error *error, const char *what, const char *name,
                            const char *const *valid)
 {
@@ -35,7 +42,7 @@ void vb_error_unknown_name(struct vb_error *error, const char *what, const char 
     }
     const char *nearest = valid[0];
     for (size_t i = 1; valid[i]; i++)
-        if (edit_distance(name, valid[i]) < edit_distance(name, nearest))
+        if (remoteness(name, valid[i]) < remoteness(name, nearest))
             nearest = valid[i];
     g_autofree char *all = g_strjoinv(", ", (char **)valid);
     vb_error_set(error, VB_ERROR_USAGE, "unknown %s '%.200s'; did you mean '%s'? (one of: %s)",

@@ -89,6 +89,7 @@ def test_a_dry_run_counts_a_shared_index_once(tmp_path):
         ("- flat", "- falt", "x.yaml:10: unknown engine 'falt'; did you mean 'flat'?"),
         ("- flat", "- {engine: flat, set: {scren: off}}", "did you mean 'screen'?"),
         ("- flat", "- name: flat", "x.yaml:10: an entry of engines needs 'engine: NAME'"),
+        ("l2", "cos", "did you mean 'cosine'?"),
         ("l2", "cosin", "x.yaml:1: metric: unknown value 'cosin'; did you mean 'cosine'?"),
         ("rounds: 2", "time: 1s", "x.yaml:3: duplicate key 'time', first on line 2"),
         ("rounds: 2", "filter: skew:1%", "x.yaml:3: filter 'skew:1%': unknown kind"),
