@@ -1,5 +1,4 @@
-/* Leaf columns through libparquet's column readers, which stream pages and build no Arrow arrays.
- */
+/* Leaf columns through libparquet's readers, which stream pages and build no Arrow arrays. */
 #include <arrow/memory_pool.h>
 #include <parquet/column_reader.h>
 #include <parquet/file_reader.h>

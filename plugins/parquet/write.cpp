@@ -104,8 +104,7 @@ vb_parquet_output *output::create(const char *path, const char *column, vb_dtype
     bool ok = shim::guarded(error, [&] {
         output = std::make_unique<vb_parquet_output>();
         PARQUET_ASSIGN_OR_THROW(output->stream, arrow::io::FileOutputStream::Open(path));
-        /* Vectors gain nothing from dictionaries or statistics, and next to nothing from a codec.
-         */
+        /* Vectors gain nothing from dictionaries or statistics, and little from a codec. */
         auto properties = parquet::WriterProperties::Builder()
                               .disable_dictionary()
                               ->disable_statistics()

@@ -9,8 +9,7 @@
 enum {
     MAX_DIM = 16000,
     MAX_INDEXED_DIM = 2000,
-    MAX_EF_SEARCH = 1000,
-    MAX_LISTS = 32768
+    MAX_EF_SEARCH = 1000
 };
 
 #define ROW(field, kind) \

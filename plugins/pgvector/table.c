@@ -34,7 +34,7 @@ uint64_t table_lists(const struct table *table)
 {
     uint64_t rows = table->setup.rows;
     uint64_t advised = rows <= 1000000 ? rows / 1000 : (uint64_t)sqrt((double)rows);
-    return table->params.lists ? table->params.lists : CLAMP(advised, 1, 32768);
+    return table->params.lists ? table->params.lists : CLAMP(advised, 1, MAX_LISTS);
 }
 
 /* The sessions that bear the table's name are ours, and one may still be building on it. */

@@ -6,6 +6,10 @@
 #include "pgvector/sql.h"
 #include "vecbench/engine.h"
 
+enum {
+    MAX_LISTS = 32768
+};
+
 enum method {
     EXACT,
     HNSW,

@@ -40,11 +40,6 @@ static pid_t this_thread(void)
     return id ? id : (id = gettid());
 }
 
-bool vb_finder_is_of_this_thread(const struct vb_finder *finder)
-{
-    return finder->thread == this_thread();
-}
-
 static void close_client(struct vb_finder *finder)
 {
     if (finder->client)
@@ -87,7 +82,7 @@ static bool enter(struct vb_finder *finder, struct vb_snapshot *snapshot, struct
         finder->snapshot = vb_snapshot_hold(snapshot);
         g_array_set_size(finder->doubles, 2 * snapshot->schema->dim);
     }
-    if (vb_finder_is_of_this_thread(finder))
+    if (finder->thread == this_thread()) /* an engine's client belongs to one thread */
         return true;
     close_client(finder);
     if (index->state && !(finder->client = vb_index_open_client(index, error)))

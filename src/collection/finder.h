@@ -28,9 +28,6 @@ struct vb_finder;
 struct vb_finder *vb_finder_new(void);
 void vb_finder_free(struct vb_finder *finder);
 
-/* An engine's client belongs to one thread, so on another the finder must open a new one. */
-bool vb_finder_is_of_this_thread(const struct vb_finder *finder);
-
 /* Lets go of the snapshot that it last searched. */
 void vb_finder_leave(struct vb_finder *finder);
 void vb_finder_leave_if_retired(struct vb_finder *finder);
