@@ -89,7 +89,11 @@ static struct vb_probe make_probe(const struct vb_exact_index *index,
         queries->dtype == VB_FLOAT32)
         return (struct vb_probe){&index->base, index->metric, vb_matrix_row(queries, query),
                                  .dtype = VB_FLOAT32};
-    return vb_probe_make(&index->base, index->metric, queries, query, values, row_buffer);
+    struct vb_probe probe =
+        vb_probe_make(&index->base, index->metric, queries, query, values, row_buffer);
+    /* Scaled codes rank by keys alone, among which an exact distance would be out of place. */
+    probe.wide_integers &= index->mode != VB_SCALED_INT8;
+    return probe;
 }
 
 static bool open_group(struct group *group, const struct plan *plan, uint64_t first, size_t count,

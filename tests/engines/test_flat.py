@@ -1,9 +1,11 @@
 """The `flat` and `flat-int8` engines, through `vecbench bench`."""
 
+import json
+
 import numpy as np
 import pytest
 from engine_cases import Data, make_data
-from support import ISAS
+from support import ISAS, vecbench
 from vectors import nearest, save
 
 
@@ -104,6 +106,19 @@ def test_flat_int8_rounds_halves_away_from_zero(tmp_path, isa, sign):
     )
     record = halves.bench("flat-int8", "-k", 1, metric="ip", env={"VECBENCH_ISA": isa})
     assert model_ids(halves, 1, "ip").tolist() == [[0]] and record["summary"]["recall"] == 0
+
+
+def test_flat_int8_ranks_huge_integers_by_their_codes(tmp_path):
+    """A key leaves out the query's length, so it is no distance, and the two must not be mixed."""
+    vectors = np.random.default_rng(5).integers(0, 2**30, (550, 16), np.int32)
+    vectors[:500:2] //= 1000
+    base, queries = (save(tmp_path / f"{at}.npy", vectors[at : at + 500]) for at in (0, 500))
+    flags = "--engine", "flat-int8", "-k", 250, "--rounds", 1, "--queries", 50, "--json"
+    model = Data(*np.split(np.float32(vectors), [500]), None, tmp_path)
+    pairs = zip(model_ids(model, 250, "l2"), exact_ids(model, 250, "l2"), strict=True)
+    misses = sum(len(set(wanted) - set(found)) for found, wanted in pairs)
+    record = json.loads(vecbench("bench", base, queries, "--metric", "l2", *flags).stdout)
+    assert record["queries"]["misses"] == pytest.approx(misses, abs=2)
 
 
 def test_flat_int8_obeys_a_filter_and_holds_about_a_byte_for_each_value(data):
