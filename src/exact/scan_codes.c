@@ -130,8 +130,8 @@ static inline void add_hits(const struct scan *scan, struct lane *lane, size_t r
 }
 
 /* A list that starts with no limit takes in many rows, only to drop them. So the opening panels are
- * estimated first. Each column's least estimate belongs to another row, so their k-th is a limit.
- */
+ * estimated first, under a limit that no row meets. The columns' least estimates belong to distinct
+ * rows, so the one at the opening's rank gives a limit without a sort of all the estimates. */
 static void scan_opening(const struct scan *scan, struct lane *lane, size_t first)
 {
     const struct vb_kernels *kernels = vb_kernels();

@@ -14,10 +14,10 @@ struct scan {
     const uint32_t *picks; /* under a filter, the rows that pass */
     const float *weights;  /* in the order of the scan */
 
-    bool checks_rows; /* since they are still unread; it needs the rest */
+    bool checks_rows; /* since they are still unread; the fields below serve that check */
     float *buffer, tile_weights[VB_PANEL];
+    size_t read_end; /* of the tile that tile_weights belong to */
     struct vb_error *error;
-    size_t read_end; /* of the tile that they belong to */
     bool failed;
 };
 

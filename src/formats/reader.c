@@ -366,6 +366,7 @@ static bool append_block(struct vb_reader *reader, struct vb_matrix *matrix,
 
 bool vb_reader_load(struct vb_reader *reader, struct vb_matrix *matrix, struct vb_error *error)
 {
+    /* Only a mapping can grow, so rows of unknown number must not start in the heap. */
     uint64_t enough_to_grow = VB_LEAST_MAPPED_BYTES / MAX(reader->dim, 1) + 1;
     uint64_t rows = reader->rows == VB_UNKNOWN ? enough_to_grow : reader->rows;
     if (!vb_matrix_alloc(matrix, rows, reader->dim, reader->dtype, error)) {

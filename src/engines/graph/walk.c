@@ -72,8 +72,8 @@ void vb_walker_forget(struct vb_walker *walker)
     walker->trail_count = 0;
 }
 
-/* Adds the rows not seen before to the trail. No other row is listed twice. Testing them all before
- * marking any lets the reads overlap, since none can depend on a write. */
+/* Adds the rows not seen before to the trail. Testing them all before marking any lets the reads
+ * overlap, so only a row already seen may be listed twice, as a node pads its own edges. */
 static inline void see(struct vb_walker *walker, const uint32_t *rows, size_t count)
 {
     if (walker->trail_count + count > walker->trail_room) {
