@@ -107,7 +107,7 @@ struct vb_panels {
 };
 
 struct vb_hits {
-    _Alignas(64) float estimate[VB_STRIP][VB_PANEL];
+    float estimate[VB_STRIP][VB_PANEL] __attribute__((aligned(64)));
     uint64_t mask[VB_STRIP];
 };
 

@@ -25,8 +25,8 @@ VB_INLINE vf add_bits(int sum, vf total, vf a, vf b)
 
 VB_INLINE vf load_elements(int sum, enum vb_real type, const char *row, size_t first, size_t count)
 {
-    if (!sums_bits(sum))
-        return load_reals(type, row, first, count);
+    if (!sums_bits(sum)) /* unoptimised, GCC cannot see that the count is within the lanes */
+        return load_reals(type, row, first, count < VF_LANES ? count : VF_LANES);
     return count == sizeof(vf) ? vf_load(row + first) : vf_load_bytes(row + first, count);
 }
 
