@@ -97,8 +97,6 @@ static float value_of(int32_t order)
 /* Bisects on the value: counting is vectorised and has no branch to mispredict. */
 float vb_cut_for(const float *values, size_t count, size_t k)
 {
-    if (count <= VB_PANEL)
-        return vb_kernels()->kth_least(values, count, k);
     int32_t least = INT32_MAX, most = INT32_MIN;
     for (size_t i = 0; i < count; i++) {
         int32_t order = order_of(values[i]);

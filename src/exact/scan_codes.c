@@ -5,7 +5,6 @@
 
 #include "base/memory.h"
 #include "exact/codes.h"
-#include "exact/rank.h"
 #include "exact/sift.h"
 
 enum {
@@ -148,7 +147,7 @@ static void scan_opening(const struct scan *scan, struct lane *lane, size_t firs
         kernels->column_minima(tiles->estimate[r], sizeof *tiles / sizeof(float), opening->panels,
                                minima);
         float guess = guess_for(scan, list->bound, opening->error,
-                                vb_cut_for(minima, VB_PANEL, opening->rank));
+                                kernels->kth_least(minima, VB_PANEL, opening->rank));
         list->limit = guess < list->limit ? guess : list->limit;
         lane->strip.limit[r] = strip_limit(list);
         const struct vb_gate gate = {

@@ -4,7 +4,6 @@
 #include <math.h>
 
 #include "base/memory.h"
-#include "exact/rank.h"
 #include "kernels/blocked.h"
 
 struct scan {
@@ -29,7 +28,8 @@ static void add_tile_row(const struct scan *scan, struct vb_shortlist *list,
     size_t k = scan->bench->k;
     if (list->limit == INFINITY && k < tile->b_count && vb_floats_sum(metric) != VB_SUM_PRODUCT)
         list->limit = /* keys rise with these sums, so the first tile need not be taken whole */
-            vb_floats_interval(bound, metric, vb_cut_for(sums, tile->b_count, k), 0).upper;
+            vb_floats_interval(bound, metric, vb_kernels()->kth_least(sums, tile->b_count, k), 0)
+                .upper;
     const struct vb_gate gate = {
         .weight = metric == VB_COSINE ? weights : NULL,
         .length = metric == VB_IP ? weights : NULL,
