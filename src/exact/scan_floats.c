@@ -59,9 +59,8 @@ static bool read_rows(const struct scan *scan, const struct vb_tile *tile, float
     if (!weighted && scan->lists[tile->a_first]->floats.length < 0x1p29F &&
         vb_kernels()->count_up_to(tile->sums, tile->b_count, near) == tile->b_count)
         return true;
-    if (!vb_floats_lengths(weights, weighted ? tile->squares : NULL, &index->base,
-                           scan->first + tile->b_first, tile->b_count, index->first_id,
-                           scan->buffer, scan->error))
+    if (!vb_floats_lengths(weights, tile->squares, &index->base, scan->first + tile->b_first,
+                           tile->b_count, index->first_id, scan->buffer, scan->error))
         return false;
     for (size_t i = 0; index->metric == VB_COSINE && i < VB_PANEL; i++)
         weights[i] = vb_floats_weight(weights[i], VB_COSINE);

@@ -181,7 +181,7 @@ static void multiply_block(const struct vb_blocked *job, const struct strips *a,
                                    block->first + at,
                                    MIN(VB_PANEL, block->count - at),
                                    sums,
-                                   block->squares + at};
+                                   job->squares ? block->squares + at : NULL};
             kernels->float_tile(job->sum, a->rows + row * a->stride + block->column, a->stride,
                                 tile.a_count, block->packed + at * block->step, block->step,
                                 block->column > 0, sums);

@@ -19,7 +19,7 @@ struct vb_tile {
     size_t a_first, a_count; /* at most VB_STRIP */
     size_t b_first, b_count; /* at most VB_PANEL */
     const float *sums;       /* VB_PANEL to a row; those past b_count mean nothing */
-    const float *squares;    /* if asked for: the squared length of each row of b */
+    const float *squares;    /* the squared length of each row of b, or NULL if not asked for */
 };
 
 /* For VB_SUM_PAIR_PRODUCT, a column is two of the matrix's, and an operand passes for float32. A
